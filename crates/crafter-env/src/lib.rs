@@ -1,0 +1,1 @@
+//! The Crafter benchmark, bit for bit.

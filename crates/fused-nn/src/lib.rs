@@ -1,0 +1,1 @@
+//! Seeded parameters, fused differentiable layers and an optimizer on candle.

@@ -1,0 +1,1 @@
+//! A manager and worker policy that learns from imagined or real rollouts.

@@ -1,0 +1,1 @@
+//! Chat back ends, an answer cache and sentence embeddings for guiding agents.

@@ -1,0 +1,1 @@
+//! Reinforcement learning guided by a language model: LanGoal and LLMV-AgE.

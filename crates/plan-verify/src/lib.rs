@@ -1,0 +1,1 @@
+//! Checks and corrects proposed goals against a task domain.

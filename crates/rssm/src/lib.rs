@@ -1,0 +1,1 @@
+//! A recurrent state-space world model on candle.

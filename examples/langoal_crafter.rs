@@ -1,0 +1,2 @@
+//! Trains LanGoal on Crafter.
+fn main() {}
