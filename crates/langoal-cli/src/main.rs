@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod failure;
+mod output;
 
 use std::process::ExitCode;
 

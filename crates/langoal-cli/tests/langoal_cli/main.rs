@@ -1,0 +1,3 @@
+//! The `langoal` program, run as a user runs it.
+
+mod program;
