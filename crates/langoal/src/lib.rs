@@ -1,1 +1,5 @@
 //! Reinforcement learning guided by a language model: LanGoal and LLMV-AgE.
+
+mod scene;
+
+pub use scene::Scene;

@@ -1,0 +1,161 @@
+//! The loop of §2.3: ask for goals, verify them, and hand what failed back as a cue.
+
+use serde::{Deserialize, Serialize};
+
+use crate::name::key;
+use crate::{State, Verdict, Verifier};
+
+/// Proposals past this many in one answer are not read.
+const MAX_PROPOSALS: usize = 64;
+
+/// How much the correction loop asks for, and how long it tries.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CorrectionConfig {
+    /// The most goals to accept: the paper's k. 0 counts as 1.
+    pub goals: usize,
+    /// The loop ends once this many are accepted. The paper asks again only if none passed, which is 1.
+    pub enough: usize,
+    /// How often to ask again after the first answer. With 0 the loop only filters.
+    pub corrections: usize,
+}
+
+impl Default for CorrectionConfig {
+    fn default() -> Self {
+        Self { goals: 1, enough: 1, corrections: 3 }
+    }
+}
+
+/// What a proposer is told before each answer. It is data, so that the caller chooses the words.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Cue {
+    /// 0 for the first question, then the number of the correction.
+    pub round: usize,
+    /// How many more goals would be accepted.
+    pub wanted: usize,
+    /// The names of the goals accepted so far.
+    pub accepted: Vec<String>,
+    /// Everything rejected so far, oldest first. A goal stands once, however often and however it was worded.
+    pub rejected: Vec<Verdict>,
+    /// The names of the goals that would be accepted now. A prompt that shows them gives the answer away.
+    pub feasible: Vec<String>,
+}
+
+/// How a correction loop ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The first answer had enough goals that passed.
+    Accepted,
+    /// Enough goals passed after at least one correction.
+    Corrected,
+    /// The rounds ran out. Fewer goals than enough passed, usually none.
+    GaveUp,
+    /// No goal of the domain is feasible in the state, so no correction was asked for.
+    NothingFeasible,
+}
+
+/// The result of a correction loop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Correction {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The names of the accepted goals, in the order proposed. They are distinct, valid and feasible.
+    pub goals: Vec<String>,
+    /// For each round, the verdict on each proposal.
+    pub transcript: Vec<Vec<Verdict>>,
+}
+
+/// A correction loop that the caller drives, so that the questions of many loops can go out together.
+/// For one loop at a time, [`Verifier::correct`] is shorter.
+#[derive(Clone, Debug)]
+pub struct Corrector {
+    verifier: Verifier,
+    state: State,
+    enough: usize,
+    corrections: usize,
+    cue: Cue,
+    transcript: Vec<Vec<Verdict>>,
+}
+
+impl Corrector {
+    /// Starts a loop in `state`.
+    pub fn new(verifier: &Verifier, state: &State, config: &CorrectionConfig) -> Self {
+        let feasible: Vec<_> = verifier.domain().feasible(state).iter().map(|goal| goal.name.clone()).collect();
+        let wanted = config.goals.max(1);
+        Self {
+            verifier: verifier.clone(),
+            state: state.clone(),
+            enough: config.enough.clamp(1, wanted).min(feasible.len()),
+            corrections: config.corrections,
+            cue: Cue { round: 0, wanted, accepted: Vec::new(), rejected: Vec::new(), feasible },
+            transcript: Vec::new(),
+        }
+    }
+
+    /// What to tell the proposer next, or `None` once the loop is over. There is always a first question.
+    pub fn cue(&self) -> Option<&Cue> {
+        let lacking = self.cue.accepted.len() < self.enough && self.cue.round <= self.corrections;
+        (self.cue.round == 0 || lacking).then_some(&self.cue)
+    }
+
+    /// Verifies the answer to the current cue, up to 64 proposals. Does nothing once the loop is over.
+    pub fn answer(&mut self, proposals: impl IntoIterator<Item: AsRef<str>>) {
+        if self.cue().is_none() {
+            return;
+        }
+        let verdicts = self.verifier.check_each(proposals.into_iter().take(MAX_PROPOSALS), &self.state);
+        let cue = &mut self.cue;
+        for verdict in &verdicts {
+            match &verdict.goal {
+                Some(goal) if verdict.feasible => {
+                    if cue.wanted > 0 && !cue.accepted.contains(goal) {
+                        cue.wanted -= 1;
+                        cue.accepted.push(goal.clone());
+                        cue.feasible.retain(|feasible| feasible != goal);
+                    }
+                }
+                _ if cue.rejected.iter().any(|earlier| same_proposal(earlier, verdict)) => {}
+                _ => cue.rejected.push(verdict.clone()),
+            }
+        }
+        cue.round += 1;
+        self.transcript.push(verdicts);
+    }
+
+    /// The result. A loop that is ended before it has enough goals has given up.
+    pub fn finish(self) -> Correction {
+        let outcome = match (self.enough, self.transcript.len()) {
+            (0, _) => Outcome::NothingFeasible,
+            (enough, _) if self.cue.accepted.len() < enough => Outcome::GaveUp,
+            (_, 1) => Outcome::Accepted,
+            _ => Outcome::Corrected,
+        };
+        Correction { outcome, goals: self.cue.accepted, transcript: self.transcript }
+    }
+}
+
+impl Verifier {
+    /// Asks `propose` for goals until enough pass or the rounds run out. Its error, if any, ends the loop.
+    pub fn correct<E>(
+        &self,
+        state: &State,
+        config: &CorrectionConfig,
+        mut propose: impl FnMut(&Cue) -> Result<Vec<String>, E>,
+    ) -> Result<Correction, E> {
+        let mut corrector = Corrector::new(self, state, config);
+        while let Some(cue) = corrector.cue() {
+            let proposals = propose(cue)?;
+            corrector.answer(proposals);
+        }
+        Ok(corrector.finish())
+    }
+}
+
+fn same_proposal(a: &Verdict, b: &Verdict) -> bool {
+    a.goal == b.goal && (a.goal.is_some() || key(&a.text) == key(&b.text))
+}

@@ -1,0 +1,139 @@
+//! The little English that reading a goal takes, whatever the domain.
+
+/// A class of words, written as one string.
+#[derive(Clone, Copy)]
+pub(crate) struct Class(&'static str);
+
+impl Class {
+    pub(crate) fn has(self, word: &str) -> bool {
+        self.0.split_ascii_whitespace().any(|own| own == word)
+    }
+}
+
+pub(crate) const ARTICLES: Class = Class("a an the");
+/// Words that leave a goal the same wherever they stand.
+pub(crate) const FILLERS: Class = Class(
+    "some more any another other additional extra enough few several many much lot plenty couple bit little all of \
+     one two three four five six seven eight nine ten your my our his her their yourself myself own those these \
+     piece pieces chunk chunks unit units lots bunch stack new nearby nearest closest close adjacent visible available needed necessary \
+     required remaining basic simple good better small big first second third next now immediately quickly carefully \
+     safely soon again also just simply please finally here right asap currently really definitely probably",
+);
+/// Words that may come before the verb: "I think the player should try to", "Next goal:".
+pub(crate) const LEADS: Class = Class(
+    "i you we he she it player agent me us let lets im ill id youll youd its thats should must shall will would can \
+     could need needs have has got want wants ought going gonna try attempt aim plan go ahead come start begin continue keep \
+     proceed focus on by with to and then so is am are be was do time think believe suggest recommend propose choose \
+     ok okay sure well yes alright goal goals subgoal sub task objective target step action answer response output name \
+     priority best current main immediate suggested recommended chosen reachable final thing that this for as json \
+     text , . :",
+);
+pub(crate) const NEGATIONS: Class = Class(
+    "no not never none nothing nor neither dont doesnt didnt cant cannot couldnt wont wouldnt shouldnt mustnt isnt \
+     arent neednt avoid stop quit cease skip refrain refuse forget ignore without except unable fail impossible \
+     forbidden useless pointless unnecessary wrong bad invalid zero 0 instead rather",
+);
+/// They open a clause that explains the goal and may say anything.
+pub(crate) const CAUSES: Class = Class("because since so");
+/// They open a clause that gives a purpose or an occasion.
+pub(crate) const PURPOSES: Class = Class("to for before until till when while as if once");
+/// After a pause, they open a remark on the goal.
+pub(crate) const REMARKS: Class = Class("it its this that thats which they there theres you youll youre");
+/// What follows them must belong to the goal: a source, a tool or a site.
+pub(crate) const MEANS: Class = Class("from with using via on onto in into inside at off out");
+/// What follows them may be anything in the domain.
+pub(crate) const BESIDE: Class = Class("near beside by around");
+/// Places that suit any goal.
+pub(crate) const PLACES: Class = Class(
+    "you me it them front ahead behind left north south east west there view sight area inventory away spot place",
+);
+pub(crate) const JOINS: Class = Class("and then or by , . :");
+pub(crate) const PAUSES: Class = Class(", . : ?");
+pub(crate) const PRONOUNS: Class = Class("it them");
+pub(crate) const PARTICLES: Class = Class("up down out off on");
+/// Verbs of a clause that only prepares the goal: "find a cow and eat it".
+pub(crate) const APPROACHES: Class =
+    Class("go walk move head run get return find locate approach reach look search seek face use equip stand");
+pub(crate) const TOWARDS: Class = Class("to toward towards for at up over back near by");
+
+const GRAMMAR: [Class; 14] = [
+    FILLERS, LEADS, NEGATIONS, CAUSES, PURPOSES, REMARKS, MEANS, BESIDE, PLACES, JOINS, PAUSES, PRONOUNS, PARTICLES,
+    APPROACHES,
+];
+
+/// Whether the word is in any class.
+pub(crate) fn is_grammar(word: &str) -> bool {
+    GRAMMAR.iter().any(|class| class.has(word))
+}
+
+/// A positive count, also as `x3` or `3x`.
+pub(crate) fn is_count(word: &str) -> bool {
+    word.trim_matches('x').parse::<u64>().is_ok_and(|count| count > 0)
+}
+
+/// Lower-case words, with the punctuation that matters as `,` `.` `:` `?` or the word that it stands for.
+pub(crate) fn tokens(text: &str) -> Vec<String> {
+    let text = text.to_lowercase().replace("->", " then ").replace("~~", " not ").replace(" - ", ",");
+    let mut spaced = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\'' | '’' | '\u{200b}' | '\u{feff}' => {}
+            ',' | '(' | ')' | '–' | '—' => spaced.push_str(" , "),
+            '.' | ';' | '!' | '\n' => spaced.push_str(" . "),
+            ':' | '=' => spaced.push_str(" : "),
+            '?' => spaced.push_str(" ? "),
+            '&' | '+' | '→' => spaced.push_str(" and "),
+            '/' | '|' => spaced.push_str(" or "),
+            '¬' | '✗' | '❌' | '🚫' => spaced.push_str(" not "),
+            _ if c.is_alphanumeric() => spaced.push(c),
+            _ => spaced.push(' '),
+        }
+    }
+    let spaced = format!(" {} ", spaced.split_whitespace().collect::<Vec<_>>().join(" "));
+    let idioms =
+        [(" in order to ", " to "), (" out of ", " from "), (" made of ", " from "), (" made from ", " from ")];
+    let spaced = idioms.iter().fold(spaced, |text, (idiom, plain)| text.replace(idiom, plain));
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+/// What the word may be an inflection of, or inflect to: `berries` and `berry`, `chopping` and `chop`.
+/// The past tense is left out, since it reports a deed and proposes none.
+pub(crate) fn forms(word: &str) -> Vec<String> {
+    let mut forms = Vec::new();
+    let rules = [("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe"), ("ing", "e"), ("ing", "")];
+    for (end, plain) in rules {
+        forms.extend(word.strip_suffix(end).filter(|stem| stem.len() > 1).map(|stem| format!("{stem}{plain}")));
+    }
+    forms.extend(word.strip_suffix("ing").map(undoubled));
+    forms.push(format!("{word}s"));
+    if ["s", "x", "z", "ch", "sh", "o"].iter().any(|end| word.ends_with(end)) {
+        forms.push(format!("{word}es"));
+    }
+    forms.extend(word.strip_suffix('y').map(|stem| format!("{stem}ies")));
+    forms
+}
+
+/// Whether `typed` can only be a slip for `known`. One changed letter makes most short words another word
+/// (plank and plant, stove and stone), so those may only have letters doubled or swapped.
+pub(crate) fn is_typo(typed: &str, known: &str) -> bool {
+    if known.len() < 4 || typed.len().abs_diff(known.len()) > 1 || typed.chars().next() != known.chars().next() {
+        return false;
+    }
+    let one_slip = strsim::osa_distance(typed, known) == 1;
+    let swapped = known.len() >= 5 && strsim::levenshtein(typed, known) == 2;
+    one_slip && (known.len() >= 7 || swapped || squeezed(typed) == squeezed(known))
+}
+
+fn undoubled(stem: &str) -> String {
+    let mut letters: Vec<char> = stem.chars().collect();
+    if matches!(letters[..], [.., a, b] if a == b) {
+        letters.pop();
+    }
+    letters.into_iter().collect()
+}
+
+fn squeezed(word: &str) -> Vec<char> {
+    let mut letters: Vec<char> = word.chars().collect();
+    letters.dedup();
+    letters
+}

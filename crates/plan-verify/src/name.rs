@@ -1,0 +1,27 @@
+//! Names of goals, items and stations, which compare equal however they are typed.
+
+use std::borrow::Cow;
+
+/// The stored form of a name: `Wood Pickaxe` and `wood-pickaxe` both become `wood_pickaxe`.
+pub(crate) fn key(name: &str) -> Cow<'_, str> {
+    let plain = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
+    if name.split('_').all(plain) {
+        return Cow::Borrowed(name);
+    }
+    let lower = name.to_lowercase();
+    let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    Cow::Owned(words.join("_"))
+}
+
+/// A stored name as it reads in a sentence.
+pub(crate) fn spoken(name: &str) -> String {
+    name.replace('_', " ")
+}
+
+/// The known name that `name` is most likely a misspelling of.
+pub(crate) fn closest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let name: String = name.chars().take(100).collect();
+    let tolerance = name.chars().count().div_ceil(3);
+    let best = known.into_iter().map(|known| (strsim::osa_distance(&name, known), known)).min()?;
+    (best.0 <= tolerance).then(|| best.1.to_owned())
+}
