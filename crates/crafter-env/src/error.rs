@@ -1,6 +1,8 @@
 //! Everything that can go wrong.
 
-/// Why the game refused a request.
+use std::path::PathBuf;
+
+/// Why the game refused a request. The game is unchanged after any of these.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -14,4 +16,93 @@ pub enum Error {
         /// How many there are.
         count: usize,
     },
+    /// A step came after death or the time limit.
+    #[error("the episode has ended: reset the game before the next step")]
+    EpisodeOver,
+    /// A size is too small or too large.
+    #[error("{name} is {value}, but it must be from {min} to {max}")]
+    Size {
+        /// Which size.
+        name: &'static str,
+        /// The value given.
+        value: usize,
+        /// The least allowed.
+        min: usize,
+        /// The most allowed.
+        max: usize,
+    },
+    /// A buffer or a view does not have the shape that the game needs.
+    #[error("{name} has the shape {found:?}, but it must be {expected:?}")]
+    Shape {
+        /// Which argument.
+        name: &'static str,
+        /// The shape given.
+        found: Vec<usize>,
+        /// The shape needed.
+        expected: Vec<usize>,
+    },
+    /// An array is transposed or has gaps.
+    #[error("{name} must be contiguous and in row-major order")]
+    Layout {
+        /// Which argument.
+        name: &'static str,
+    },
+    /// A file cannot be read or written.
+    #[error("cannot use {path:?}: {source}")]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        source: std::io::Error,
+    },
+    /// A texture is missing, or is not a PNG of 16×16 pixels.
+    #[error("cannot load the texture {path:?}: {reason}")]
+    Texture {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// Bytes are not a snapshot that this version can restore.
+    #[error("cannot restore the snapshot: {reason}")]
+    Snapshot {
+        /// What is wrong with them.
+        reason: String,
+    },
+    /// A line of `stats.jsonl` is not an episode.
+    #[error("line {line} of the episode statistics is wrong: {reason}")]
+    Stats {
+        /// The line, counted from 1.
+        line: usize,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// A score was asked of more episodes than there are.
+    #[error("the score needs {needed} finished episode(s), but there are {found}")]
+    TooFewEpisodes {
+        /// How many there are.
+        found: usize,
+        /// How many are needed.
+        needed: usize,
+    },
+    /// The threads of a batch did not start.
+    #[error("cannot start the batch's threads: {reason}")]
+    Threads {
+        /// What the system said.
+        reason: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn check_size(name: &'static str, value: usize, min: usize, max: usize) -> Result<(), Self> {
+        if (min..=max).contains(&value) { Ok(()) } else { Err(Self::Size { name, value, min, max }) }
+    }
+
+    pub(crate) fn check_shape(name: &'static str, found: &[usize], expected: &[usize]) -> Result<(), Self> {
+        if found == expected {
+            Ok(())
+        } else {
+            Err(Self::Shape { name, found: found.to_vec(), expected: expected.to_vec() })
+        }
+    }
 }

@@ -1,0 +1,166 @@
+//! Many games stepped together, on several threads.
+
+use ndarray::{ArrayViewMut, ArrayViewMut1, ArrayViewMut2, ArrayViewMut4, Dimension};
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::{Action, Config, Error, Game, Renderer, Step};
+
+/// Where a batch writes what its games show. The arrays must be contiguous and in row-major order.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Observations<'a> {
+    /// `[games, height, width, 3]`, drawn by this renderer.
+    Pixels(&'a Renderer, ArrayViewMut4<'a, u8>),
+    /// `[games, Config::symbolic_len]`, as [`Game::write_symbolic`] writes each row.
+    Symbolic(ArrayViewMut2<'a, u8>),
+}
+
+/// Where a batch writes the outcome of a step: one entry for each game.
+#[derive(Debug)]
+pub struct Outcomes<'a> {
+    /// [`Step::reward`].
+    pub reward: ArrayViewMut1<'a, f32>,
+    /// [`Step::terminated`].
+    pub terminated: ArrayViewMut1<'a, bool>,
+    /// [`Step::truncated`].
+    pub truncated: ArrayViewMut1<'a, bool>,
+}
+
+/// Games that step together. Each depends only on its own seed and actions, never on the number of threads.
+///
+/// A game whose episode has ended spends its next step on a reset: the action is ignored, the reward is 0 and the
+/// observation is the first of the new episode. So the last observation and [`Game::stats`] are never lost.
+///
+/// ```
+/// use crafter_env::{Action, Batch, Config, Observations, Outcomes};
+/// use ndarray::{Array1, Array2};
+///
+/// let config = Config::default();
+/// let mut batch = Batch::new(&config, 0..4, 2)?;
+/// let mut views = Array2::zeros((4, config.symbolic_len()));
+/// let (mut reward, mut terminated, mut truncated) = (Array1::zeros(4), Array1::default(4), Array1::default(4));
+/// batch.observe(Observations::Symbolic(views.view_mut()))?;
+/// batch.step(
+///     &[Action::MoveLeft; 4],
+///     Observations::Symbolic(views.view_mut()),
+///     Outcomes { reward: reward.view_mut(), terminated: terminated.view_mut(), truncated: truncated.view_mut() },
+/// )?;
+/// assert!(batch.games().iter().all(|game| game.steps() == 1));
+/// # Ok::<(), crafter_env::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Batch {
+    games: Vec<Game>,
+    steps: Vec<Step>,
+    /// `None` works on the caller's thread.
+    pool: Option<ThreadPool>,
+}
+
+impl Batch {
+    /// The most games in a batch.
+    const MAX_GAMES: usize = 65_536;
+
+    /// A game for each seed, at the start of its first episode.
+    ///
+    /// # Errors
+    /// As [`from_games`](Self::from_games), and [`Error::Size`] for a wrong configuration.
+    pub fn new(config: &Config, seeds: impl IntoIterator<Item = u64>, threads: usize) -> Result<Self, Error> {
+        let seeds: Vec<u64> = seeds.into_iter().take(Self::MAX_GAMES + 1).collect();
+        Error::check_size("the number of games", seeds.len(), 1, Self::MAX_GAMES)?;
+        let games = seeds.into_iter().map(|seed| Game::new(config.clone(), seed));
+        Self::from_games(games.collect::<Result<_, _>>()?, threads)
+    }
+
+    /// A batch of existing games, such as restored snapshots.
+    ///
+    /// # Errors
+    /// [`Error::Size`] unless there are 1 to 65,536 games and 1 to 1,024 threads, [`Error::Shape`] if the games'
+    /// views differ, and [`Error::Threads`].
+    pub fn from_games(games: Vec<Game>, threads: usize) -> Result<Self, Error> {
+        Error::check_size("the number of games", games.len(), 1, Self::MAX_GAMES)?;
+        Error::check_size("the number of threads", threads, 1, 1024)?;
+        for game in &games {
+            Error::check_shape("a game's view", &game.config().view, &games[0].config().view)?;
+        }
+        let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose();
+        let pool = pool.map_err(|error| Error::Threads { reason: error.to_string() })?;
+        Ok(Self { steps: vec![Step::default(); games.len()], games, pool })
+    }
+
+    /// The games, for their statistics, text views and snapshots.
+    pub fn games(&self) -> &[Game] {
+        &self.games
+    }
+
+    /// Writes what every game shows now.
+    ///
+    /// # Errors
+    /// [`Error::Shape`] or [`Error::Layout`] for a wrong array.
+    pub fn observe(&mut self, observations: Observations<'_>) -> Result<(), Error> {
+        self.advance(None, observations)
+    }
+
+    /// Plays an action in each game, and returns the steps with their events.
+    ///
+    /// # Errors
+    /// [`Error::Shape`] or [`Error::Layout`] for a wrong argument, before any game has moved.
+    pub fn step(
+        &mut self,
+        actions: &[Action],
+        observations: Observations<'_>,
+        mut outcomes: Outcomes<'_>,
+    ) -> Result<&[Step], Error> {
+        let shape = [self.games.len()];
+        Error::check_shape("actions", &[actions.len()], &shape)?;
+        Error::check_shape("reward", outcomes.reward.shape(), &shape)?;
+        Error::check_shape("terminated", outcomes.terminated.shape(), &shape)?;
+        Error::check_shape("truncated", outcomes.truncated.shape(), &shape)?;
+        self.advance(Some(actions), observations)?;
+        for (index, step) in self.steps.iter().enumerate() {
+            outcomes.reward[index] = step.reward as f32;
+            outcomes.terminated[index] = step.terminated;
+            outcomes.truncated[index] = step.truncated;
+        }
+        Ok(&self.steps)
+    }
+
+    fn advance(&mut self, actions: Option<&[Action]>, observations: Observations<'_>) -> Result<(), Error> {
+        let (count, config) = (self.games.len(), self.games[0].config());
+        let (renderer, bytes) = match observations {
+            Observations::Pixels(renderer, array) => {
+                renderer.check_view(config)?;
+                let [width, height] = renderer.size();
+                (Some(renderer), flatten(array, &[count, height, width, 3])?)
+            }
+            Observations::Symbolic(array) => (None, flatten(array, &[count, config.symbolic_len()])?),
+        };
+        let stride = bytes.len() / count;
+        let work = |(index, ((game, step), out)): (usize, ((&mut Game, &mut Step), &mut [u8]))| {
+            match actions {
+                Some(_) if game.is_over() => {
+                    game.reset();
+                    *step = Step::default();
+                }
+                Some(actions) => *step = game.step(actions[index])?,
+                None => {}
+            }
+            match renderer {
+                Some(renderer) => renderer.draw(game, out),
+                None => game.write_symbolic(out),
+            }
+        };
+        let Self { games, steps, pool } = self;
+        match pool {
+            Some(pool) => pool.install(|| {
+                games.par_iter_mut().zip(steps).zip(bytes.par_chunks_mut(stride)).enumerate().try_for_each(work)
+            }),
+            None => games.iter_mut().zip(steps).zip(bytes.chunks_mut(stride)).enumerate().try_for_each(work),
+        }
+    }
+}
+
+fn flatten<'a, D: Dimension>(array: ArrayViewMut<'a, u8, D>, shape: &[usize]) -> Result<&'a mut [u8], Error> {
+    Error::check_shape("observations", array.shape(), shape)?;
+    array.into_slice().ok_or(Error::Layout { name: "observations" })
+}

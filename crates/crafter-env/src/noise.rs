@@ -1,0 +1,198 @@
+//! Kurt Spencer's original OpenSimplex noise in three dimensions.
+//!
+//! A sample sums the ramps of the lattice points around it. Which points those are depends only on where the
+//! sample lies in its lattice cell, so the 27 possible sets are tabulated and summed without a branch. Offsets are
+//! subtracted and ramps added in the order of the `opensimplex` package: terrain compares noise with zero at points
+//! where it is zero but for rounding.
+
+const STRETCH: f64 = -1.0 / 6.0;
+const SQUISH: f64 = 1.0 / 3.0;
+const NORM: f64 = 103.0;
+const LANES: usize = 8;
+
+/// One seeded field of noise, with values between -1 and 1.
+pub struct Noise {
+    shuffle: [u8; 256],
+    gradients: [[f64; 3]; 256],
+}
+
+impl Noise {
+    pub fn new(seed: u32) -> Self {
+        let advance =
+            |state: i64| state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        let mut state = advance(advance(advance(i64::from(seed))));
+        let mut left: [u8; 256] = std::array::from_fn(|i| i as u8);
+        let mut shuffle = [0; 256];
+        for last in (0..256).rev() {
+            state = advance(state);
+            let count = last as i64 + 1;
+            let pick = ((state.rem_euclid(count) + 31) % count) as usize;
+            shuffle[last] = left[pick];
+            left[pick] = left[last];
+        }
+        Self { shuffle, gradients: shuffle.map(gradient) }
+    }
+
+    pub fn at(&self, point: [f64; 3]) -> f64 {
+        let stretch = (point[0] + point[1] + point[2]) * STRETCH;
+        let skewed = point.map(|value| value + stretch);
+        let cell = skewed.map(floor);
+        let squish = f64::from(cell[0] + cell[1] + cell[2]) * SQUISH;
+        let stencil = &STENCILS[stencil_index([0, 1, 2].map(|axis| skewed[axis] - f64::from(cell[axis])))];
+
+        let mut deltas = [[0.0; LANES]; 3];
+        for (axis, deltas) in deltas.iter_mut().enumerate() {
+            let from_origin = point[axis] - (f64::from(cell[axis]) + squish);
+            for (lane, delta) in deltas.iter_mut().enumerate() {
+                *delta = from_origin - stencil.early[axis][lane] - stencil.squish[lane] - stencil.late[axis][lane];
+            }
+        }
+        let [dx, dy, dz] = &deltas;
+        let mut weights = [0.0; LANES];
+        for (lane, weight) in weights.iter_mut().enumerate() {
+            let reach = 2.0 - dx[lane] * dx[lane] - dy[lane] * dy[lane] - dz[lane] * dz[lane];
+            let squared = if reach > 0.0 { reach * reach } else { 0.0 };
+            *weight = squared * squared;
+        }
+        let mut sum = 0.0;
+        for (lane, [x, y, z]) in stencil.offsets.into_iter().enumerate() {
+            let hash = self.shuffle[usize::from((cell[0] as u8).wrapping_add(x))];
+            let hash = self.shuffle[usize::from(hash.wrapping_add(cell[1] as u8).wrapping_add(y))];
+            let [gx, gy, gz] = self.gradients[usize::from(hash.wrapping_add(cell[2] as u8).wrapping_add(z))];
+            sum += weights[lane] * (gx * dx[lane] + gy * dy[lane] + gz * dz[lane]);
+        }
+        sum / NORM
+    }
+}
+
+/// `f64::floor` is a library call on baseline x86-64.
+#[inline]
+fn floor(value: f64) -> i32 {
+    let truncated = value as i32;
+    truncated - i32::from(value < f64::from(truncated))
+}
+
+/// One of the 24 signed arrangements of (11, 4, 4).
+fn gradient(hash: u8) -> [f64; 3] {
+    let (long_axis, octant) = (usize::from(hash % 3), hash % 24 / 3);
+    let negative = [octant & 1 == 0, octant & 2 != 0, octant & 4 != 0];
+    [0, 1, 2].map(|axis| if axis == long_axis { 11.0 } else { 4.0 } * if negative[axis] { -1.0 } else { 1.0 })
+}
+
+/// The lattice points that can reach a sample, an array for each quantity.
+#[derive(Clone, Copy)]
+struct Stencil {
+    /// From the cell's origin, modulo 256.
+    offsets: [[u8; 3]; LANES],
+    /// The parts of each offset that are subtracted before and after `squish`.
+    early: [[f64; LANES]; 3],
+    squish: [f64; LANES],
+    late: [[f64; LANES]; 3],
+}
+
+// Where each family of stencils starts in `STENCILS`. An axis is added to it, or two for the last.
+const LOW_CORNER: usize = 0;
+const LOW_FACE: usize = 3;
+const HIGH_CORNER: usize = 6;
+const HIGH_FACE: usize = 9;
+const MIDDLE_LOW: usize = 12;
+const MIDDLE_HIGH: usize = 15;
+const MIDDLE_MIXED: usize = 18;
+
+/// A cell is two tetrahedra with an octahedron between them. Two more points follow from the two nearest corners.
+#[inline]
+fn stencil_index([x, y, z]: [f64; 3]) -> usize {
+    let sum = x + y + z;
+    if sum <= 1.0 {
+        tetrahedron([x, y, z], 1.0 - sum, LOW_CORNER, LOW_FACE)
+    } else if sum >= 2.0 {
+        tetrahedron([-x, -y, -z], sum - 3.0, HIGH_CORNER, HIGH_FACE)
+    } else {
+        // Each axis has a pair of opposite corners, one on the low side and one on the high side.
+        let sums = [y + z, x + z, x + y];
+        let scores = sums.map(|sum| (sum - 1.0).abs());
+        let dropped = if scores[2] <= scores[1] { 2 } else { 1 };
+        let dropped = if scores[dropped] < scores[0] { dropped } else { 0 };
+        let (a, b) = [(1, 2), (0, 2), (0, 1)][dropped];
+        match (sums[a] > 1.0, sums[b] > 1.0) {
+            (false, false) => MIDDLE_LOW + dropped,
+            (true, true) => MIDDLE_HIGH + dropped,
+            (true, false) => MIDDLE_MIXED + 3 * a + b,
+            (false, true) => MIDDLE_MIXED + 3 * b + a,
+        }
+    }
+}
+
+#[inline]
+fn tetrahedron(scores: [f64; 3], apex: f64, corner: usize, face: usize) -> usize {
+    let (mut a, mut b) = (0, 1);
+    if scores[0] >= scores[1] && scores[2] > scores[1] {
+        b = 2;
+    } else if scores[0] < scores[1] && scores[2] > scores[0] {
+        a = 2;
+    }
+    if apex > scores[a] || apex > scores[b] {
+        corner + if scores[b] > scores[a] { b } else { a }
+    } else {
+        face + (3 - a - b)
+    }
+}
+
+static STENCILS: [Stencil; 27] = {
+    const LOW: &[[i8; 3]] = &[[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]];
+    const HIGH: &[[i8; 3]] = &[[1, 1, 0], [1, 0, 1], [0, 1, 1], [1, 1, 1]];
+    const MIDDLE: &[[i8; 3]] = &[[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]];
+    const NONE: [[i8; 3]; 2] = [[0; 3]; 2];
+    let mut all = [stencil(LOW, NONE, NONE); 27];
+    all[LOW_CORNER] = stencil(LOW, [[1, -1, 0], [1, 0, -1]], NONE);
+    all[LOW_CORNER + 1] = stencil(LOW, [[-1, 1, 0], [0, 1, -1]], NONE);
+    all[LOW_CORNER + 2] = stencil(LOW, [[-1, 0, 1], [0, -1, 1]], NONE);
+    all[HIGH_CORNER] = stencil(HIGH, [[0, 2, 1], [0, 1, 2]], [[0, 1, 0], [0; 3]]);
+    all[HIGH_CORNER + 1] = stencil(HIGH, [[2, 0, 1], [1, 0, 2]], NONE);
+    all[HIGH_CORNER + 2] = stencil(HIGH, [[2, 1, 0], [1, 2, 0]], [[0; 3], [0, 1, 0]]);
+    let mut axis = 0;
+    while axis < 3 {
+        all[LOW_FACE + axis] = stencil(LOW, [point(1, axis, 0), point(1, axis, -1)], NONE);
+        all[HIGH_FACE + axis] = stencil(HIGH, [point(0, axis, 1), point(0, axis, 2)], NONE);
+        all[MIDDLE_LOW + axis] = stencil(MIDDLE, [[0; 3], point(1, axis, -1)], NONE);
+        all[MIDDLE_HIGH + axis] = stencil(MIDDLE, [[1; 3], point(0, axis, 2)], NONE);
+        let mut low = 0;
+        while low < 3 {
+            let far = point(0, low, 2);
+            all[MIDDLE_MIXED + 3 * axis + low] = stencil(MIDDLE, [point(1, axis, -1), far], [[0; 3], far]);
+            low += 1;
+        }
+        axis += 1;
+    }
+    all
+};
+
+/// `value` on one axis and `others` on the rest.
+const fn point(others: i8, axis: usize, value: i8) -> [i8; 3] {
+    let mut point = [others; 3];
+    point[axis] = value;
+    point
+}
+
+const fn stencil(corners: &[[i8; 3]], extras: [[i8; 3]; 2], late: [[i8; 3]; 2]) -> Stencil {
+    // Lanes that stay unused are too far away to weigh anything.
+    let mut stencil =
+        Stencil { offsets: [[0; 3]; LANES], early: [[0.0; LANES]; 3], squish: [9.0; LANES], late: [[0.0; LANES]; 3] };
+    let mut lane = 0;
+    while lane < corners.len() + 2 {
+        let (offset, late) = match lane.checked_sub(corners.len()) {
+            None => (corners[lane], [0; 3]),
+            Some(extra) => (extras[extra], late[extra]),
+        };
+        stencil.squish[lane] = (offset[0] + offset[1] + offset[2]) as f64 * SQUISH;
+        let mut axis = 0;
+        while axis < 3 {
+            stencil.offsets[lane][axis] = offset[axis] as u8;
+            stencil.early[axis][lane] = (offset[axis] - late[axis]) as f64;
+            stencil.late[axis][lane] = late[axis] as f64;
+            axis += 1;
+        }
+        lane += 1;
+    }
+    stencil
+}

@@ -1,0 +1,3 @@
+//! The game, tested through its public interface.
+
+mod traces;
