@@ -17,8 +17,8 @@ pub(crate) struct Lexicon {
     pub(crate) verbs: Vec<BTreeSet<String>>,
     /// For each goal, the words that a phrase may use for what the goal concerns.
     pub(crate) context: Vec<BTreeSet<String>>,
-    /// For each goal, the words of its nouns.
-    pub(crate) nouns: Vec<BTreeSet<String>>,
+    /// For each goal, the words of each of its nouns.
+    pub(crate) nouns: Vec<Vec<BTreeSet<String>>>,
     known: HashSet<String>,
     /// The words of the goals' names, which count even where English would skip them: `open_door_2`.
     significant: HashSet<String>,
@@ -80,7 +80,7 @@ impl Lexicon {
                 .collect();
             let related = lexicon.learn_all(related.into_iter().flat_map(|thing| with_synonyms(thing, &spec.nouns)))?;
             lexicon.context.push(words_of(related.iter().chain(&nouns)));
-            lexicon.nouns.push(words_of(&nouns));
+            lexicon.nouns.push(nouns.iter().map(|noun| words_of([noun])).collect());
             lexicon.verbs.push(words_of(&verbs));
         }
         lexicon.phrases.extend(stated.into_iter().map(|(phrase, goal)| (phrase, BTreeSet::from([goal]))));

@@ -167,7 +167,10 @@ impl<'a> Reader<'a> {
 
     /// How many of the wording's first words are its verb.
     fn verb_length(&self, goal: usize, wording: &[&str]) -> usize {
-        1 + wording[1..].iter().take_while(|word| !self.lexicon.nouns[goal].contains(**word)).count()
+        1 + wording[1..]
+            .iter()
+            .take_while(|word| !self.lexicon.nouns[goal].iter().any(|noun| noun.contains(**word)))
+            .count()
     }
 }
 
@@ -187,14 +190,23 @@ impl Misreading {
             Self::NoMatch if words.iter().any(|word| NEGATIONS.has(word)) => Reason::Negated,
             Self::NoMatch => {
                 let lexicon = &domain.lexicon;
-                let content: BTreeSet<&String> = words.iter().filter(|word| !LEADS.has(word)).collect();
-                let shared = |own: &BTreeSet<String>| content.iter().filter(|word| own.contains(**word)).count();
-                // A goal is close only if it shares a noun; the verb breaks ties.
-                let overlap = |goal: usize| (shared(&lexicon.nouns[goal]), shared(&lexicon.verbs[goal]).min(1));
+                let content: Vec<&String> = words.iter().filter(|word| !LEADS.has(word)).collect();
+                let verb = content.first().filter(|word| lexicon.verbs.iter().any(|verbs| verbs.contains(**word)));
+                let object: BTreeSet<&String> = content[usize::from(verb.is_some())..].iter().copied().collect();
+                // A goal is close only if it shares words with the object. Its verb, then a whole noun, break ties.
+                let overlap = |goal: usize| {
+                    let fits = verb.is_some_and(|verb| lexicon.verbs[goal].contains(*verb));
+                    let overlaps = lexicon.nouns[goal].iter().map(|noun| {
+                        let shared = object.iter().filter(|word| noun.contains(**word)).count();
+                        (shared, fits && shared == object.len(), shared == noun.len(), fits)
+                    });
+                    overlaps.max().unwrap_or_default()
+                };
                 let goals = 0..domain.goals().len();
                 let best = goals.clone().map(overlap).max().unwrap_or_default();
-                let closest: Vec<usize> = goals.filter(|&goal| best.0 > 0 && overlap(goal) == best).collect();
-                if closest.len() > 1 && best.1 == 1 && best.0 + 1 == content.len() {
+                let (shared, all_fits, ..) = best;
+                let closest: Vec<usize> = goals.filter(|&goal| shared > 0 && overlap(goal) == best).collect();
+                if all_fits && closest.len() > 1 {
                     return Reason::Ambiguous { goals: names(&closest) };
                 }
                 let unknown_words = content.into_iter().filter(|word| !lexicon.knows(word)).take(5).cloned().collect();

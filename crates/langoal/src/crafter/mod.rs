@@ -1,0 +1,11 @@
+//! The game of Crafter, wired in.
+
+mod domain;
+pub mod rules;
+mod scene;
+mod script;
+mod wording;
+
+pub use domain::domain;
+pub use scene::scene;
+pub use script::ScriptedPlayer;
