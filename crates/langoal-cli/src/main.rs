@@ -3,6 +3,8 @@
 
 mod failure;
 mod output;
+mod play;
+mod replay;
 
 use std::process::ExitCode;
 
@@ -19,10 +21,18 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Play recorded actions, and print the reward and checksums of each step
+    Replay(replay::Args),
+    /// Play the game in a terminal
+    Play(play::Args),
+}
 
 fn run(command: Command) -> Result<(), Failure> {
-    match command {}
+    match command {
+        Command::Replay(args) => replay::run(args),
+        Command::Play(args) => play::run(args),
+    }
 }
 
 fn main() -> ExitCode {

@@ -1,3 +1,4 @@
 //! The `langoal` program, run as a user runs it.
 
+mod game;
 mod program;
