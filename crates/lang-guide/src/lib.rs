@@ -1,1 +1,25 @@
-//! Chat back ends, an answer cache and sentence embeddings for guiding agents.
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod cache;
+mod cached;
+mod chat;
+mod encoder;
+mod error;
+mod files;
+mod local;
+mod openai;
+mod parse;
+mod prompt;
+mod reward;
+
+pub use cache::AnswerCache;
+pub use cached::Cached;
+pub use chat::{ChatModel, Conversation, Message, Ranking, Reply, Role, Usage};
+pub use encoder::{MiniLm, TextEncoder};
+pub use error::{Error, Result};
+pub use local::{LocalConfig, LocalModel};
+pub use openai::{OpenAi, OpenAiConfig};
+pub use parse::parse_goals;
+pub use prompt::{Prompt, Situation};
+pub use reward::{cosine, goal_reward, max_goal_reward};

@@ -1,0 +1,106 @@
+//! The `config.json` of a Llama-family model.
+
+use std::f32::consts::TAU;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Result;
+use crate::files::ModelFiles;
+
+#[derive(Deserialize)]
+pub(super) struct Architecture {
+    pub vocab_size: usize,
+    pub hidden_size: usize,
+    pub intermediate_size: usize,
+    pub num_hidden_layers: usize,
+    pub num_attention_heads: usize,
+    pub rms_norm_eps: f32,
+    num_key_value_heads: Option<usize>,
+    head_dim: Option<usize>,
+    max_position_embeddings: usize,
+    sliding_window: Option<usize>,
+    rope_theta: Option<f32>,
+    /// transformers 5 calls it `rope_parameters`, and keeps theta in it.
+    #[serde(alias = "rope_parameters")]
+    rope_scaling: Option<Rope>,
+    #[serde(default)]
+    eos_token_id: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Rope {
+    rope_type: String,
+    r#type: String,
+    rope_theta: Option<f32>,
+    factor: f32,
+    low_freq_factor: f32,
+    high_freq_factor: f32,
+    original_max_position_embeddings: f32,
+}
+
+impl Rope {
+    fn kind(&self) -> &str {
+        if self.rope_type.is_empty() { &self.r#type } else { &self.rope_type }
+    }
+}
+
+impl Architecture {
+    pub fn load(files: &ModelFiles) -> Result<Self> {
+        let config: Value = files.json("config.json")?;
+        let kind = &config["model_type"];
+        if !matches!(kind.as_str(), Some("llama" | "mistral" | "qwen2")) {
+            return Err(files.unusable(format!("its model_type is {kind}, not llama, mistral or qwen2")));
+        }
+        let shape: Self =
+            serde_json::from_value(config).map_err(|cause| files.unusable(format!("config.json: {cause}")))?;
+        let sensible = |size: usize| (1..=1 << 16).contains(&size);
+        let heads_fit = sensible(shape.num_attention_heads)
+            && sensible(shape.kv_heads())
+            && sensible(shape.head_dim())
+            && shape.num_attention_heads.is_multiple_of(shape.kv_heads())
+            && shape.head_dim().is_multiple_of(2);
+        if !heads_fit {
+            return Err(files.unusable("the numbers and the width of the heads in config.json do not fit together"));
+        }
+        match shape.rope_scaling.as_ref().map(Rope::kind) {
+            None | Some("" | "default" | "llama3") => Ok(shape),
+            Some(kind) => Err(files.unusable(format!("its rope scaling is {kind}, and only llama3 is supported"))),
+        }
+    }
+
+    pub fn kv_heads(&self) -> usize {
+        self.num_key_value_heads.unwrap_or(self.num_attention_heads)
+    }
+
+    pub fn head_dim(&self) -> usize {
+        self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads)
+    }
+
+    /// The longest text. Within its window, sliding attention is plain attention.
+    pub fn max_tokens(&self) -> usize {
+        self.max_position_embeddings.min(self.sliding_window.unwrap_or(usize::MAX))
+    }
+
+    pub fn end_tokens(&self) -> Vec<u32> {
+        let ids = self.eos_token_id.as_array().map_or(std::slice::from_ref(&self.eos_token_id), Vec::as_slice);
+        ids.iter().filter_map(|id| id.as_u64()?.try_into().ok()).collect()
+    }
+
+    /// The angle by which each pair of a head's dimensions turns from one position to the next.
+    pub fn frequencies(&self) -> Vec<f32> {
+        let rope = self.rope_scaling.as_ref();
+        let theta = self.rope_theta.or(rope.and_then(|rope| rope.rope_theta)).unwrap_or(10_000.0);
+        let dim = self.head_dim();
+        let plain = (0..dim).step_by(2).map(|i| theta.powf(i as f32 / dim as f32).recip());
+        let Some(rope) = rope.filter(|rope| rope.kind() == "llama3") else { return plain.collect() };
+        // Llama 3 slows the slow pairs by `factor`, keeps the fast ones, and blends those between.
+        let scaled = |frequency: f32| {
+            let turns = rope.original_max_position_embeddings * frequency / TAU;
+            let kept = ((turns - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor)).clamp(0.0, 1.0);
+            frequency * (kept + (1.0 - kept) / rope.factor)
+        };
+        plain.map(scaled).collect()
+    }
+}

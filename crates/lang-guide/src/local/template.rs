@@ -1,0 +1,119 @@
+//! From a conversation to tokens, through the model's own Jinja chat template.
+
+use std::collections::BTreeMap;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, ErrorKind, Value, context};
+use tokenizers::Tokenizer;
+
+use crate::error::excerpt;
+use crate::files::ModelFiles;
+use crate::{Conversation, Error, Message, Result, Role};
+
+const NAME: &str = "chat";
+/// Far more than a context holds; it spares the tokenizer the work of finding that out.
+const MAX_PROMPT_BYTES: usize = 4 * 1024 * 1024;
+
+pub(super) struct ChatTemplate {
+    environment: Environment<'static>,
+    tokenizer: Tokenizer,
+    bos: String,
+    eos: String,
+}
+
+/// A prompt, and the places where its reading pauses. They depend on the conversation alone, so its answer is
+/// the same whichever pieces were read earlier.
+pub(super) struct Encoded {
+    pub tokens: Vec<u32>,
+    /// Where the preamble ends.
+    pub prefix: usize,
+    /// Where each question ends, rising to `tokens.len()`.
+    pub pauses: Vec<usize>,
+}
+
+impl ChatTemplate {
+    pub fn load(files: &ModelFiles) -> Result<Self> {
+        let config: serde_json::Value = files.json("tokenizer_config.json")?;
+        let listed = &config["chat_template"];
+        let default = listed.as_array().and_then(|all| all.iter().find(|one| one["name"] == "default"));
+        let source = match default.map_or(listed, |one| &one["template"]).as_str() {
+            Some(source) => source.to_owned(),
+            None => files.text("chat_template.jinja").map_err(|_| {
+                files.unusable("it has no chat template: use the instruction-tuned (Instruct or Chat) version")
+            })?,
+        };
+        let unusable = |cause| files.unusable(format!("its chat template: {cause}"));
+        let mut environment = Environment::new();
+        environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(unusable)?);
+        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        environment.add_function("raise_exception", |message: String| -> Result<Value, minijinja::Error> {
+            Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+        });
+        environment.add_template_owned(NAME, source).map_err(unusable)?;
+        let token = |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or("").to_owned();
+        Ok(Self { environment, tokenizer: files.tokenizer()?, bos: token("bos_token"), eos: token("eos_token") })
+    }
+
+    pub fn end_token(&self) -> Option<u32> {
+        self.tokenizer.token_to_id(&self.eos)
+    }
+
+    pub fn tokenize(&self, text: &str) -> Result<Vec<u32>> {
+        if text.len() > MAX_PROMPT_BYTES {
+            return Err(Error::Config(format!("the prompt has {} bytes, over {MAX_PROMPT_BYTES}", text.len())));
+        }
+        Ok(self.tokenizer.encode_fast(text, false).map_err(Error::compute)?.get_ids().to_vec())
+    }
+
+    pub fn decode(&self, tokens: &[u32]) -> Result<String> {
+        self.tokenizer.decode(tokens, true).map_err(Error::compute)
+    }
+
+    /// The text up to where the model is to write, if `open`; else up to the end of the last message.
+    fn render(&self, messages: &[&Message], open: bool) -> Result<String> {
+        let turn = |message: &&Message| {
+            let role = match message.role {
+                Role::System => "system",
+                Role::User => "user",
+                Role::Assistant => "assistant",
+            };
+            Value::from(BTreeMap::from([("role", role.to_owned()), ("content", message.content.clone())]))
+        };
+        let variables = context! {
+            messages => messages.iter().map(turn).collect::<Vec<_>>(),
+            add_generation_prompt => open,
+            bos_token => self.bos.as_str(),
+            eos_token => self.eos.as_str(),
+        };
+        self.environment.get_template(NAME).and_then(|template| template.render(variables)).map_err(|cause| {
+            Error::Config(format!("the model's chat template rejects the conversation: {}", excerpt(&cause.to_string())))
+        })
+    }
+
+    pub fn encode(&self, conversation: &Conversation, reply_start: &str) -> Result<Encoded> {
+        let messages: Vec<&Message> = conversation.messages().collect();
+        let up_to = |count: usize, open: bool| {
+            self.tokenize(&(self.render(&messages[..count], open)? + if open { reply_start } else { "" }))
+        };
+        let tokens = up_to(messages.len(), true)?;
+        if tokens.is_empty() {
+            return Err(Error::Config("the conversation is empty".into()));
+        }
+        // A template may reject part of a conversation, or write it otherwise than as a part. Then less is shared.
+        let shared = |count: usize, open: bool| {
+            let part = up_to(count, open).unwrap_or_default();
+            part.iter().zip(&tokens[..tokens.len() - 1]).take_while(|(a, b)| a == b).count()
+        };
+        let first = conversation.preamble.len();
+        let prefix = if first == 0 { 0 } else { shared(first, false) };
+        let mut pauses = Vec::new();
+        for count in (first + 1..messages.len()).filter(|&count| messages[count - 1].role == Role::User) {
+            let pause = shared(count, true);
+            if pause > pauses.last().copied().unwrap_or(prefix) {
+                pauses.push(pause);
+            }
+        }
+        pauses.push(tokens.len());
+        Ok(Encoded { tokens, prefix, pauses })
+    }
+}
