@@ -60,7 +60,11 @@ impl AnswerCache {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-        Self::from_file(path, folder.and_then(|()| OpenOptions::new().read(true).append(true).create(true).open(path)), true)
+        Self::from_file(
+            path,
+            folder.and_then(|()| OpenOptions::new().read(true).append(true).create(true).open(path)),
+            true,
+        )
     }
 
     /// Opens an existing cache file and never writes to it. New answers are kept in memory.
@@ -127,8 +131,8 @@ impl Log {
         if let Some(rest) = HEADER.as_bytes().strip_prefix(first.as_slice()) {
             return if self.writable { self.file.write_all(&[rest, b"\n"].concat()) } else { Ok(()) };
         }
-        let header: Value = serde_json::from_slice(first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&first))
-            .unwrap_or_default();
+        let header: Value =
+            serde_json::from_slice(first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&first)).unwrap_or_default();
         match (header["format"].as_str(), header["version"].as_u64()) {
             (Some("lang-guide answers"), Some(1)) => Ok(()),
             (Some("lang-guide answers"), Some(version)) => {

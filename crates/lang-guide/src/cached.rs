@@ -90,12 +90,14 @@ impl ChatModel for Cached {
             Err(error) => return vec![Err(error); conversations.len()],
         };
         // The text comes from the cache even when it was just paid for: another process may have answered first.
-        let reply = |(key, conversation): (&String, &Conversation)| match (self.cache.get(key), outcomes.get_mut(key.as_str())) {
-            (Some(Answer::Text(text)), Some(Ok(usage))) => Ok(Reply::new(text, std::mem::take(usage))),
-            (Some(Answer::Text(text)), _) => Ok(Reply::new(text, Usage::default())),
-            (_, Some(Err(error))) => Err(error.clone()),
-            _ => Err(self.miss(conversation)),
-        };
+        let reply =
+            |(key, conversation): (&String, &Conversation)| match (self.cache.get(key), outcomes.get_mut(key.as_str()))
+            {
+                (Some(Answer::Text(text)), Some(Ok(usage))) => Ok(Reply::new(text, std::mem::take(usage))),
+                (Some(Answer::Text(text)), _) => Ok(Reply::new(text, Usage::default())),
+                (_, Some(Err(error))) => Err(error.clone()),
+                _ => Err(self.miss(conversation)),
+            };
         keys.iter().zip(conversations).map(reply).collect()
     }
 

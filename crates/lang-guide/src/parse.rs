@@ -83,14 +83,15 @@ fn from_json(text: &str) -> Option<Vec<String>> {
 }
 
 /// Lines labelled as goals if there are any, else list items, else every line that is no heading.
-fn from_lines<'a>(lines: &[&'a str]) -> Vec<String> {
-    let readings: [fn(&'a str) -> Option<&'a str>; 3] =
-        [labelled, list_item, |line| Some(line).filter(|line| !line.trim_end_matches(['*', '_']).ends_with(':'))];
-    let read = |reading: fn(&'a str) -> Option<&'a str>| -> Vec<String> {
+fn from_lines(lines: &[&str]) -> Vec<String> {
+    fn plain(line: &str) -> Option<&str> {
+        (!line.trim_end_matches(['*', '_']).ends_with(':')).then_some(line)
+    }
+    let read = |reading: fn(&str) -> Option<&str>| -> Vec<String> {
         let entries = lines.iter().filter_map(|line| reading(line));
         entries.filter(|entry| !phrases(entry).is_empty()).map(str::to_owned).collect()
     };
-    readings.into_iter().map(read).find(|entries| !entries.is_empty()).unwrap_or_default()
+    [labelled, list_item, plain].into_iter().map(read).find(|entries| !entries.is_empty()).unwrap_or_default()
 }
 
 /// What follows `Goal:`, `Goal 2 -`, `The next goal is`, or a `goal` that opens the line.

@@ -98,7 +98,8 @@ impl Architecture {
         // Llama 3 slows the slow pairs by `factor`, keeps the fast ones, and blends those between.
         let scaled = |frequency: f32| {
             let turns = rope.original_max_position_embeddings * frequency / TAU;
-            let kept = ((turns - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor)).clamp(0.0, 1.0);
+            let kept =
+                ((turns - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor)).clamp(0.0, 1.0);
             frequency * (kept + (1.0 - kept) / rope.factor)
         };
         plain.map(scaled).collect()

@@ -128,7 +128,8 @@ impl Llama {
             if let Some(bias) = &layer.qkv_bias {
                 qkv = qkv.broadcast_add(bias)?;
             }
-            let attended = batch.iter_mut().zip(&spans).map(|((context, _), span)| self.attend(&qkv, span, context, index));
+            let attended =
+                batch.iter_mut().zip(&spans).map(|((context, _), span)| self.attend(&qkv, span, context, index));
             let attended = padded(&Tensor::cat(&attended.collect::<Result<Vec<_>>>()?, 0)?)?;
             x = (x + linear(&layer.output, &attended)?)?;
 
@@ -163,7 +164,8 @@ impl Llama {
     /// One sequence's attention in one layer, `[tokens, heads × head_dim]`. Its keys and values join the context.
     fn attend(&self, qkv: &Tensor, span: &Span, context: &mut Context, layer: usize) -> Result<Tensor> {
         let (heads, kv_heads, dim) = (self.shape.num_attention_heads, self.shape.kv_heads(), self.shape.head_dim());
-        let all = qkv.narrow(0, span.start, span.len)?.reshape((span.len, heads + 2 * kv_heads, dim))?.transpose(0, 1)?;
+        let all =
+            qkv.narrow(0, span.start, span.len)?.reshape((span.len, heads + 2 * kv_heads, dim))?.transpose(0, 1)?;
         let rotated = rope(&all.narrow(0, 0, heads + kv_heads)?.contiguous()?.unsqueeze(0)?, &span.cos, &span.sin)?;
         let rotated = rotated.squeeze(0)?;
         // The query heads that share a key head become more rows against it, so keys are never repeated.

@@ -40,14 +40,23 @@ pub struct LocalConfig {
 impl LocalConfig {
     /// The default settings for a model: greedy, and up to 64 tokens.
     pub fn new(model: impl Into<String>) -> Self {
-        Self { model: model.into(), max_tokens: 64, temperature: 0.0, seed: 0, reply_start: String::new(), one_line: false }
+        Self {
+            model: model.into(),
+            max_tokens: 64,
+            temperature: 0.0,
+            seed: 0,
+            reply_start: String::new(),
+            one_line: false,
+        }
     }
 
     /// The [`ChatModel::identity`] of a model with these settings. Greedy models of all seeds share one.
     pub fn identity(&self) -> String {
         let Self { model, max_tokens, temperature, seed, reply_start, one_line } = self;
         let seed = if *temperature == 0.0 { String::new() } else { format!(" seed={seed}") };
-        format!("local {model} max_tokens={max_tokens} temperature={temperature}{seed} one_line={one_line} start={reply_start}")
+        format!(
+            "local {model} max_tokens={max_tokens} temperature={temperature}{seed} one_line={one_line} start={reply_start}"
+        )
     }
 }
 
@@ -80,7 +89,10 @@ struct Reading {
 impl Reading {
     fn leads_to(&self, prompt: &Encoded) -> bool {
         prompt.tokens.starts_with(&self.tokens)
-            && self.cuts.split_first().is_some_and(|(&first, rest)| first == prompt.prefix && prompt.pauses.starts_with(rest))
+            && self
+                .cuts
+                .split_first()
+                .is_some_and(|(&first, rest)| first == prompt.prefix && prompt.pauses.starts_with(rest))
     }
 }
 
@@ -105,7 +117,9 @@ impl LocalModel {
         let limit = self.llama.max_tokens();
         if prompt + reply > limit {
             let model = &self.config.model;
-            return Err(Error::Config(format!("{prompt} tokens of prompt and {reply} of reply exceed the {limit} of {model}")));
+            return Err(Error::Config(format!(
+                "{prompt} tokens of prompt and {reply} of reply exceed the {limit} of {model}"
+            )));
         }
         Ok(())
     }
@@ -244,7 +258,8 @@ impl ChatModel for LocalModel {
             let mut row = 1;
             for ending in endings {
                 let predictions = std::iter::once(&logits[0]).chain(&logits[row..]);
-                scores.push(ending.iter().zip(predictions).map(|(&token, logits)| log_probability(logits, token)).sum());
+                scores
+                    .push(ending.iter().zip(predictions).map(|(&token, logits)| log_probability(logits, token)).sum());
                 row += ending.len();
             }
         }

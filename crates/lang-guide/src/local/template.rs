@@ -44,7 +44,8 @@ impl ChatTemplate {
         };
         let unusable = |cause| files.unusable(format!("its chat template: {cause}"));
         let mut environment = Environment::new();
-        environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(unusable)?);
+        environment
+            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(unusable)?);
         environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         environment.add_function("raise_exception", |message: String| -> Result<Value, minijinja::Error> {
             Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
@@ -86,7 +87,10 @@ impl ChatTemplate {
             eos_token => self.eos.as_str(),
         };
         self.environment.get_template(NAME).and_then(|template| template.render(variables)).map_err(|cause| {
-            Error::Config(format!("the model's chat template rejects the conversation: {}", excerpt(&cause.to_string())))
+            Error::Config(format!(
+                "the model's chat template rejects the conversation: {}",
+                excerpt(&cause.to_string())
+            ))
         })
     }
 

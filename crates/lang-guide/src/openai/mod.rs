@@ -10,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use endpoint::Endpoint;
 #[cfg(feature = "hub")]
 pub(crate) use endpoint::agent;
-use endpoint::Endpoint;
 use response::{Outcome, Problem};
 
 use crate::error::excerpt;
@@ -176,7 +176,7 @@ impl OpenAi {
 
 fn advice(status: u16) -> &'static str {
     match status {
-        300..400 => " (a redirect: give the URL that it leads to)",
+        300..=399 => " (a redirect: give the URL that it leads to)",
         401 | 403 => " (check OPENAI_API_KEY)",
         404 => " (check the URL and the model's name; Ollama needs `ollama pull` first)",
         _ => "",
@@ -197,7 +197,8 @@ impl ChatModel for OpenAi {
             loop {
                 let i = next.fetch_add(1, Ordering::Relaxed);
                 let Some(conversation) = conversations.get(i) else { break };
-                let result = results[i].get_or_init(|| fatal.get().cloned().map_or_else(|| self.ask(conversation), Err));
+                let result =
+                    results[i].get_or_init(|| fatal.get().cloned().map_or_else(|| self.ask(conversation), Err));
                 if let Err(error @ (Error::Refused { .. } | Error::Unavailable { .. })) = result {
                     fatal.get_or_init(|| error.clone());
                 }

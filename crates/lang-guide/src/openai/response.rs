@@ -60,7 +60,8 @@ pub(super) fn read(status: u16, headers: &HeaderMap, body: &str) -> Outcome {
     }
 
     let details = error.unwrap_or(&json);
-    let message = [details, &details["message"], &details["detail"]].into_iter().find_map(Value::as_str).unwrap_or(body);
+    let message =
+        [details, &details["message"], &details["detail"]].into_iter().find_map(Value::as_str).unwrap_or(body);
     let mut problem = if succeeded {
         let code = details["code"].as_u64().or_else(|| details["code"].as_str()?.parse().ok());
         let status = code.filter(|code| (400..600).contains(code)).map(|code| code as u16);

@@ -11,7 +11,8 @@ const LONGEST_WAIT_SECONDS: f64 = 300.0;
 pub(super) fn requested_wait(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
     let number = |name: &str| header(name)?.parse::<f64>().ok();
-    let until_date = || Some(httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(now).ok()?.as_secs_f64());
+    let until_date =
+        || Some(httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(now).ok()?.as_secs_f64());
     [number("retry-after-ms").map(|ms| ms / 1000.0), number("retry-after"), until_date()]
         .into_iter()
         .flatten()
@@ -44,7 +45,8 @@ mod tests {
 
     #[test]
     fn a_negative_or_absurd_wait_is_ignored() {
-        for value in ["-1", "1e300", "NaN", "inf", "", "Tue, 01 Sep 2026 09:00:00 GMT", "Fri, 31 Dec 9999 23:59:59 GMT"] {
+        for value in ["-1", "1e300", "NaN", "inf", "", "Tue, 01 Sep 2026 09:00:00 GMT", "Fri, 31 Dec 9999 23:59:59 GMT"]
+        {
             assert_eq!(wait(&[("retry-after", value)]), None, "{value}");
         }
     }
