@@ -1,1 +1,40 @@
-//! Seeded parameters, fused differentiable layers and an optimizer on candle.
+#![doc = include_str!("../README.md")]
+
+mod backend;
+mod categorical;
+mod codes;
+mod conv;
+mod error;
+mod gru;
+mod host;
+mod kernels;
+mod linear;
+mod lookup;
+mod mlp;
+mod norm;
+mod optimizer;
+mod params;
+mod pass;
+mod random;
+mod shaping;
+mod stem;
+mod twohot;
+
+pub use backend::Backend;
+pub use categorical::Categorical;
+pub use codes::{Codes, Copies};
+pub use conv::{ConvDecoder, ConvEncoder, ImageShape};
+pub use error::{Error, Result};
+pub use gru::BlockGru;
+pub use host::to_vec;
+pub use kernels::Matrix;
+pub use linear::Linear;
+pub use lookup::{Features, Lookup, Term};
+pub use mlp::{Dense, Mlp};
+pub use norm::NormSilu;
+pub use optimizer::{Optimizer, OptimizerConfig};
+pub use params::{NamedTensors, Params};
+pub use pass::{Grads, Pass};
+pub use random::{Generator, Noise, generator};
+pub use stem::{InputShape, Inputs, Stem};
+pub use twohot::TwoHot;

@@ -1,0 +1,70 @@
+//! Where and how layers run.
+
+use std::{ops::Range, sync::Once};
+
+use candle_core::{Device, Tensor, WithDType};
+use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
+
+use crate::{Generator, Result};
+
+/// A device, and the choice between our kernels and stock candle operations.
+#[derive(Clone, Debug)]
+pub struct Backend {
+    device: Device,
+    fused: bool,
+}
+
+impl Backend {
+    /// Fused kernels on the CPU.
+    pub fn fused() -> Self {
+        // glibc returns large blocks to the system when they are freed, so every update would fault its
+        // activations in again. Freeing one larger block raises its thresholds; other allocators ignore this.
+        static KEEP_HEAP: Once = Once::new();
+        KEEP_HEAP.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20))));
+        Self { device: Device::Cpu, fused: true }
+    }
+
+    /// Stock candle operations on any device. The tests hold the fused kernels to these.
+    pub fn composed(device: Device) -> Self {
+        Self { device, fused: false }
+    }
+
+    /// The faster choice for `device`.
+    pub fn for_device(device: Device) -> Self {
+        if device.is_cpu() { Self::fused() } else { Self::composed(device) }
+    }
+
+    /// Where tensors live.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Whether the fused kernels are used.
+    pub fn is_fused(&self) -> bool {
+        self.fused
+    }
+
+    /// `values` as a matrix of `rows` rows on the device.
+    pub fn matrix<T: WithDType>(&self, values: Vec<T>, rows: usize) -> Result<Tensor> {
+        let width = values.len() / rows.max(1);
+        crate::Error::same_shape("a matrix's data", &[values.len()], &[rows * width])?;
+        Ok(Tensor::from_vec(values, (rows, width), &self.device)?)
+    }
+
+    /// Runs `work` on slices of a batch of `rows`, in the current rayon pool, and returns the results in order.
+    ///
+    /// The slices and their generators depend only on `rows`, `size` and `rng`, so results are the same on any
+    /// number of threads. The composed path takes the batch whole, as its operations do their own threading.
+    pub fn sharded<T: Send, E: Send>(
+        &self,
+        rows: usize,
+        size: usize,
+        rng: &mut Generator,
+        work: impl Fn(Range<usize>, &mut Generator) -> Result<T, E> + Sync,
+    ) -> Result<Vec<T>, E> {
+        let size = if self.fused { size } else { rows }.max(1);
+        let shards: Vec<_> = (0..rows).step_by(size).map(|at| (at..rows.min(at + size), rng.random())).collect();
+        shards.into_par_iter().map(|(range, seed)| work(range, &mut Generator::seed_from_u64(seed))).collect()
+    }
+}

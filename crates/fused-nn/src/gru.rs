@@ -1,0 +1,88 @@
+//! DreamerV3's recurrent cell.
+
+use candle_core::Tensor;
+
+use crate::{
+    Error, Linear, NormSilu, Params, Pass, Result, host,
+    kernels::{math, vectorized},
+    norm::composed_sigmoid,
+};
+
+/// A GRU whose state is cut into blocks. Each block sees its own slice of the state and the whole input.
+pub struct BlockGru {
+    from_input: Linear,
+    from_state: Linear,
+    norm: NormSilu,
+    gates: Linear,
+    block: usize,
+}
+
+impl BlockGru {
+    /// A cell with a state of `width` columns, a multiple of `blocks`.
+    pub fn new(params: &Params, inputs: usize, width: usize, blocks: usize) -> Result<Self> {
+        Ok(Self {
+            from_input: Linear::new(&params.scope("from_input"), inputs, width)?,
+            from_state: Linear::in_blocks(&params.scope("from_state"), width, width, blocks)?,
+            norm: NormSilu::new(params, width)?,
+            gates: Linear::in_blocks(&params.scope("gates"), width, 3 * width, blocks)?,
+            block: width / blocks,
+        })
+    }
+
+    /// The next state: `u * tanh(σ(reset) * candidate) + (1 - u) * state`, with `u = σ(update - 1)`.
+    pub fn forward(&self, state: &Tensor, input: &Tensor, pass: &Pass) -> Result<Tensor> {
+        let mixed = pass.add(&self.from_input.forward(input, pass)?, &self.from_state.forward(state, pass)?)?;
+        let gates = self.gates.forward(&self.norm.forward(&mixed, pass)?, pass)?;
+        let block = self.block;
+        let (state, rows, blocks) = host::runs_of("the recurrent state", state, block)?;
+        Error::same_shape("the gates", gates.dims(), &[rows, 3 * blocks * block])?;
+        if !pass.fused() {
+            let gates = gates.reshape((rows, blocks, 3, block))?;
+            let gate = |index| gates.narrow(2, index, 1)?.reshape((rows, ()));
+            let candidate = (composed_sigmoid(&gate(0)?)? * gate(1)?)?.tanh()?;
+            let update = composed_sigmoid(&(gate(2)? - 1.0)?)?;
+            return Ok((&state + (update * (candidate - &state)?)?)?);
+        }
+        let mut next = host::read::<f32>(&state)?.to_vec();
+        let values: &[f32] = &host::read(&gates)?;
+        vectorized!(for (next, gates) in next.chunks_exact_mut(block).zip(values.chunks_exact(3 * block)) {
+            step(next, gates);
+        });
+        let kept = (state.clone(), gates.clone());
+        pass.derive(next, rows, &[&state, &gates], move |mut grad, sink| {
+            let (state, mut gates): (&[f32], Vec<f32>) = (&host::read(&kept.0)?, host::to_vec(&kept.1)?);
+            let blocks = grad.chunks_exact_mut(block).zip(state.chunks_exact(block));
+            vectorized!(for ((grad, state), gates) in blocks.zip(gates.chunks_exact_mut(3 * block)) {
+                step_back(grad, state, gates);
+            });
+            sink.input(&kept.0, grad);
+            sink.input(&kept.1, gates);
+            Ok(())
+        })
+    }
+}
+
+#[inline(always)]
+fn step(state: &mut [f32], gates: &[f32]) {
+    let n = state.len();
+    for (((state, reset), candidate), update) in state.iter_mut().zip(gates).zip(&gates[n..]).zip(&gates[2 * n..]) {
+        let candidate = math::tanh(math::sigmoid(*reset) * candidate);
+        *state = math::sigmoid(update - 1.0).mul_add(candidate - *state, *state);
+    }
+}
+
+/// Replaces `grad` with the old state's gradient and `gates` with their own.
+#[inline(always)]
+fn step_back(grad: &mut [f32], state: &[f32], gates: &mut [f32]) {
+    let (resets, rest) = gates.split_at_mut(state.len());
+    let (candidates, updates) = rest.split_at_mut(state.len());
+    for ((((grad, state), reset), raw), update) in grad.iter_mut().zip(state).zip(resets).zip(candidates).zip(updates) {
+        let (r, u) = (math::sigmoid(*reset), math::sigmoid(*update - 1.0));
+        let candidate = math::tanh(r * *raw);
+        let inner = *grad * u * (1.0 - candidate * candidate);
+        *update = *grad * (candidate - state) * u * (1.0 - u);
+        *reset = inner * *raw * r * (1.0 - r);
+        *raw = inner * r;
+        *grad *= 1.0 - u;
+    }
+}

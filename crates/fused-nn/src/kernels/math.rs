@@ -1,0 +1,165 @@
+//! Branch-free functions and fixed-order reductions that the compiler turns into vector code.
+
+const LANES: usize = 8;
+
+/// e^x to about 2e-7, with x held within ±60 so that no product of results is subnormal.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits.
+    const ROUND: f32 = 12_582_912.0;
+    let x = x.clamp(-60.0, 60.0);
+    let shifted = x.mul_add(std::f32::consts::LOG2_E, ROUND);
+    let n = shifted - ROUND;
+    let r = n.mul_add(2.121_944_4e-4, n.mul_add(-0.693_359_4, x));
+    let tail = r.mul_add(1.0 / 720.0, 1.0 / 120.0).mul_add(r, 1.0 / 24.0).mul_add(r, 1.0 / 6.0).mul_add(r, 0.5);
+    tail.mul_add(r, 1.0).mul_add(r, 1.0) * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+}
+
+/// ln x for positive normal x. NaN stays NaN.
+#[inline(always)]
+pub fn ln(x: f32) -> f32 {
+    // x = 2^e * m with m in [sqrt(1/2), sqrt(2)), and ln m = 2 atanh((m - 1) / (m + 1)).
+    let e = (x.to_bits() as i32).wrapping_sub(0x3f35_04f3) >> 23;
+    let m = f32::from_bits(x.to_bits().wrapping_sub((e << 23) as u32));
+    let s = (m - 1.0) / (m + 1.0);
+    let q = s * s;
+    let series = q.mul_add(2.0 / 7.0, 2.0 / 5.0).mul_add(q, 2.0 / 3.0).mul_add(q, 2.0);
+    (e as f32).mul_add(std::f32::consts::LN_2, s.mul_add(series, x * 0.0))
+}
+
+#[inline(always)]
+pub fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + exp(-x))
+}
+
+#[inline(always)]
+pub fn tanh(x: f32) -> f32 {
+    sigmoid(2.0 * x).mul_add(2.0, -1.0)
+}
+
+#[inline(always)]
+fn fold_lanes(l: [f32; LANES], join: impl Fn(f32, f32) -> f32) -> f32 {
+    join(join(join(l[0], l[4]), join(l[2], l[6])), join(join(l[1], l[5]), join(l[3], l[7])))
+}
+
+#[inline(always)]
+fn reduce(values: &[f32], start: f32, join: impl Fn(f32, f32) -> f32) -> f32 {
+    let (chunks, rest) = values.as_chunks::<LANES>();
+    let mut lanes = [start; LANES];
+    for chunk in chunks {
+        for i in 0..LANES {
+            lanes[i] = join(lanes[i], chunk[i]);
+        }
+    }
+    rest.iter().fold(fold_lanes(lanes, &join), |all, &x| join(all, x))
+}
+
+#[inline(always)]
+pub fn sum(values: &[f32]) -> f32 {
+    reduce(values, 0.0, |a, b| a + b)
+}
+
+#[inline(always)]
+pub fn max(values: &[f32]) -> f32 {
+    reduce(values, f32::NEG_INFINITY, |a, b| if a > b { a } else { b })
+}
+
+#[inline(always)]
+pub fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
+    let mut lanes = [0.0; 32];
+    for (a, b) in a.iter().zip(b) {
+        for i in 0..32 {
+            lanes[i] = a[i].mul_add(b[i], lanes[i]);
+        }
+    }
+    a_rest.iter().zip(b_rest).fold(sum(&lanes), |all, (a, b)| a.mul_add(*b, all))
+}
+
+#[inline(always)]
+pub fn add(to: &mut [f32], values: &[f32]) {
+    for (to, value) in to.iter_mut().zip(values) {
+        *to += value;
+    }
+}
+
+#[inline(always)]
+pub fn scale(values: &mut [f32], by: f32) {
+    for value in values {
+        *value *= by;
+    }
+}
+
+/// Subtracts from each run of `classes` logits its largest.
+#[inline(always)]
+pub fn subtract_max(logits: &mut [f32], classes: usize) {
+    for run in logits.chunks_exact_mut(classes) {
+        let top = max(run);
+        for logit in run {
+            *logit -= top;
+        }
+    }
+}
+
+#[inline(always)]
+pub fn exp_all(values: &mut [f32]) {
+    for value in values {
+        *value = exp(*value);
+    }
+}
+
+/// Turns each run of `classes` logits into probabilities.
+#[inline(always)]
+pub fn softmax(logits: &mut [f32], classes: usize) {
+    subtract_max(logits, classes);
+    exp_all(logits);
+    for run in logits.chunks_exact_mut(classes) {
+        scale(run, 1.0 / sum(run));
+    }
+}
+
+/// `out = Σ weight * table[row]`, keeping a stretch of the sum in registers.
+#[inline(always)]
+pub fn sum_rows(out: &mut [f32], table: &[f32], entries: &[(u32, f32)]) {
+    const STRETCH: usize = 64;
+    let width = out.len();
+    let (stretches, rest) = out.as_chunks_mut::<STRETCH>();
+    for (at, stretch) in stretches.iter_mut().enumerate() {
+        let mut total = *stretch;
+        for &(row, weight) in entries {
+            let values = &table[row as usize * width + at * STRETCH..][..STRETCH];
+            for i in 0..STRETCH {
+                total[i] = values[i].mul_add(weight, total[i]);
+            }
+        }
+        *stretch = total;
+    }
+    if !rest.is_empty() {
+        let start = width - rest.len();
+        for &(row, weight) in entries {
+            for (total, value) in rest.iter_mut().zip(&table[row as usize * width + start..]) {
+                *total = value.mul_add(weight, *total);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    proptest::proptest! {
+        #[test]
+        fn exp_matches_the_library(x in -59.0f32..59.0) {
+            proptest::prop_assert!((super::exp(x) / x.exp() - 1.0).abs() < 1e-6);
+        }
+
+        #[test]
+        fn ln_matches_the_library(power in -60.0f32..60.0) {
+            proptest::prop_assert!((super::ln(power.exp()) - power).abs() < 1e-6 * power.abs().max(1.0));
+        }
+    }
+
+    #[test]
+    fn nan_is_never_hidden() {
+        assert!(super::exp(f32::NAN).is_nan() && super::ln(f32::NAN).is_nan());
+    }
+}

@@ -1,0 +1,89 @@
+//! The linear layer, dense or in blocks.
+
+use std::sync::Arc;
+
+use candle_core::Tensor;
+
+use crate::{
+    Error, Matrix, Params, Pass, Result, host,
+    kernels::{Operand, math, vectorized},
+    params::{Init, Param},
+    pass::Part,
+};
+
+/// `x W + b`.
+///
+/// A row may hold several runs of `inputs` columns, such as the cells of a grid; each is mapped alike.
+#[derive(Clone)]
+pub struct Linear {
+    weight: Arc<Param>,
+    bias: Arc<Param>,
+    inputs: usize,
+    outputs: usize,
+    blocks: usize,
+}
+
+impl Linear {
+    /// A layer whose outputs start with about the variance of its inputs.
+    pub fn new(params: &Params, inputs: usize, outputs: usize) -> Result<Self> {
+        Self::build(params, inputs, outputs, 1, 1.0)
+    }
+
+    /// A layer whose first weights are multiplied by `scale`; output layers start at or near zero.
+    pub fn scaled(params: &Params, inputs: usize, outputs: usize, scale: f32) -> Result<Self> {
+        Self::build(params, inputs, outputs, 1, scale)
+    }
+
+    /// A block-diagonal layer: each of `blocks` slices of the input feeds only its own slice of the output.
+    pub fn in_blocks(params: &Params, inputs: usize, outputs: usize, blocks: usize) -> Result<Self> {
+        Self::build(params, inputs, outputs, blocks, 1.0)
+    }
+
+    fn build(params: &Params, inputs: usize, outputs: usize, blocks: usize, scale: f32) -> Result<Self> {
+        Error::require(blocks > 0 && inputs.is_multiple_of(blocks) && outputs.is_multiple_of(blocks), || {
+            format!("widths {inputs} and {outputs} must be multiples of blocks ({blocks})")
+        })?;
+        let shape = [blocks, inputs / blocks, outputs / blocks];
+        let weight = params.create("weight", &shape, Init::Normal(scale / (shape[1] as f32).sqrt()))?;
+        Ok(Self { weight, bias: params.create("bias", &[outputs], Init::Constant(0.0))?, inputs, outputs, blocks })
+    }
+
+    /// `[N, runs * inputs]` to `[N, runs * outputs]`.
+    pub fn forward(&self, x: &Tensor, pass: &Pass) -> Result<Tensor> {
+        let (x, rows, runs) = host::runs_of(&self.weight.name, x, self.inputs)?;
+        let count = rows * runs;
+        if !pass.fused() {
+            let weight = self.weight.tensor(pass);
+            let y = if self.blocks == 1 {
+                x.reshape((count, self.inputs))?.matmul(&weight.squeeze(0)?)?
+            } else {
+                let x = x.reshape((count, self.blocks, ()))?.transpose(0, 1)?.contiguous()?;
+                x.matmul(&weight)?.transpose(0, 1)?.reshape((count, self.outputs))?
+            };
+            return Ok(y.broadcast_add(&self.bias.tensor(pass))?.reshape((rows, ()))?);
+        }
+        let mut y = host::read::<f32>(&self.bias.var)?.repeat(count);
+        add_block_products(&self.weight.packed(false)?, &host::read(&x)?, &mut y, count);
+        let (layer, kept) = (self.clone(), x.clone());
+        pass.record(y, rows, &[&x], move |dy, sink| {
+            if let Some(dx) = sink.total(&kept) {
+                add_block_products(&layer.weight.packed(true)?, &dy, dx, count);
+            }
+            let mut bias = vec![0.0; layer.outputs];
+            vectorized!(for row in dy.chunks_exact(layer.outputs) {
+                math::add(&mut bias, row);
+            });
+            sink.param(&layer.bias, Part::Values(bias));
+            sink.param(&layer.weight, Part::Product { x: kept.detach(), dy });
+            Ok(())
+        })
+    }
+}
+
+fn add_block_products(blocks: &[Matrix], x: &[f32], y: &mut [f32], rows: usize) {
+    let (inputs, outputs) = (x.len() / rows, y.len() / rows);
+    for (index, block) in blocks.iter().enumerate() {
+        let left = Operand { values: &x[index * inputs / blocks.len()..], rows, row_stride: inputs, step: 1 };
+        block.add_product(left, &mut y[index * outputs / blocks.len()..], outputs);
+    }
+}

@@ -1,0 +1,189 @@
+//! One forward pass and its gradients.
+//!
+//! candle's backward pays a zero fill and an add for every edge, and cannot defer a weight's gradient to the end
+//! of a scan. So fused operations go on a tape here. Their results are variables to candle, which therefore
+//! still differentiates any stock operation applied between them; the tape joins the two.
+
+use std::{cell::RefCell, collections::HashMap};
+
+use candle_core::{Device, Tensor, TensorId, Var};
+
+use crate::{
+    Backend, Error, Result, host,
+    kernels::{math, vectorized},
+    lookup::Active,
+    params::Param,
+};
+
+/// A share of one parameter's gradient.
+pub(crate) enum Part {
+    Tensor(Tensor),
+    Values(Vec<f32>),
+    /// `xᵀ dy`, left for the optimizer to take over all steps and shards in one product.
+    Product {
+        x: Tensor,
+        dy: Vec<f32>,
+    },
+    /// The same for a sparse `x`.
+    Rows {
+        x: Active,
+        dy: Vec<f32>,
+    },
+}
+
+/// The gradients of one [`Pass`], for an [`Optimizer`](crate::Optimizer).
+#[derive(Default)]
+pub struct Grads {
+    pub(crate) parts: HashMap<TensorId, Vec<Part>>,
+}
+
+impl Grads {
+    /// The gradient of an input that is a `candle_core::Var`.
+    pub fn of(&self, input: &Tensor) -> Result<Option<Tensor>> {
+        let mut total: Option<Tensor> = None;
+        for part in self.parts.get(&input.id()).into_iter().flatten() {
+            if let Part::Tensor(part) = part {
+                total = Some(total.map_or_else(|| Ok(part.clone()), |total| total + part)?);
+            }
+        }
+        Ok(total)
+    }
+}
+
+type Backward = Box<dyn FnOnce(Vec<f32>, &mut Sink) -> Result<()>>;
+
+/// Where an operation's backward leaves its gradients.
+#[derive(Default)]
+pub(crate) struct Sink {
+    /// For each tensor on the tape, its gradient so far; empty for none.
+    pending: HashMap<TensorId, Vec<f32>>,
+    grads: Grads,
+}
+
+impl Sink {
+    pub fn input(&mut self, x: &Tensor, grad: Vec<f32>) {
+        match self.pending.get_mut(&x.id()) {
+            Some(total) if total.is_empty() => *total = grad,
+            Some(total) => vectorized!(math::add(total, &grad)),
+            None => {}
+        }
+    }
+
+    /// The gradient of `x` so far, to add to; `None` if it needs none.
+    pub fn total(&mut self, x: &Tensor) -> Option<&mut [f32]> {
+        let total = self.pending.get_mut(&x.id())?;
+        total.resize(x.elem_count(), 0.0);
+        Some(total)
+    }
+
+    pub fn param(&mut self, param: &Param, part: Part) {
+        self.grads.parts.entry(param.var.id()).or_default().push(part);
+    }
+
+    /// Lets candle carry the gradient of `scalar` back to the tape's results and to other variables.
+    fn through_candle(&mut self, scalar: &Tensor) -> Result<()> {
+        let store = scalar.backward()?;
+        for &id in store.get_ids() {
+            let Some(grad) = store.get_id(id) else { continue };
+            match self.pending.get_mut(&id) {
+                Some(total) if total.is_empty() => *total = host::to_vec(grad)?,
+                Some(total) => math::add(total, &host::to_vec(grad)?),
+                None => self.grads.parts.entry(id).or_default().push(Part::Tensor(grad.detach())),
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Tape {
+    steps: Vec<(TensorId, Backward)>,
+    sink: Sink,
+}
+
+/// The context that every layer runs in. Take gradients with [`Pass::backward`], not `Tensor::backward`.
+pub struct Pass {
+    backend: Backend,
+    tape: Option<RefCell<Tape>>,
+}
+
+impl Pass {
+    /// A pass that records nothing.
+    pub fn inference(backend: &Backend) -> Self {
+        Self { backend: backend.clone(), tape: None }
+    }
+
+    /// A pass that can be differentiated.
+    pub fn training(backend: &Backend) -> Self {
+        Self { backend: backend.clone(), tape: Some(RefCell::default()) }
+    }
+
+    /// Where the pass runs.
+    pub fn backend(&self) -> &Backend {
+        &self.backend
+    }
+
+    /// The gradients of the sum of `loss`.
+    pub fn backward(self, loss: &Tensor) -> Result<Grads> {
+        let tape = self.tape.ok_or_else(|| Error::Setting("an inference pass has no gradients".into()))?;
+        let Tape { steps, mut sink } = tape.into_inner();
+        sink.through_candle(&loss.sum_all()?)?;
+        for (id, backward) in steps.into_iter().rev() {
+            match sink.pending.remove(&id) {
+                Some(grad) if !grad.is_empty() => backward(grad, &mut sink)?,
+                _ => {}
+            }
+        }
+        Ok(sink.grads)
+    }
+
+    pub(crate) fn learns(&self) -> bool {
+        self.tape.is_some()
+    }
+
+    pub(crate) fn fused(&self) -> bool {
+        self.backend.is_fused()
+    }
+
+    /// The result of a fused operation with parameters: `values` as `rows` rows, computed from `inputs`.
+    pub(crate) fn record(
+        &self,
+        values: Vec<f32>,
+        rows: usize,
+        inputs: &[&Tensor],
+        backward: impl FnOnce(Vec<f32>, &mut Sink) -> Result<()> + 'static,
+    ) -> Result<Tensor> {
+        let Some(tape) = &self.tape else { return self.backend.matrix(values, rows) };
+        let Tape { steps, sink } = &mut *tape.borrow_mut();
+        for &input in inputs.iter().filter(|input| input.track_op()) {
+            sink.pending.entry(input.id()).or_insert_with(|| {
+                let stock = input.clone();
+                let resume = move |grad, sink: &mut Sink| {
+                    sink.through_candle(&(&stock * Tensor::from_vec(grad, stock.shape(), &Device::Cpu)?)?.sum_all()?)
+                };
+                steps.push((input.id(), Box::new(resume)));
+                Vec::new()
+            });
+        }
+        let width = values.len() / rows;
+        let result = Var::from_vec(values, (rows, width), &Device::Cpu)?.into_inner();
+        sink.pending.insert(result.id(), Vec::new());
+        steps.push((result.id(), Box::new(backward)));
+        Ok(result)
+    }
+
+    /// As [`Pass::record`] for an operation without parameters, whose result is constant if its inputs are.
+    pub(crate) fn derive(
+        &self,
+        values: Vec<f32>,
+        rows: usize,
+        inputs: &[&Tensor],
+        backward: impl FnOnce(Vec<f32>, &mut Sink) -> Result<()> + 'static,
+    ) -> Result<Tensor> {
+        if inputs.iter().any(|input| input.track_op()) {
+            self.record(values, rows, inputs, backward)
+        } else {
+            self.backend.matrix(values, rows)
+        }
+    }
+}

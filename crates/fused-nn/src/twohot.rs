@@ -1,0 +1,54 @@
+//! Scalars predicted as distributions over bins.
+
+use candle_core::Tensor;
+
+use crate::{
+    Backend, Categorical, Error, Pass, Result, host,
+    kernels::{math, vectorized},
+};
+
+/// Bins spaced evenly in symlog space; a value is shared between its two neighbours in proportion, in raw space.
+pub struct TwoHot {
+    bins: Vec<f32>,
+    distribution: Categorical,
+}
+
+impl TwoHot {
+    /// An odd number of `bins` from `-symexp(range)` to `symexp(range)`.
+    pub fn new(bins: usize, range: f32, backend: &Backend) -> Result<Self> {
+        Error::require(bins >= 3 && bins % 2 == 1, || format!("bins ({bins}) must be odd and at least 3"))?;
+        Error::require((0.01..=30.0).contains(&range), || format!("the bins' range ({range}) must be 0.01 to 30"))?;
+        let distribution = Categorical::new(bins, 0.0, backend)?;
+        let half = (bins / 2) as f32;
+        let symexp = |x: f32| (math::exp(x.abs()) - 1.0).copysign(x);
+        Ok(Self { bins: (0..bins).map(|i| symexp((i as f32 - half) / half * range)).collect(), distribution })
+    }
+
+    /// The weights on the bins for each of `values`, which are held within the outermost bins.
+    pub fn encode(&self, values: &[f32]) -> Vec<f32> {
+        let count = self.bins.len();
+        let mut weights = vec![0.0; values.len() * count];
+        for (weights, value) in weights.chunks_exact_mut(count).zip(values) {
+            let above = self.bins.partition_point(|bin| bin <= value).clamp(1, count - 1);
+            let share = ((value - self.bins[above - 1]) / (self.bins[above] - self.bins[above - 1])).clamp(0.0, 1.0);
+            (weights[above - 1], weights[above]) = (1.0 - share, share);
+        }
+        weights
+    }
+
+    /// The expected value of each run of bins in `logits`.
+    pub fn means(&self, logits: &Tensor) -> Result<Vec<f32>> {
+        let count = self.bins.len();
+        let mut probs = host::to_vec::<f32>(&host::runs_of("two-hot logits", logits, count)?.0)?;
+        vectorized!(math::softmax(&mut probs, count));
+        // Pairing opposite bins makes a symmetric prediction exactly zero, however large the outer bins are.
+        let mean = |p: &[f32]| (0..count / 2).map(|i| (p[i] - p[count - 1 - i]) * self.bins[i]).sum();
+        Ok(probs.chunks_exact(count).map(mean).collect())
+    }
+
+    /// The cross-entropy against bin `weights` from [`encode`](Self::encode), summed over each row, as `[N, 1]`.
+    pub fn loss(&self, logits: &Tensor, weights: Vec<f32>, pass: &Pass) -> Result<Tensor> {
+        let weights = pass.backend().matrix(weights, logits.dim(0)?)?;
+        Ok(self.distribution.log_prob(&self.distribution.probs(logits, pass)?, &weights, pass)?.neg()?)
+    }
+}
