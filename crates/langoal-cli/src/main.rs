@@ -1,6 +1,7 @@
 //! The `langoal` program.
 #![forbid(unsafe_code)]
 
+mod audit;
 mod failure;
 mod output;
 mod play;
@@ -22,6 +23,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Count how many of a guide's goals are valid and feasible, before and after correction
+    Audit(audit::Args),
     /// Play recorded actions, and print the reward and checksums of each step
     Replay(replay::Args),
     /// Play the game in a terminal
@@ -30,6 +33,7 @@ enum Command {
 
 fn run(command: Command) -> Result<(), Failure> {
     match command {
+        Command::Audit(args) => audit::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Play(args) => play::run(args),
     }

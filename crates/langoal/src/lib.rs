@@ -2,6 +2,7 @@
 
 #[cfg(feature = "crafter")]
 pub mod crafter;
+pub mod guide;
 mod scene;
 
 pub use scene::Scene;

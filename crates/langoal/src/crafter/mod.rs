@@ -1,11 +1,13 @@
 //! The game of Crafter, wired in.
 
 mod domain;
+mod guide;
 pub mod rules;
 mod scene;
 mod script;
 mod wording;
 
 pub use domain::domain;
+pub use guide::guide;
 pub use scene::scene;
 pub use script::ScriptedPlayer;

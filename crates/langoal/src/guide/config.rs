@@ -1,0 +1,236 @@
+//! The `[guide]` table of a run's config, and the back end that it describes.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use candle_core::Device;
+use lang_guide::{AnswerCache, Cached, LocalConfig, LocalModel, OpenAi, OpenAiConfig};
+use serde::{Deserialize, Serialize};
+
+use super::GuideError;
+
+/// What answers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum GuideKind {
+    /// A planner over the domain's graph. It is not a language model.
+    #[default]
+    Rules,
+    /// A chat model run in-process.
+    Local,
+    /// Any OpenAI-compatible server.
+    OpenAi,
+}
+
+/// What a model is told when its goals are rejected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Cues {
+    /// What each goal lacks, as in LLMV-AgE's §2.3.
+    Reasons,
+    /// That, and the goals that are feasible now, for the model to choose from.
+    #[default]
+    Options,
+}
+
+/// What stands in for a model that is out of reach or gave no goal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Fallback {
+    /// Nothing: an outage is an error, and a scene may go without a goal.
+    #[default]
+    None,
+    /// The rule-based planner.
+    Rules,
+}
+
+macro_rules! named {
+    ($kind:ident { $($variant:ident = $name:literal),+ }) => {
+        impl fmt::Display for $kind {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $name),+ })
+            }
+        }
+
+        impl FromStr for $kind {
+            type Err = GuideError;
+
+            fn from_str(name: &str) -> Result<Self, GuideError> {
+                match name.trim().to_lowercase().as_str() {
+                    $($name => Ok(Self::$variant),)+
+                    _ => Err(GuideError::Config(format!("{name:?} is not one of: {}", [$($name),+].join(", ")))),
+                }
+            }
+        }
+    };
+}
+
+named!(GuideKind { Rules = "rules", Local = "local", OpenAi = "openai" });
+named!(Cues { Reasons = "reasons", Options = "options" });
+named!(Fallback { None = "none", Rules = "rules" });
+
+/// Which guide to use, and what it may cost. An API key is never part of it: that is `OPENAI_API_KEY`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GuideConfig {
+    /// What answers.
+    pub kind: GuideKind,
+    /// For `local` a hub name or a folder, by default [`Self::DEFAULT_LOCAL_MODEL`]. `openai` has no default.
+    pub model: Option<String>,
+    /// The server of `openai`. Without one: `OPENAI_BASE_URL`, else OpenAI's own.
+    pub url: Option<String>,
+    /// The most goals for a scene: LLMV-AgE's k, from 1 to 32.
+    pub goals: usize,
+    /// Whether only valid and feasible goals are passed on.
+    pub verify: bool,
+    /// How often a model whose goals were all rejected is asked again, up to 16.
+    pub rounds: usize,
+    /// What it is told then.
+    pub cues: Cues,
+    /// Whether a `local` model that stays wrong ranks the feasible goals by likelihood instead.
+    pub rank: bool,
+    /// The file that keeps answers between runs. Without one they are kept only in the guide's saved state.
+    pub cache: Option<PathBuf>,
+    /// Answer from `cache` alone, with no model. A question that it lacks is an error.
+    pub replay_only: bool,
+    /// The most requests of a run: questions, corrections and rankings. Those that the cache file answers count
+    /// too, so that a run does not depend on what the file held.
+    pub budget: u64,
+    /// Whether the second half of the budget is kept for ever less familiar scenes, so that it lasts into the late game.
+    pub ration: bool,
+    /// What stands in for the model.
+    pub fallback: Fallback,
+    /// From 0 to 2. Without one, `local` is greedy and a server uses its default.
+    pub temperature: Option<f64>,
+    /// The most tokens of a reply. Without one, 2,048 for a server, and 8 for each goal for `local`.
+    pub max_tokens: Option<u32>,
+    /// The seconds that one request to a server may take.
+    pub timeout: u64,
+    /// How often a failed request is sent again.
+    pub retries: u32,
+    /// The most requests in flight at once.
+    pub concurrency: usize,
+}
+
+impl Default for GuideConfig {
+    fn default() -> Self {
+        let server = OpenAiConfig::new("");
+        Self {
+            kind: GuideKind::Rules,
+            model: None,
+            url: None,
+            goals: 1,
+            verify: true,
+            rounds: 2,
+            cues: Cues::Options,
+            rank: true,
+            cache: None,
+            replay_only: false,
+            budget: 3000,
+            ration: true,
+            fallback: Fallback::None,
+            temperature: None,
+            max_tokens: None,
+            timeout: server.timeout.as_secs(),
+            retries: server.retries,
+            concurrency: server.concurrency,
+        }
+    }
+}
+
+impl GuideConfig {
+    /// What `local` runs if no model is named.
+    pub const DEFAULT_LOCAL_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+
+    /// Checks the settings, without loading a model or opening a file.
+    pub fn validate(&self) -> Result<(), GuideError> {
+        let Self { goals, rounds, concurrency, .. } = self;
+        let uses_model = self.kind != GuideKind::Rules;
+        let problem = if !(1..=32).contains(goals) {
+            format!("guide.goals ({goals}) must be from 1 to 32")
+        } else if *rounds > 16 {
+            format!("guide.rounds ({rounds}) must be at most 16")
+        } else if !(1..=256).contains(concurrency) {
+            format!("guide.concurrency ({concurrency}) must be from 1 to 256")
+        } else if let Some(temperature) = self.temperature.filter(|temperature| !(0.0..=2.0).contains(temperature)) {
+            format!("guide.temperature ({temperature}) must be from 0 to 2")
+        } else if self.max_tokens == Some(0) {
+            "guide.max_tokens must be at least 1".into()
+        } else if self.timeout == 0 {
+            "guide.timeout must be at least 1".into()
+        } else if self.kind == GuideKind::OpenAi && self.model_name().is_none() {
+            "the openai guide has no default model: name one with --llm-model or guide.model".into()
+        } else if uses_model && self.replay_only && self.cache.is_none() {
+            "guide.replay_only needs the file of answers in guide.cache".into()
+        } else {
+            return Ok(());
+        };
+        Err(GuideError::Config(problem))
+    }
+
+    /// The language model that answers, if one does.
+    pub fn model_name(&self) -> Option<&str> {
+        let named = self.model.as_deref().map(str::trim).filter(|name| !name.is_empty());
+        match self.kind {
+            GuideKind::Rules => None,
+            GuideKind::Local => named.or(Some(Self::DEFAULT_LOCAL_MODEL)),
+            GuideKind::OpenAi => named,
+        }
+    }
+
+    /// The guide in a few words, to stand beside any result.
+    pub fn describe(&self) -> String {
+        match (self.kind, self.model_name()) {
+            (GuideKind::Rules, _) => "rules (a planner, not a language model)".into(),
+            (kind, model) => {
+                let verified = if self.verify { "verified" } else { "unverified" };
+                format!("{kind} ({}, {verified})", model.unwrap_or("no model").escape_debug())
+            }
+        }
+    }
+
+    pub(super) fn open_cache(&self) -> Result<AnswerCache, GuideError> {
+        Ok(match &self.cache {
+            Some(path) if self.replay_only => AnswerCache::open_read_only(path)?,
+            Some(path) => AnswerCache::open(path)?,
+            None => AnswerCache::in_memory(),
+        })
+    }
+
+    /// The model behind its cache. A replay loads no model and makes no client.
+    pub(super) fn back_end(&self, reply_start: &str, seed: u64, device: &Device) -> Result<Cached, GuideError> {
+        let Some(model) = self.model_name() else {
+            return Err(GuideError::Config("guide.kind must be local or openai for a language model".into()));
+        };
+        let cache = self.open_cache()?;
+        if self.kind == GuideKind::Local {
+            let mut config = LocalConfig::new(model);
+            config.max_tokens = self.max_tokens.unwrap_or(8 * self.goals as u32);
+            config.temperature = self.temperature.unwrap_or(0.0);
+            config.seed = seed;
+            config.reply_start = reply_start.into();
+            config.one_line = true;
+            if self.replay_only {
+                return Ok(Cached::replay(config.identity(), cache));
+            }
+            return Ok(Cached::new(Box::new(LocalModel::load(config, device)?), cache));
+        }
+        let mut config = OpenAiConfig::new(model);
+        config.url.clone_from(&self.url);
+        config.max_tokens = self.max_tokens.unwrap_or(config.max_tokens);
+        config.temperature = self.temperature;
+        config.timeout = Duration::from_secs(self.timeout);
+        config.retries = self.retries;
+        config.concurrency = self.concurrency;
+        if self.replay_only {
+            return Ok(Cached::replay(config.identity(), cache));
+        }
+        Ok(Cached::new(Box::new(OpenAi::new(config)?), cache))
+    }
+}

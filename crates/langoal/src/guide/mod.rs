@@ -1,0 +1,83 @@
+//! Guides: what tells an agent which goals to pursue.
+//!
+//! [`ModelGuide`] asks a language model about any [`plan_verify::Domain`], and has the verifier correct it.
+
+mod config;
+mod counts;
+mod memory;
+mod model;
+mod wording;
+
+use std::collections::BTreeMap;
+
+pub use config::{Cues, Fallback, GuideConfig, GuideKind};
+#[cfg(feature = "crafter")]
+pub(crate) use counts::{Counts, Judged, Source, load_state, save_state};
+pub use model::ModelGuide;
+
+use crate::Scene;
+
+/// Whatever chooses goals for an agent.
+pub trait Guide: Send {
+    /// Up to k goals for each scene, possibly none. All environments that ask on a step ask in one call.
+    ///
+    /// Verified goals are worded as the domain names them (`collect wood`), and others as the model wrote them.
+    /// After an error the guide can be saved, and asked the same again.
+    fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError>;
+
+    /// Totals since the start of the run. The guides of this crate give these:
+    ///
+    /// | key | counts |
+    /// |---|---|
+    /// | `questions` | scenes advised on |
+    /// | `source_rules`, `_model`, `_cache`, `_ranked`, `_neighbour`, `_fallback`, `_none` | questions, by where their goals came from |
+    /// | `proposed`, `valid`, `feasible` | the goals of first answers; an answer with none is one invalid goal |
+    /// | `final_proposed`, `final_valid`, `final_feasible` | the same for last answers, after any corrections |
+    /// | `corrected` | questions whose first answer failed and a later one passed |
+    /// | `budget_used` | requests made, whether the model or the cache file answered |
+    /// | `calls`, `prompt_tokens`, `completion_tokens` | what the model itself was asked |
+    ///
+    /// The last row, `source_model` and `source_cache` depend on what the cache file held. The rest is reproducible.
+    fn counts(&self) -> BTreeMap<String, f64> {
+        BTreeMap::new()
+    }
+
+    /// All that a new guide with the same settings needs to carry on from here.
+    fn save(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// Carries on from what [`save`](Self::save) gave.
+    fn restore(&mut self, _state: &[u8]) -> Result<(), GuideError> {
+        Ok(())
+    }
+}
+
+/// Why a guide could not be built or asked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum GuideError {
+    /// A setting is wrong.
+    #[error("{0}")]
+    Config(String),
+    /// A saved state is damaged, or is another guide's.
+    #[error("cannot restore the guide: {0}")]
+    State(String),
+    /// The language model or its cache failed.
+    #[error(transparent)]
+    Model(#[from] lang_guide::Error),
+    /// A guide from outside this crate failed.
+    #[error(transparent)]
+    Other(Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl GuideError {
+    /// Whether a setting or a file must change. Otherwise it is an outage, and the same call may succeed later.
+    pub fn is_input(&self) -> bool {
+        match self {
+            Self::Config(_) | Self::State(_) => true,
+            Self::Model(error) => error.is_input(),
+            Self::Other(_) => false,
+        }
+    }
+}
