@@ -151,7 +151,12 @@ fn set(recipe: &mut Recipe, place: &str, name: &str, node: Node, other_keys: &st
         "near" => recipe.near = names(node, &field)?,
         "builds" => recipe.builds = names(node, &field)?,
         _ => {
-            return Err(Error::unknown(place, "key", name, RECIPE_KEYS.split(' ').chain(other_keys.split_whitespace())));
+            return Err(Error::unknown(
+                place,
+                "key",
+                name,
+                RECIPE_KEYS.split(' ').chain(other_keys.split_whitespace()),
+            ));
         }
     }
     Ok(())

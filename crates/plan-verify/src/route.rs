@@ -163,7 +163,11 @@ impl Search<'_> {
         while route.state.count(item) < need {
             let have = route.state.count(item);
             let made = self.best(&route, |_, source| source.gives.contains_key(item));
-            match made.filter(|made| made.state.count(item) > have) {
+            // Making an item out of more of the same is no way to get it.
+            let circular = |step: &Step| matches!(step, Step::Obtain { item: obtained, .. } if obtained == item);
+            let gains =
+                |made: &Route| made.state.count(item) > have && !made.steps[route.steps.len()..].iter().any(circular);
+            match made.filter(gains) {
                 Some(made) => route = made,
                 // Out of effort or steps, the item is not known to be beyond the domain's own goals.
                 None if self.effort == 0 || route.steps.len() >= MAX_STEPS => return None,
