@@ -33,8 +33,8 @@ pub struct LocalConfig {
     pub seed: u64,
     /// Words put in the model's mouth, such as `Goal:`, which hold a weak model to the form. Replies include them.
     pub reply_start: String,
-    /// Whether a reply ends with its first line.
-    pub one_line: bool,
+    /// Texts that end a reply, such as a newline, and are left out of it. White space that opens a reply ends nothing.
+    pub stop: Vec<String>,
 }
 
 impl LocalConfig {
@@ -46,17 +46,23 @@ impl LocalConfig {
             temperature: 0.0,
             seed: 0,
             reply_start: String::new(),
-            one_line: false,
+            stop: Vec::new(),
         }
     }
 
     /// The [`ChatModel::identity`] of a model with these settings. Greedy models of all seeds share one.
     pub fn identity(&self) -> String {
-        let Self { model, max_tokens, temperature, seed, reply_start, one_line } = self;
+        let Self { model, max_tokens, temperature, seed, reply_start, stop } = self;
+        let stop = serde_json::json!(stop);
         let seed = if *temperature == 0.0 { String::new() } else { format!(" seed={seed}") };
-        format!(
-            "local {model} max_tokens={max_tokens} temperature={temperature}{seed} one_line={one_line} start={reply_start}"
-        )
+        format!("local {model} max_tokens={max_tokens} temperature={temperature}{seed} stop={stop} start={reply_start}")
+    }
+
+    /// Where the first stop text lies in what the model has written.
+    fn stop_in(&self, text: &str) -> Option<usize> {
+        let blank = text.len() - text.trim_start().len();
+        let stops = self.stop.iter().filter(|stop| !stop.is_empty());
+        stops.filter_map(|stop| text[blank..].find(stop)).min().map(|at| blank + at)
     }
 }
 
@@ -171,7 +177,7 @@ impl LocalModel {
 
     fn generate(&mut self, prompts: &[&Encoded]) -> Result<Vec<Reply>> {
         self.recent = self.read(prompts)?;
-        let LocalConfig { temperature, seed, max_tokens, one_line, ref reply_start, .. } = self.config;
+        let LocalConfig { temperature, seed, max_tokens, ref reply_start, .. } = self.config;
         let mut written: Vec<Vec<u32>> = vec![Vec::new(); prompts.len()];
         let mut states: Vec<Tensor> = self.recent.iter().filter_map(|reading| reading.last.clone()).collect();
         let mut writing: Vec<(usize, Context, Sampler)> = (self.recent.iter().enumerate())
@@ -182,8 +188,8 @@ impl LocalModel {
             for ((i, context, mut sampler), logits) in writing.into_iter().zip(self.llama.logits(&states)?) {
                 let token = sampler.draw(&logits);
                 written[i].push(token);
-                let line_is_over = one_line && self.template.decode(&written[i])?.trim_start().contains('\n');
-                if !(line_is_over || self.end_tokens.contains(&token) || written[i].len() == max_tokens as usize) {
+                let stopped = self.config.stop_in(&self.template.decode(&written[i])?).is_some();
+                if !(stopped || self.end_tokens.contains(&token) || written[i].len() == max_tokens as usize) {
                     unfinished.push((i, context, sampler));
                 }
             }
@@ -197,8 +203,7 @@ impl LocalModel {
 
         let reply = |(tokens, prompt): (&Vec<u32>, &&Encoded)| {
             let text = self.template.decode(tokens)?;
-            let blank = text.len() - text.trim_start().len();
-            let end = text[blank..].find('\n').filter(|_| one_line).map_or(text.len(), |at| blank + at);
+            let end = self.config.stop_in(&text).unwrap_or(text.len());
             let usage = Usage::call(prompt.tokens.len() as u64, tokens.len() as u64);
             Ok(Reply::new(answer(&format!("{reply_start}{}", &text[..end])), usage))
         };

@@ -182,12 +182,12 @@ fn an_unusable_model_is_an_error_that_says_why() {
 }
 
 #[test]
-fn a_real_model_answers_in_one_line_and_prefers_the_truth() {
+fn a_real_model_stops_when_told_and_prefers_the_truth() {
     let mut config = LocalConfig::new("HuggingFaceTB/SmolLM2-135M-Instruct");
-    (config.max_tokens, config.one_line, config.reply_start) = (4, true, "The capital of France is".into());
+    (config.max_tokens, config.stop, config.reply_start) = (8, vec![".".into()], "The capital of France is".into());
     let mut model = LocalModel::load(config, &Device::Cpu).unwrap();
     let conversation = Conversation::new(vec![Message::system("Be brief.")], "What is the capital of France?");
     let reply = model.complete(std::slice::from_ref(&conversation)).remove(0).unwrap();
-    assert!(reply.text.starts_with("The capital of France is Paris") && !reply.text.contains('\n'), "{}", reply.text);
+    assert_eq!((reply.text.as_str(), reply.usage.completion_tokens), ("The capital of France is Paris", 2));
     assert_eq!(model.rank(&conversation, &["Rome", "Paris", "a spoon"]).unwrap().order()[0], 1);
 }

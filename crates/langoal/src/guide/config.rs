@@ -215,7 +215,8 @@ impl GuideConfig {
             config.temperature = self.temperature.unwrap_or(0.0);
             config.seed = seed;
             config.reply_start = reply_start.into();
-            config.one_line = true;
+            // Whatever follows the last goal that is read would be written for nothing.
+            config.stop = if self.goals == 1 { vec!["\n".into(), ",".into()] } else { vec!["\n".into()] };
             if self.replay_only {
                 return Ok(Cached::replay(config.identity(), cache));
             }
