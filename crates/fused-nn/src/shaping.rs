@@ -1,4 +1,4 @@
-//! Joining, slicing and adding matrices, without the padded gradients of candle's `cat` and `narrow`.
+//! Joining, slicing and simple arithmetic on matrices, without the padded gradients of candle's `cat` and `narrow`.
 
 use std::ops::Range;
 
@@ -127,6 +127,37 @@ impl Pass {
         let kept = x.clone();
         self.derive(scaled(host::to_vec(&x)?), rows, &[&x], move |grad, sink| {
             sink.input(&kept, scaled(grad));
+            Ok(())
+        })
+    }
+
+    /// The dot product of every row of `x` with every row of `table`, without gradients.
+    pub fn project(&self, x: &Tensor, table: &Tensor) -> Result<Tensor> {
+        let (rows, width) = x.dims2()?;
+        Error::same_shape("the table to project on", table.dims(), &[table.dim(0)?, width])?;
+        if !self.can_fuse(&[x, table]) {
+            return Ok(x.detach().matmul(&table.detach().t()?)?);
+        }
+        let table = crate::Matrix::from_columns(&host::to_vec(table)?, width);
+        self.backend().matrix(table.multiply(&host::read(&x.contiguous()?)?), rows)
+    }
+
+    /// `‖x - target‖²` for each row, as `[N, 1]`. The target is constant.
+    pub fn squared_error(&self, x: &Tensor, target: &Tensor) -> Result<Tensor> {
+        Error::same_shape("the target", target.dims(), x.dims())?;
+        if !self.can_fuse(&[x, target]) {
+            return Ok((x - target.detach())?.sqr()?.sum_keepdim(1)?);
+        }
+        let ((rows, width), x, target) = (x.dims2()?, x.contiguous()?, target.contiguous()?);
+        let mut errors: Vec<f32> = host::read::<f32>(&x)?.iter().zip(&*host::read(&target)?).map(|(a, b): (_, &f32)| a - b).collect();
+        let mut sums = vec![0.0; rows];
+        vectorized!(for (sum, errors) in sums.iter_mut().zip(errors.chunks_exact(width)) {
+            *sum = math::dot(errors, errors);
+        });
+        let kept = x.clone();
+        self.derive(sums, rows, &[&x], move |grad, sink| {
+            errors.chunks_exact_mut(width).zip(grad).for_each(|(errors, grad)| math::scale(errors, 2.0 * grad));
+            sink.input(&kept, errors);
             Ok(())
         })
     }

@@ -90,6 +90,11 @@ fn joining_and_scaling() {
 }
 
 #[test]
+fn the_squared_error() {
+    check(37, true, |_| layer(|x, pass| pass.squared_error(x, &random(ROWS, 37, "target"))));
+}
+
+#[test]
 fn probabilities_entropy_and_divergence() {
     check(18, true, |params| {
         let (groups, other) = (Categorical::new(9, 0.01, params.backend())?, Linear::new(params, 18, 18)?);

@@ -1,0 +1,203 @@
+//! The policy's settings.
+
+use fused_nn::OptimizerConfig;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// One actor and its critic.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LevelConfig {
+    /// Width of the hidden layers.
+    pub hidden: usize,
+    /// Number of hidden layers.
+    pub layers: usize,
+    /// The actor and the critic share their hidden layers.
+    pub shared: bool,
+    /// Bins of each value head.
+    pub bins: usize,
+    /// The outermost bins are at ±symexp of this.
+    pub bin_range: f32,
+    /// Share of the uniform distribution mixed into the actor's.
+    pub unimix: f32,
+    /// The entropy bonus η, or its first value if there is a target.
+    pub entropy: f32,
+    /// If above zero, η adapts to hold the entropy at this share of its maximum.
+    pub entropy_target: f32,
+    /// Standardises each batch's advantages.
+    pub standardize: bool,
+    /// PPO's clipping range.
+    pub clip: f32,
+    /// The weight of the critic's loss.
+    pub value_weight: f32,
+    /// The rate at which a slow copy, which regularises the critic, follows it; zero for no copy.
+    pub slow_critic: f32,
+    /// The optimizer.
+    pub optimizer: OptimizerConfig,
+}
+
+impl Default for LevelConfig {
+    fn default() -> Self {
+        let mut optimizer = OptimizerConfig::default();
+        optimizer.rate = 5e-4;
+        Self {
+            hidden: 256,
+            layers: 3,
+            shared: true,
+            bins: 41,
+            bin_range: 3.0,
+            unimix: 0.001,
+            entropy: 0.015,
+            entropy_target: 0.0,
+            standardize: true,
+            clip: 0.2,
+            value_weight: 0.5,
+            slow_critic: 0.0,
+            optimizer,
+        }
+    }
+}
+
+/// The goal autoencoder of Eq. 4.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GoalConfig {
+    /// Rows of a goal code.
+    pub latents: usize,
+    /// Classes in each row.
+    pub classes: usize,
+    /// Width of the hidden layers.
+    pub hidden: usize,
+    /// Hidden layers of the encoder, and of the decoder.
+    pub layers: usize,
+    /// β adapts to hold the code's KL from the uniform prior at this many nats.
+    pub kl_target: f32,
+    /// The optimizer.
+    pub optimizer: OptimizerConfig,
+}
+
+impl Default for GoalConfig {
+    fn default() -> Self {
+        Self { latents: 8, classes: 8, hidden: 128, layers: 1, kl_target: 10.0, optimizer: OptimizerConfig::default() }
+    }
+}
+
+/// How one batch of experience is learned from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Schedule {
+    /// Passes over the batch. With one pass and one minibatch, PPO's loss has the gradient of Eq. 11.
+    pub epochs: usize,
+    /// Optimizer steps in each pass.
+    pub minibatches: usize,
+    /// λ of Eq. 10.
+    pub lambda: f32,
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self { epochs: 1, minibatches: 1, lambda: 0.95 }
+    }
+}
+
+/// Settings of a [`Policy`](crate::Policy).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PolicyConfig {
+    /// A manager sets goals for the worker. Without one, the worker acts alone.
+    pub hierarchy: bool,
+    /// γ for each step of the environment.
+    pub discount: f32,
+    /// The worker reads the guide's goal too. Without a hierarchy it always does.
+    pub worker_reads_guide: bool,
+    /// The factor on the state and the goal state as inputs, to balance them against sparse observations.
+    pub state_scale: f32,
+    /// The weight of the environment's reward.
+    pub task_weight: f32,
+    /// The weight of r_LLM.
+    pub guidance_weight: f32,
+    /// The weight of the worker's r_goal.
+    pub goal_weight: f32,
+    /// The weight of the manager's r_expl.
+    pub explore_weight: f32,
+    /// As printed in Eq. 6: the weighted rewards are added and share one value head.
+    pub sum_rewards: bool,
+    /// As printed in Eq. 6: r_goal is a plain cosine.
+    pub cosine_goal_reward: bool,
+    /// As printed in Eq. 6: r_expl is the distance from the manager's goal to the outcome.
+    pub explore_by_goal_distance: bool,
+    /// The worker.
+    pub worker: LevelConfig,
+    /// The manager.
+    pub manager: LevelConfig,
+    /// The goal autoencoder.
+    pub goals: GoalConfig,
+}
+
+impl Default for PolicyConfig {
+    fn default() -> Self {
+        Self {
+            hierarchy: true,
+            discount: 0.95,
+            worker_reads_guide: true,
+            state_scale: 0.25,
+            task_weight: 1.0,
+            guidance_weight: 0.5,
+            goal_weight: 0.1,
+            explore_weight: 0.1,
+            sum_rewards: false,
+            cosine_goal_reward: false,
+            explore_by_goal_distance: false,
+            worker: LevelConfig::default(),
+            manager: LevelConfig { hidden: 128, layers: 2, entropy_target: 0.5, ..LevelConfig::default() },
+            goals: GoalConfig::default(),
+        }
+    }
+}
+
+fn within<T: PartialOrd + std::fmt::Display>(table: &str, key: &str, value: T, least: T, most: T) -> Result<()> {
+    Error::require(least <= value && value <= most, || format!("{table}{key} ({value}) must be {least} to {most}"))
+}
+
+impl Schedule {
+    /// Checks the ranges, with an error that names the key at fault.
+    pub fn check(&self) -> Result<()> {
+        within("", "epochs", self.epochs, 1, 1000)?;
+        within("", "minibatches", self.minibatches, 1, 100_000)?;
+        within("", "lambda", self.lambda, 0.0, 1.0)
+    }
+}
+
+impl PolicyConfig {
+    pub(crate) fn check(&self) -> Result<()> {
+        within("", "discount", self.discount, 0.0, 1.0)?;
+        let factors = [
+            ("state_scale", self.state_scale),
+            ("task_weight", self.task_weight),
+            ("guidance_weight", self.guidance_weight),
+            ("goal_weight", self.goal_weight),
+            ("explore_weight", self.explore_weight),
+            ("goals.kl_target", self.goals.kl_target),
+        ];
+        factors.into_iter().try_for_each(|(key, value)| within("", key, value, 0.0, 1e6))?;
+        for (table, level) in [("worker.", &self.worker), ("manager.", &self.manager)] {
+            within(table, "hidden", level.hidden, 1, 1 << 20)?;
+            within(table, "layers", level.layers, 1, 64)?;
+            within(table, "bins", level.bins, 3, 4095)?;
+            within(table, "entropy", level.entropy, 0.0, 100.0)?;
+            within(table, "entropy_target", level.entropy_target, 0.0, 1.0)?;
+            within(table, "clip", level.clip, 0.001, 100.0)?;
+            within(table, "value_weight", level.value_weight, 0.0, 1e6)?;
+            within(table, "slow_critic", level.slow_critic, 0.0, 1.0)?;
+        }
+        within("goals.", "latents", self.goals.latents, 1, 1024)?;
+        within("goals.", "classes", self.goals.classes, 2, 1024)?;
+        within("goals.", "hidden", self.goals.hidden, 1, 1 << 20)?;
+        within("goals.", "layers", self.goals.layers, 0, 64)
+    }
+}

@@ -1,0 +1,133 @@
+//! The hierarchy in a toy world: a ring of cells, where the state is the cell, one-hot.
+
+use candle_core::Tensor;
+use fused_nn::{Backend, Generator, Noise, Params, generator, to_vec};
+use hier_policy::*;
+use rand::Rng;
+
+const CELLS: usize = 6;
+const ROWS: usize = 64;
+const SEGMENT: usize = 4;
+
+struct Ring {
+    params: Params,
+    policy: Policy,
+    trainer: PolicyTrainer,
+    rng: Generator,
+}
+
+fn one_hot(cells: &[usize]) -> Result<Tensor> {
+    let values = cells.iter().flat_map(|&cell| (0..CELLS).map(move |at| f32::from(at == cell)));
+    Backend::fused().matrix(values.collect(), cells.len())
+}
+
+fn largest(rows: &Tensor) -> Result<Vec<usize>> {
+    Ok(to_vec::<u32>(&rows.argmax(1)?)?.into_iter().map(|at| at as usize).collect())
+}
+
+impl Ring {
+    fn new(seed: u64, change: impl FnOnce(&mut PolicyConfig)) -> Result<Self> {
+        let mut config = PolicyConfig::default();
+        (config.state_scale, config.goal_weight, config.worker_reads_guide, config.discount) = (1.0, 1.0, false, 0.7);
+        (config.goals.hidden, config.goals.latents, config.goals.kl_target) = (32, 2, 3.5);
+        config.goals.optimizer.rate = 5e-3;
+        for level in [&mut config.worker, &mut config.manager] {
+            (level.hidden, level.layers, level.optimizer.rate) = (48, 2, 3e-3);
+        }
+        change(&mut config);
+        let mut shape = PolicyShape::new(3);
+        (shape.state, shape.no_goal) = (CELLS, vec![0.0; CELLS]);
+        let params = Params::new(seed, Backend::fused());
+        let policy = Policy::new(&params, &config, &shape)?;
+        Ok(Self { trainer: PolicyTrainer::new(&policy)?, params, policy, rng: generator(0, "ring") })
+    }
+
+    /// Two segments from random cells. The guide names a cell and pays for being there. Returns the last cells too.
+    fn roll(&mut self, given: Option<&Tensor>, guidance_scale: f32) -> Result<(Rollout, Vec<usize>)> {
+        let [mut cells, wanted] = [(); 2].map(|_| (0..ROWS).map(|_| self.rng.random_range(0..CELLS)).collect::<Vec<_>>());
+        let noise = Noise::new(ROWS * 9 * self.policy.draws(), &mut self.rng, self.params.backend())?;
+        let hidden = Backend::fused().matrix((0..ROWS).map(|row| f32::from(row % 8 == 0 && guidance_scale == 0.0)).collect(), ROWS)?;
+        let mut rollout = Rollout::default();
+        for t in 0..=2 * SEGMENT {
+            let (mut view, mut control) = (View::default(), Control::default());
+            (view.state, view.guide) = (Some(one_hot(&cells)?), Some(one_hot(&wanted)?));
+            control.goal = given.or(rollout.steps.last().and_then(Step::goal));
+            control.renew = if t % SEGMENT == 0 && given.is_none() { Renew::All } else { Renew::Keep };
+            (control.hide_guide, control.guidance_scale) = (Some(&hidden), guidance_scale);
+            let step = self.policy.step(&view, control, &noise)?;
+            if t < 2 * SEGMENT {
+                cells.iter_mut().zip(largest(step.action())?).for_each(|(cell, go)| *cell = (*cell + CELLS + go - 1) % CELLS);
+                rollout.guidance.extend(cells.iter().zip(&wanted).map(|(cell, wanted)| f32::from(cell == wanted)));
+            }
+            rollout.steps.push(step);
+        }
+        (rollout.rewards, rollout.continues) = (vec![0.0; 2 * SEGMENT * ROWS], vec![1.0; 2 * SEGMENT * ROWS]);
+        Ok((rollout, cells))
+    }
+
+    fn train(&mut self, updates: usize) -> Result<Metrics> {
+        let mut metrics = Metrics::new();
+        for _ in 0..updates {
+            let (rollout, _) = self.roll(None, 0.0)?;
+            let (policy, rng) = (&self.policy, &mut self.rng);
+            let experiences = [policy.experience(&rollout, 0.9, rng)?];
+            metrics = self.trainer.train_goals(policy, &[one_hot(&[0, 1, 2, 3, 4, 5].repeat(8))?], rng)?;
+            metrics.extend(self.trainer.train_worker(policy, &experiences, &Schedule::default(), rng)?);
+            metrics.extend(self.trainer.train_manager(policy, &experiences, rng)?);
+        }
+        Ok(metrics)
+    }
+}
+
+#[test]
+fn a_worker_reaches_its_goals_and_the_manager_relays_the_guide() -> Result<()> {
+    let mut ring = Ring::new(0, |_| {})?;
+    ring.train(700)?;
+    let goals: Vec<usize> = (0..ROWS).map(|row| row % CELLS).collect();
+    let (_, cells) = ring.roll(Some(&one_hot(&goals)?), 0.0)?;
+    let reached = cells.iter().zip(&goals).filter(|(cell, goal)| cell == goal).count();
+    assert!(reached > ROWS * 9 / 10, "{reached} of {ROWS} goals reached");
+    // The worker never sees the guide, so only the manager's goals can bring it there. Chance is one in six.
+    let (rollout, _) = ring.roll(None, 4.0)?;
+    let followed: f32 = rollout.guidance[(2 * SEGMENT - 1) * ROWS..].iter().sum();
+    assert!(followed > 0.8 * ROWS as f32, "{followed} of {ROWS} rows followed the guide");
+    Ok(())
+}
+
+fn separate_critics(config: &mut PolicyConfig) {
+    for level in [&mut config.worker, &mut config.manager] {
+        (level.shared, level.slow_critic) = (false, 0.02);
+    }
+}
+
+#[test]
+fn every_parameter_moves() -> Result<()> {
+    let mut ring = Ring::new(0, separate_critics)?;
+    let start = Ring::new(0, separate_critics)?.params.tensors();
+    ring.train(3)?;
+    for (name, value) in ring.params.tensors() {
+        assert_ne!(to_vec::<f32>(&value)?, to_vec::<f32>(&start[&name])?, "{name} did not move");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_restored_trainer_has_the_same_future() -> Result<()> {
+    let (mut first, mut second) = (Ring::new(0, separate_critics)?, Ring::new(1, separate_critics)?);
+    first.train(5)?;
+    second.params.load(&first.params.tensors())?;
+    second.trainer.load(&first.trainer.tensors()?)?;
+    second.rng = first.rng.clone();
+    assert_eq!(first.train(3)?, second.train(3)?);
+    Ok(())
+}
+
+/// With all weights zero, Eq. 4's code is uniform and its decoder gives zero.
+#[test]
+fn a_blank_autoencoder_pays_the_squared_length_and_no_divergence() -> Result<()> {
+    let mut ring = Ring::new(0, |_| {})?;
+    ring.params.load(&ring.params.tensors().into_iter().map(|(name, t)| (name, t.zeros_like().unwrap())).collect())?;
+    let metrics = ring.trainer.train_goals(&ring.policy, &[(one_hot(&[1, 4])? * 3.0)?], &mut ring.rng)?;
+    assert!(metrics["goals/loss_state"] == 9.0 && metrics["goals/kl"].abs() < 1e-5, "{metrics:?}");
+    Ok(())
+}

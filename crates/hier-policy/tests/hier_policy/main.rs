@@ -1,0 +1,4 @@
+//! Tests of `hier-policy` through its public interface.
+
+mod equations;
+mod learning;

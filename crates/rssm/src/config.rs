@@ -1,0 +1,120 @@
+//! The world model's settings.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// Sizes and loss weights of a [`WorldModel`](crate::WorldModel).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RssmConfig {
+    /// Width of the recurrent state; a multiple of `blocks`.
+    pub deter: usize,
+    /// Blocks of the GRU.
+    pub blocks: usize,
+    /// Number of categorical latents.
+    pub latents: usize,
+    /// Classes of each latent.
+    pub classes: usize,
+    /// Share of the uniform distribution mixed into each latent.
+    pub unimix: f32,
+    /// Width of every hidden layer.
+    pub hidden: usize,
+    /// Hidden layers of the decoder for all but images.
+    pub decoder_layers: usize,
+    /// Hidden layers under the reward, continue and language heads.
+    pub head_layers: usize,
+    /// Channels of the first convolution, for images.
+    pub conv_depth: usize,
+    /// Weights a grid's cells by their distance from the centre, and adds the faced cell and what is adjacent.
+    pub egocentric: bool,
+    /// The GRU reads the previous observation, and the decoder edits that instead of drawing anew.
+    pub copy: bool,
+    /// The logit that a fully open gate adds to the copied class.
+    pub copy_strength: f32,
+    /// Width of the vector from which each grid cell's class is decoded.
+    pub cell_width: usize,
+    /// Bins of the reward head.
+    pub bins: usize,
+    /// The outermost bins are at ±symexp of this.
+    pub bin_range: f32,
+    /// Predicts goals and captions as embeddings by squared error, as Eq. 2 is printed, instead of classifying.
+    pub regress_language: bool,
+    /// Steps between the two states from which v_inv names what was reached.
+    pub reached_span: usize,
+    /// The floor under each KL term, in nats.
+    pub free_nats: f32,
+    /// β₁ of Eq. 3, which pulls the prior to the posterior.
+    pub dynamics_weight: f32,
+    /// β₂ of Eq. 3, which pulls the posterior to the prior.
+    pub representation_weight: f32,
+    /// The weight of the reward, continue and v_inv losses.
+    pub head_weight: f32,
+}
+
+impl Default for RssmConfig {
+    fn default() -> Self {
+        Self {
+            deter: 256,
+            blocks: 8,
+            latents: 16,
+            classes: 8,
+            unimix: 0.01,
+            hidden: 192,
+            decoder_layers: 1,
+            head_layers: 1,
+            conv_depth: 16,
+            egocentric: true,
+            copy: true,
+            copy_strength: 8.0,
+            cell_width: 8,
+            bins: 41,
+            bin_range: 3.0,
+            regress_language: false,
+            reached_span: 1,
+            free_nats: 1.0,
+            dynamics_weight: 1.0,
+            representation_weight: 0.1,
+            head_weight: 3.0,
+        }
+    }
+}
+
+impl RssmConfig {
+    /// The width of the stochastic state.
+    pub fn stoch(&self) -> usize {
+        self.latents * self.classes
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let sizes = [
+            ("deter", self.deter, 1 << 20),
+            ("blocks", self.blocks, 1024),
+            ("latents", self.latents, 4096),
+            ("classes", self.classes, 4096),
+            ("hidden", self.hidden, 1 << 20),
+            ("decoder_layers", self.decoder_layers, 64),
+            ("head_layers", self.head_layers, 64),
+            ("conv_depth", self.conv_depth, 4096),
+            ("cell_width", self.cell_width, 4096),
+            ("reached_span", self.reached_span, 1024),
+        ];
+        for (name, size, most) in sizes {
+            Error::require((1..=most).contains(&size), || format!("{name} ({size}) must be 1 to {most}"))?;
+        }
+        let weights = [
+            ("copy_strength", self.copy_strength),
+            ("free_nats", self.free_nats),
+            ("dynamics_weight", self.dynamics_weight),
+            ("representation_weight", self.representation_weight),
+            ("head_weight", self.head_weight),
+        ];
+        for (name, weight) in weights {
+            Error::require((0.0..=1e6).contains(&weight), || format!("{name} ({weight}) must be 0 to 1e6"))?;
+        }
+        Error::require(self.deter.is_multiple_of(self.blocks), || {
+            format!("deter ({}) must be a multiple of blocks ({})", self.deter, self.blocks)
+        })
+    }
+}

@@ -1,0 +1,148 @@
+//! What is read from a state besides the observation: reward, continuation and language.
+
+use candle_core::{DType, Tensor};
+use fused_nn::{Categorical, Codes, Linear, Mlp, Noise, Params, Pass, TwoHot, to_vec};
+
+use crate::{Error, Result, RssmConfig};
+
+/// The language that a model predicts.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Language {
+    /// `[captions, width]`: the unit embeddings of the known captions, which are also the known goals.
+    pub captions: Tensor,
+    /// Columns of extra input to the reward, continue and goal heads, such as a memory of the episode's deeds.
+    pub context: usize,
+}
+
+impl Language {
+    /// Language with these `captions` and no context.
+    pub fn new(captions: Tensor) -> Self {
+        Self { captions, context: 0 }
+    }
+}
+
+/// What the model expects on arriving at each of some states.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcomes {
+    /// The reward.
+    pub rewards: Vec<f32>,
+    /// The probability that the episode goes on.
+    pub continues: Vec<f32>,
+}
+
+/// v and v_inv.
+pub(crate) struct LanguageHeads {
+    captions: Tensor,
+    regress: bool,
+    goal: Linear,
+    reached: Mlp,
+    distribution: Categorical,
+    codes: Codes,
+}
+
+impl LanguageHeads {
+    fn new(params: &Params, config: &RssmConfig, language: &Language) -> Result<Self> {
+        let (count, width) = language.captions.dims2()?;
+        let outputs = if config.regress_language { width } else { count };
+        let (scope, inputs) = (params.scope("reached"), 2 * config.deter + config.stoch());
+        // A pair of states is a wide input, and naming one deed takes little.
+        let reached = Mlp::new(&scope, inputs, config.hidden.div_ceil(2), config.head_layers)?;
+        Ok(Self {
+            captions: language.captions.clone(),
+            regress: config.regress_language,
+            goal: Linear::scaled(&params.scope("goal"), config.hidden, outputs, 0.1)?,
+            reached: reached.with_output(&scope, outputs, 0.1)?,
+            distribution: Categorical::new(count, 0.0, params.backend())?,
+            codes: Codes::new(vec![1.0], count, None, params.backend())?,
+        })
+    }
+
+    /// A goal's embedding: drawn from the classifier, or the regression at unit length.
+    pub fn goal(&self, hidden: &Tensor, noise: &Noise, pass: &Pass) -> Result<Tensor> {
+        let output = self.goal.forward(hidden, pass)?;
+        if self.regress {
+            return unit(&output);
+        }
+        let drawn = self.distribution.sample(&self.distribution.probs(&output, pass)?, noise, pass)?;
+        Ok(self.captions.index_select(&drawn.argmax(1)?, 0)?)
+    }
+
+    pub fn reached(&self, pair: &Tensor, pass: &Pass) -> Result<Tensor> {
+        let output = self.reached.forward(pair, pass)?;
+        if self.regress { unit(&output) } else { self.distribution.probs(&output, pass) }
+    }
+
+    pub fn goal_loss(&self, hidden: &Tensor, goals: &Tensor, pass: &Pass) -> Result<Tensor> {
+        let output = self.goal.forward(hidden, pass)?;
+        if self.regress {
+            return pass.squared_error(&output, goals);
+        }
+        // A goal in free text counts as the known one nearest to it.
+        let nearest = pass.project(goals, &self.captions)?.argmax_keepdim(1)?.to_dtype(DType::U8)?;
+        self.codes.loss(&output, None, &nearest, pass)
+    }
+
+    pub fn reached_loss(&self, pair: &Tensor, captions: &Tensor, pass: &Pass) -> Result<Tensor> {
+        let output = self.reached.forward(pair, pass)?;
+        if self.regress {
+            let rows = captions.flatten_all()?.to_dtype(DType::U32)?;
+            return pass.squared_error(&output, &self.captions.index_select(&rows, 0)?);
+        }
+        self.codes.loss(&output, None, captions, pass)
+    }
+}
+
+fn unit(x: &Tensor) -> Result<Tensor> {
+    Ok(x.broadcast_div(&(x.sqr()?.sum_keepdim(1)? + 1e-12)?.sqrt()?)?)
+}
+
+pub(crate) struct Heads {
+    trunk: Mlp,
+    reward: Linear,
+    bins: TwoHot,
+    /// Two logits: the episode goes on, or ends.
+    terminal: Linear,
+    coin: Categorical,
+    flag: Codes,
+    pub language: Option<LanguageHeads>,
+}
+
+impl Heads {
+    pub fn new(params: &Params, config: &RssmConfig, language: Option<&Language>) -> Result<Self> {
+        let inputs = config.deter + config.stoch() + language.map_or(0, |language| language.context);
+        Ok(Self {
+            trunk: Mlp::new(params, inputs, config.hidden, config.head_layers)?,
+            reward: Linear::scaled(&params.scope("reward"), config.hidden, config.bins, 0.0)?,
+            bins: TwoHot::new(config.bins, config.bin_range, params.backend())?,
+            terminal: Linear::scaled(&params.scope("terminal"), config.hidden, 2, 0.1)?,
+            coin: Categorical::new(2, 0.0, params.backend())?,
+            flag: Codes::new(vec![1.0], 2, None, params.backend())?,
+            language: language.map(|language| LanguageHeads::new(params, config, language)).transpose()?,
+        })
+    }
+
+    pub fn language(&self) -> Result<&LanguageHeads> {
+        self.language.as_ref().ok_or_else(|| Error::Setting("this world model was built without language".into()))
+    }
+
+    pub fn hidden(&self, features: &Tensor, context: Option<&Tensor>, pass: &Pass) -> Result<Tensor> {
+        self.trunk.forward(&pass.concat(&[features].into_iter().chain(context).collect::<Vec<_>>())?, pass)
+    }
+
+    pub fn outcomes(&self, hidden: &Tensor, pass: &Pass) -> Result<Outcomes> {
+        let ends = to_vec::<f32>(&self.coin.probs(&self.terminal.forward(hidden, pass)?, pass)?)?;
+        let rewards = self.bins.means(&self.reward.forward(hidden, pass)?)?;
+        Ok(Outcomes { rewards, continues: ends.into_iter().step_by(2).collect() })
+    }
+
+    pub fn reward_loss(&self, hidden: &Tensor, rewards: &[f32], pass: &Pass) -> Result<Tensor> {
+        self.bins.loss(&self.reward.forward(hidden, pass)?, self.bins.encode(rewards), pass)
+    }
+
+    pub fn continue_loss(&self, hidden: &Tensor, terminal: &[bool], pass: &Pass) -> Result<Tensor> {
+        let flags = pass.backend().matrix(terminal.iter().map(|&flag| u8::from(flag)).collect(), terminal.len())?;
+        self.flag.loss(&self.terminal.forward(hidden, pass)?, None, &flags, pass)
+    }
+}

@@ -1,0 +1,212 @@
+//! LanGoal's Eq. 1: observing, imagining and decoding.
+
+use candle_core::{DType, Tensor};
+use fused_nn::{Backend, BlockGru, Categorical, Dense, Inputs, Mlp, Noise, Params, Pass, Stem};
+
+use crate::{Error, Language, Outcomes, Result, RssmConfig, Space, decoder::Decoder, heads::Heads};
+
+/// A batch of model states, one to a row.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct State {
+    /// The recurrent state h.
+    pub deter: Tensor,
+    /// The latents s, one-hot.
+    pub stoch: Tensor,
+    /// What was seen here: real after observing, and decoded in imagination if the model copies.
+    pub observation: Inputs,
+}
+
+impl State {
+    /// A state from its parts.
+    pub fn new(deter: Tensor, stoch: Tensor, observation: Inputs) -> Self {
+        Self { deter, stoch, observation }
+    }
+
+    /// The given rows, in the given order.
+    pub fn select(&self, rows: &[u32]) -> Result<Self> {
+        let index = Tensor::new(rows, self.deter.device())?;
+        let pick = |part: &Tensor| part.contiguous()?.index_select(&index, 0);
+        Ok(Self::new(pick(&self.deter)?, pick(&self.stoch)?, self.observation.select(rows)?))
+    }
+
+    /// Batches one above the other.
+    pub fn stack(states: &[Self]) -> Result<Self> {
+        let stack = |part: fn(&Self) -> &Tensor| Tensor::cat(&states.iter().map(part).collect::<Vec<_>>(), 0);
+        let observation = Inputs::stack(states.iter().map(|state| &state.observation))?;
+        Ok(Self::new(stack(|state| &state.deter)?, stack(|state| &state.stoch)?, observation))
+    }
+}
+
+/// A recurrent state-space model with categorical latents.
+///
+/// Actions are one-hot rows. Each latent that is sampled uses one draw of the [`Noise`] given.
+pub struct WorldModel {
+    pub(crate) config: RssmConfig,
+    pub(crate) encoder: Stem,
+    pub(crate) decoder: Decoder,
+    pub(crate) heads: Heads,
+    pub(crate) latents: Categorical,
+    input: Dense,
+    cell: BlockGru,
+    prior: Mlp,
+    posterior: Mlp,
+    backend: Backend,
+}
+
+impl WorldModel {
+    /// A model of observations in `space` under `actions` discrete actions.
+    pub fn new(
+        params: &Params,
+        config: &RssmConfig,
+        space: &Space,
+        actions: usize,
+        language: Option<&Language>,
+    ) -> Result<Self> {
+        config.check()?;
+        let (deter, hidden, stoch) = (config.deter, config.hidden, config.stoch());
+        let encoding = space.encoding(config.egocentric, config.conv_depth)?;
+        let inputs = deter + stoch + actions + if config.copy { hidden } else { 0 };
+        let logits = |name, inputs| {
+            let params = params.scope(name);
+            Mlp::new(&params, inputs, hidden, 1)?.with_output(&params, stoch, 1.0)
+        };
+        Ok(Self {
+            config: config.clone(),
+            encoder: Stem::new(&params.scope("encoder"), &encoding, hidden)?,
+            decoder: Decoder::new(&params.scope("decoder"), config, space)?,
+            heads: Heads::new(&params.scope("heads"), config, language)?,
+            latents: Categorical::new(config.classes, config.unimix, params.backend())?,
+            input: Dense::new(&params.scope("input"), inputs, hidden)?,
+            cell: BlockGru::new(&params.scope("cell"), hidden, deter, config.blocks)?,
+            prior: logits("prior", deter)?,
+            posterior: logits("posterior", deter + hidden)?,
+            backend: params.backend().clone(),
+        })
+    }
+
+    /// The settings that the model was built with.
+    pub fn config(&self) -> &RssmConfig {
+        &self.config
+    }
+
+    /// The zero state, to precede `observation` as the first of its episodes.
+    pub fn initial(&self, observation: &Inputs) -> Result<State> {
+        let zeros = |width| Tensor::zeros((observation.rows(), width), DType::F32, self.backend.device());
+        Ok(State::new(zeros(self.config.deter)?, zeros(self.config.stoch())?, observation.clone()))
+    }
+
+    /// The sequence model. `seen` embeds the previous observation; rows where `keep` is zero start afresh.
+    pub(crate) fn advance(
+        &self,
+        (deter, stoch): (&Tensor, &Tensor),
+        action: &Tensor,
+        seen: Option<&Tensor>,
+        keep: Option<&Tensor>,
+        pass: &Pass,
+    ) -> Result<Tensor> {
+        let masked = |x: &Tensor| keep.map_or_else(|| Ok(x.clone()), |keep| pass.scale_rows(x, keep));
+        let input = masked(&pass.concat(&[deter, stoch, action].into_iter().chain(seen).collect::<Vec<_>>())?)?;
+        self.cell.forward(&masked(deter)?, &self.input.forward(&input, pass)?, pass)
+    }
+
+    pub(crate) fn prior(&self, deter: &Tensor, pass: &Pass) -> Result<Tensor> {
+        self.latents.probs(&self.prior.forward(deter, pass)?, pass)
+    }
+
+    pub(crate) fn posterior(&self, deter: &Tensor, embedding: &Tensor, pass: &Pass) -> Result<Tensor> {
+        self.latents.probs(&self.posterior.forward(&pass.concat(&[deter, embedding])?, pass)?, pass)
+    }
+
+    /// The embedding of a previous observation, if the GRU reads it.
+    pub(crate) fn seen(&self, observation: &Inputs, pass: &Pass) -> Result<Option<Tensor>> {
+        self.config.copy.then(|| self.encoder.forward(observation, pass)).transpose()
+    }
+
+    /// A column that is zero in the rows marked `first`, or `None` if none is.
+    pub(crate) fn keep(&self, first: &[bool]) -> Result<Option<Tensor>> {
+        let column = || self.backend.matrix(first.iter().map(|first| f32::from(!first)).collect(), first.len());
+        first.contains(&true).then(column).transpose()
+    }
+
+    /// The state after `action` led to `observation`. Rows marked `first` begin an episode and forget the past.
+    pub fn observe(
+        &self,
+        state: &State,
+        action: &Tensor,
+        observation: &Inputs,
+        first: &[bool],
+        noise: &Noise,
+    ) -> Result<State> {
+        let pass = &Pass::inference(&self.backend);
+        let (seen, keep) = (self.seen(&state.observation, pass)?, self.keep(first)?);
+        let deter = self.advance((&state.deter, &state.stoch), action, seen.as_ref(), keep.as_ref(), pass)?;
+        let probs = self.posterior(&deter, &self.encoder.forward(observation, pass)?, pass)?;
+        Ok(State::new(deter, self.latents.sample(&probs, noise, pass)?, observation.clone()))
+    }
+
+    /// A state that might follow `action`.
+    pub fn predict(&self, state: &State, action: &Tensor, noise: &Noise) -> Result<State> {
+        let pass = &Pass::inference(&self.backend);
+        let seen = self.seen(&state.observation, pass)?;
+        let deter = self.advance((&state.deter, &state.stoch), action, seen.as_ref(), None, pass)?;
+        let stoch = self.latents.sample(&self.prior(&deter, pass)?, noise, pass)?;
+        let mut next = State::new(deter, stoch, Inputs::default());
+        if self.config.copy {
+            next.observation = self.decode(&next, &state.observation)?;
+        }
+        Ok(next)
+    }
+
+    /// Rolls `steps` steps forward from `start` under `policy`, which is shown the states so far and returns an
+    /// action for the last. The result begins with `start`. Nothing is recorded for gradients.
+    pub fn imagine<E: From<Error>>(
+        &self,
+        start: State,
+        steps: usize,
+        noise: &Noise,
+        mut policy: impl FnMut(&[State]) -> Result<Tensor, E>,
+    ) -> Result<Vec<State>, E> {
+        let mut states = vec![start];
+        for step in 0..steps {
+            let action = policy(&states)?;
+            states.push(self.predict(&states[step], &action, noise)?);
+        }
+        Ok(states)
+    }
+
+    /// The likeliest observation at `state`. A copying model edits `previous`; any other ignores it.
+    pub fn decode(&self, state: &State, previous: &Inputs) -> Result<Inputs> {
+        let pass = &Pass::inference(&self.backend);
+        self.decoder.mode(&pass.concat(&[&state.deter, &state.stoch])?, previous, pass)
+    }
+
+    /// The state with this `deter` and the latents that the prior draws, to look at a goal through the decoder.
+    pub fn complete(&self, deter: &Tensor, noise: &Noise) -> Result<State> {
+        let pass = &Pass::inference(&self.backend);
+        Ok(State::new(deter.clone(), self.latents.sample(&self.prior(deter, pass)?, noise, pass)?, Inputs::default()))
+    }
+
+    fn hidden(&self, state: &State, context: Option<&Tensor>, pass: &Pass) -> Result<Tensor> {
+        self.heads.hidden(&pass.concat(&[&state.deter, &state.stoch])?, context, pass)
+    }
+
+    /// The reward and continuation on arriving at `state`. This moves data to the host, so call it after a scan.
+    pub fn outcomes(&self, state: &State, context: Option<&Tensor>) -> Result<Outcomes> {
+        let pass = &Pass::inference(&self.backend);
+        self.heads.outcomes(&self.hidden(state, context, pass)?, pass)
+    }
+
+    /// v: the embedding of a goal that the guide might set at `state`. Uses up to one draw a row.
+    pub fn goal(&self, state: &State, context: Option<&Tensor>, noise: &Noise) -> Result<Tensor> {
+        let pass = &Pass::inference(&self.backend);
+        self.heads.language()?.goal(&self.hidden(state, context, pass)?, noise, pass)
+    }
+
+    /// v_inv: what was done between two states `reached_span` steps apart, as a probability for each caption, or
+    /// as a unit embedding under `regress_language`.
+    pub fn reached(&self, earlier: &State, later: &State) -> Result<Tensor> {
+        let pass = &Pass::inference(&self.backend);
+        self.heads.language()?.reached(&pass.concat(&[&earlier.deter, &later.deter, &later.stoch])?, pass)
+    }
+}
