@@ -1,6 +1,6 @@
 //! Where and how layers run.
 
-use std::{ops::Range, sync::Once};
+use std::{ops::Range, sync::{Arc, Once, atomic::{AtomicU64, Ordering}}};
 
 use candle_core::{Device, Tensor, WithDType};
 use rand::{Rng, SeedableRng};
@@ -13,6 +13,7 @@ use crate::{Generator, Result};
 pub struct Backend {
     device: Device,
     fused: bool,
+    multiply_adds: Arc<AtomicU64>,
 }
 
 impl Backend {
@@ -22,12 +23,12 @@ impl Backend {
         // activations in again. Freeing one larger block raises its thresholds; other allocators ignore this.
         static KEEP_HEAP: Once = Once::new();
         KEEP_HEAP.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20))));
-        Self { device: Device::Cpu, fused: true }
+        Self { device: Device::Cpu, fused: true, multiply_adds: Arc::default() }
     }
 
     /// Stock candle operations on any device. The tests hold the fused kernels to these.
     pub fn composed(device: Device) -> Self {
-        Self { device, fused: false }
+        Self { device, fused: false, multiply_adds: Arc::default() }
     }
 
     /// The faster choice for `device`.
@@ -43,6 +44,17 @@ impl Backend {
     /// Whether the fused kernels are used.
     pub fn is_fused(&self) -> bool {
         self.fused
+    }
+
+    /// The multiply-adds that the fused layers of this backend and its clones have done so far, backward passes
+    /// included. A sum of rows counts only its non-zero features.
+    pub fn multiply_adds(&self) -> u64 {
+        self.multiply_adds.load(Ordering::Relaxed)
+    }
+
+    /// Counts a product of `size` multiply-adds, done `times`.
+    pub(crate) fn count(&self, size: usize, times: usize) {
+        self.multiply_adds.fetch_add((size * times) as u64, Ordering::Relaxed);
     }
 
     /// `values` as a matrix of `rows` rows on the device.

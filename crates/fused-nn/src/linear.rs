@@ -64,6 +64,8 @@ impl Linear {
         }
         let mut y = host::read::<f32>(&self.bias.var)?.repeat(count);
         add_block_products(&self.weight.packed(false)?, &host::read(&x)?, &mut y, count);
+        let products = 1 + usize::from(pass.learns()) * (1 + usize::from(x.track_op()));
+        pass.backend().count(count * self.inputs * self.outputs / self.blocks, products);
         let (layer, kept) = (self.clone(), x.clone());
         pass.record(y, rows, &[&x], move |dy, sink| {
             if let Some(dx) = sink.total(&kept) {

@@ -34,6 +34,7 @@ impl Ring {
         for level in [&mut config.worker, &mut config.manager] {
             (level.hidden, level.layers, level.optimizer.rate) = (48, 2, 3e-3);
         }
+        config.worker.entropy = 0.3;
         change(&mut config);
         let mut shape = PolicyShape::new(3);
         (shape.state, shape.no_goal) = (CELLS, vec![0.0; CELLS]);
@@ -82,7 +83,7 @@ impl Ring {
 #[test]
 fn a_worker_reaches_its_goals_and_the_manager_relays_the_guide() -> Result<()> {
     let mut ring = Ring::new(0, |_| {})?;
-    ring.train(700)?;
+    ring.train(400)?;
     let goals: Vec<usize> = (0..ROWS).map(|row| row % CELLS).collect();
     let (_, cells) = ring.roll(Some(&one_hot(&goals)?), 0.0)?;
     let reached = cells.iter().zip(&goals).filter(|(cell, goal)| cell == goal).count();
