@@ -6,6 +6,7 @@ mod failure;
 mod output;
 mod play;
 mod replay;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Judge the goals on stdin, one a line: what each means, and whether it is feasible
+    Verify(verify::Args),
     /// Count how many of a guide's goals are valid and feasible, before and after correction
     Audit(audit::Args),
     /// Play recorded actions, and print the reward and checksums of each step
@@ -33,6 +36,7 @@ enum Command {
 
 fn run(command: Command) -> Result<(), Failure> {
     match command {
+        Command::Verify(args) => verify::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Play(args) => play::run(args),

@@ -4,5 +4,7 @@
 pub mod crafter;
 pub mod guide;
 mod scene;
+mod similarity;
 
 pub use scene::Scene;
+pub use similarity::EmbeddingSimilarity;

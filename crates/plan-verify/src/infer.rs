@@ -8,8 +8,11 @@ use crate::domain::unmet;
 use crate::name::key;
 use crate::{Domain, DomainBuilder, Goal, Recipe, State};
 
-/// A requirement is believed if the failures that it explains are less likely than this to be bad luck.
-const CHANCE: f64 = 1e-3;
+/// A tool or a station is believed if bad luck would explain its failures less than once in 10 to this power.
+const EVIDENCE: f64 = 3.0;
+/// A bound or a larger count is fitted to the very records that test it, and players' habits mimic it: they hunt when
+/// they are hungry.
+const EVIDENCE_FOR_A_NUMBER: f64 = 9.0;
 /// An effect is believed if it follows this share of the successes in which it could show.
 const USUALLY: f64 = 0.75;
 
@@ -85,9 +88,12 @@ impl Evidence<'_> {
         // Greedy cover: whoever holds the better tool usually holds the worse one too, but only the lack of the better
         // one explains all the failures.
         loop {
-            let explained = |need: &Recipe| self.failures.iter().filter(|state| !meets(need, state)).count();
-            let best = candidates.iter().rev().map(|need| (explained(need), need)).max_by_key(|&(count, _)| count);
-            let Some((_, need)) = best.filter(|&(count, _)| self.chance_of_no_success(count) < CHANCE) else {
+            let surprise = |need: &Recipe| {
+                let explained = self.failures.iter().filter(|state| !meets(need, state)).count();
+                self.surprise(explained) - threshold(need)
+            };
+            let best = candidates.iter().rev().map(|need| (surprise(need), need)).max_by(|a, b| a.0.total_cmp(&b.0));
+            let Some((_, need)) = best.filter(|&(surprise, _)| surprise > 0.0) else {
                 return recipe;
             };
             self.failures.retain(|state| meets(need, state));
@@ -98,10 +104,10 @@ impl Evidence<'_> {
         }
     }
 
-    /// The chance that none of `tries` tries, drawn from all that remain, is a success (Fisher's exact test).
-    fn chance_of_no_success(&self, tries: usize) -> f64 {
+    /// -log10 of the chance that none of `tries` tries, drawn from all that remain, is a success (Fisher's exact test).
+    fn surprise(&self, tries: usize) -> f64 {
         let (failures, successes) = (self.failures.len() as f64, self.successes.len() as f64);
-        (0..tries).map(|drawn| (failures - drawn as f64) / (failures + successes - drawn as f64)).product()
+        (0..tries).map(|drawn| ((failures + successes - drawn as f64) / (failures - drawn as f64)).log10()).sum()
     }
 
     fn effects(&self, most: &BTreeMap<&str, u32>) -> Recipe {
@@ -139,7 +145,8 @@ impl Evidence<'_> {
         for (&item, &most) in most {
             let counts = || before().map(|state| state.count(item));
             if let Some(least) = counts().min().filter(|&least| least > effects.held(item)) {
-                needs.push(Recipe { tools: [(item.to_owned(), least)].into(), ..Recipe::new() });
+                let holding = |count| Recipe { tools: [(item.to_owned(), count)].into(), ..Recipe::new() };
+                needs.extend([holding(effects.held(item) + 1), holding(least)]);
             }
             if let Some(highest) = counts().max().filter(|&highest| highest < most) {
                 needs.push(Recipe::new().below(item, highest + 1));
@@ -147,6 +154,10 @@ impl Evidence<'_> {
         }
         needs
     }
+}
+
+fn threshold(need: &Recipe) -> f64 {
+    if need.below.is_empty() && need.tools.values().all(|&count| count == 1) { EVIDENCE } else { EVIDENCE_FOR_A_NUMBER }
 }
 
 fn usually(hits: usize, chances: usize) -> bool {

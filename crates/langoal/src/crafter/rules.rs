@@ -27,6 +27,8 @@ enum Motive {
     Craft,
     /// A station is all that a new tool lacks.
     Enable,
+    /// A diamond is in view, and may never be again.
+    Treasure,
     /// Wood is short and a tree is in view. There are none in the mountains, where the next table must stand.
     Provision,
     /// A resource that has not been collected yet is in view, and needs a tool.
@@ -138,6 +140,7 @@ impl<'a> View<'a> {
             Some(_) if !recipe.uses.is_empty() => (self.crafts.contains(&goal)
                 && self.stations_to_build(goal).is_empty())
             .then_some((Motive::Craft, deepest_first)),
+            Some(Item::Diamond) => new.then_some((Motive::Treasure, 0)),
             Some(_) if new && !recipe.tools.is_empty() => Some((Motive::Discover, deepest_first)),
             // A sapling is always at hand and slow to come, so it must not hold up the way to the first tool.
             Some(Item::Sapling) => (self.state.count(Item::Sapling.name()) < self.demand(Item::Sapling.name()))

@@ -1,6 +1,6 @@
 //! A player that follows the `rules` guide by path-finding, for play that reaches the whole tree without training.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 
 use crafter_env::rules::{COLLECT, FIGHT, MAKE, PLACE};
 use crafter_env::{Achievement, Action, Cell, Direction, Game, Item, Material};
@@ -43,30 +43,31 @@ impl ScriptedPlayer {
         let mut goals = goals.iter().filter_map(|goal| Achievement::from_name(&goal.replace(' ', "_")));
         // A plant grows only near the player, so idle time is spent beside it.
         let tend = || face(game, |cell| cell == Cell::Plant, Action::Noop);
-        goals.find_map(|goal| pursue(game, goal)).or_else(tend).unwrap_or(Action::Noop)
+        goals.find_map(|goal| self.pursue(game, goal)).or_else(tend).unwrap_or(Action::Noop)
     }
-}
 
-/// The next action toward a feasible goal, if there is a way.
-fn pursue(game: &Game, goal: Achievement) -> Option<Action> {
-    if let Some(rule) = COLLECT.iter().find(|rule| rule.achievement == goal) {
-        face(game, |cell| cell == rule.from.into(), Action::Do)
-    } else if let Some(rule) = FIGHT.iter().find(|rule| rule.achievement == goal) {
-        face(game, |cell| cell == rule.creature.into(), Action::Do)
-    } else if let Some(rule) = PLACE.iter().find(|rule| rule.achievement == goal) {
-        face(game, |cell| cell.material().is_some_and(|ground| rule.on.contains(&ground)), rule.action)
-    } else if let Some(rule) = MAKE.iter().find(|rule| rule.achievement == goal) {
-        let around = |[x, y]: Tile| (x - 1..=x + 1).flat_map(move |x| (y - 1..=y + 1).map(move |y| [x, y]));
-        let fits =
-            |tile| rule.near.iter().all(|&station| around(tile).any(|tile| game.material(tile) == Some(station)));
-        if fits(game.position()) {
-            return Some(rule.action);
+    /// The next action toward a try at `goal`, whether or not the player holds what it takes. There is none if its
+    /// object or its stations cannot be reached.
+    pub fn pursue(&self, game: &Game, goal: Achievement) -> Option<Action> {
+        if let Some(rule) = COLLECT.iter().find(|rule| rule.achievement == goal) {
+            face(game, |cell| cell == rule.from.into(), Action::Do)
+        } else if let Some(rule) = FIGHT.iter().find(|rule| rule.achievement == goal) {
+            face(game, |cell| cell == rule.creature.into(), Action::Do)
+        } else if let Some(rule) = PLACE.iter().find(|rule| rule.achievement == goal) {
+            face(game, |cell| cell.material().is_some_and(|ground| rule.on.contains(&ground)), rule.action)
+        } else if let Some(rule) = MAKE.iter().find(|rule| rule.achievement == goal) {
+            let around = |[x, y]: Tile| (x - 1..=x + 1).flat_map(move |x| (y - 1..=y + 1).map(move |y| [x, y]));
+            let fits =
+                |tile| rule.near.iter().all(|&station| around(tile).any(|tile| game.material(tile) == Some(station)));
+            if fits(game.position()) {
+                return Some(rule.action);
+            }
+            search(game, |tile, _| passable(game, tile) && fits(tile)).map(|way| advance(game, way))
+        } else if goal == Achievement::EatPlant {
+            face(game, |cell| cell == Cell::RipePlant, Action::Do)
+        } else {
+            Some(Action::Sleep)
         }
-        search(game, |tile, _| passable(game, tile) && fits(tile)).map(|way| advance(game, way))
-    } else if goal == Achievement::EatPlant {
-        face(game, |cell| cell == Cell::RipePlant, Action::Do)
-    } else {
-        Some(Action::Sleep)
     }
 }
 
@@ -95,14 +96,17 @@ fn passable(game: &Game, tile: Tile) -> bool {
 /// Shows `found` each tile in reach and the moves to it, nearest first. Returns the first move toward the first tile
 /// that it accepts.
 fn search(game: &Game, mut found: impl FnMut(Tile, u32) -> bool) -> Option<Direction> {
-    let mut seen = HashSet::from([game.position()]);
+    let [width, height] = game.config().area;
+    let mut seen = vec![false; width * height];
+    let mut first_visit = |[x, y]: Tile| !std::mem::replace(&mut seen[y as usize * width + x as usize], true);
+    first_visit(game.position());
     let mut queue = VecDeque::from([(game.position(), 0, None)]);
     while let Some(([x, y], moves, first)) = queue.pop_front() {
         for way in Direction::ALL {
             let [dx, dy] = way.offset();
             let (tile, first) = ([x + dx, y + dy], first.or(Some(way)));
             // Turning toward lava is stepping into it.
-            if game.cell(tile) == Cell::Lava || !seen.insert(tile) {
+            if matches!(game.cell(tile), Cell::Lava | Cell::Outside) || !first_visit(tile) {
                 continue;
             }
             if found(tile, moves + 1) {

@@ -1,0 +1,5 @@
+//! The library, used as a dependent uses it.
+
+#[cfg(feature = "crafter")]
+mod crafter_goals;
+mod similarity;
