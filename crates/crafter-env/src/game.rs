@@ -30,6 +30,8 @@ pub struct Game {
     pub(crate) total_reward: f64,
     pub(crate) daylight: f64,
     pub(crate) world: World,
+    /// Working space of the world generator.
+    pub(crate) scratch: Vec<bool>,
     pub(crate) player: Player,
     /// It stands before the night noise of the current picture: drawing reads that from a copy, and the next step
     /// skips it.
@@ -45,6 +47,7 @@ impl Game {
         config.validate()?;
         let mut game = Self {
             world: World::new(config.area),
+            scratch: vec![false; config.area[0] * config.area[1]],
             config,
             seed,
             episode: 0,
@@ -76,7 +79,7 @@ impl Game {
         (self.steps, self.total_reward, self.daylight) = (0, 0.0, daylight(0));
         self.player = Player::new(start);
         self.random = Random::new(episode_seed(seed, episode));
-        terrain::generate(&mut self.world, start, &mut self.random);
+        terrain::generate(&mut self.world, start, &mut self.scratch, &mut self.random);
     }
 
     /// Plays one action, without allocating. [`Action::from_index`] takes a policy's output.

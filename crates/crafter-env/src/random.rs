@@ -172,6 +172,12 @@ mod tests {
         assert_eq!((0..10_000).map(|_| random.word()).last(), Some(4_123_659_995));
     }
 
+    #[test]
+    fn episode_seeds_are_cpython_s_even_past_its_modulus() {
+        let seeds = [episode_seed(0, 1), episode_seed((1 << 61) - 1, 2), episode_seed(u64::MAX, 1 << 63)];
+        assert_eq!(seeds, [1_256_191_933, 744_553_801, 82_171_699]);
+    }
+
     proptest! {
         #[test]
         fn filling_and_skipping_agree_with_single_draws(seed: u32, words in 0..700usize, count in 0..1000usize) {

@@ -90,6 +90,7 @@ impl Snapshot {
         require(total_reward.is_finite(), "the reward is not a number")?;
         Ok(Game {
             world: self.world()?,
+            scratch: vec![false; self.ground.len()],
             config: self.config,
             seed: self.seed,
             episode: self.episode,
@@ -107,7 +108,7 @@ impl Snapshot {
         require(self.ground.len() == width * height, "the map does not have the size of the area")?;
         require(self.ground.iter().all(|&id| usize::from(id) < Material::COUNT), "the map has an unknown material")?;
         let mut world = World::new(self.config.area);
-        world.lay(|[x, y]| Material::ALL[usize::from(self.ground[x as usize * height + y as usize])]);
+        world.lay(|index, _| Material::ALL[usize::from(self.ground[index])]);
         for &chunk in &self.visited {
             require((chunk as usize) < world.chunks().len(), "a chunk is outside the map")?;
             world.visit(chunk as usize);

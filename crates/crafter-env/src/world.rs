@@ -96,13 +96,13 @@ impl World {
         }
     }
 
-    /// Empties the map and takes new ground from `material`, a column after another.
-    pub fn lay(&mut self, mut material: impl FnMut(Pos) -> Material) {
+    /// Empties the map and takes new ground from `material`, given each tile's index and position in turn.
+    pub fn lay(&mut self, mut material: impl FnMut(usize, Pos) -> Material) {
         self.chunks.fill(Chunk::default());
         self.visited.clear();
         self.entities.clear();
         for (index, pos) in self.positions().enumerate() {
-            let (material, chunk) = (material(pos), self.chunk_of(pos));
+            let (material, chunk) = (material(index, pos), self.chunk_of(pos));
             self.ground[index] = material;
             self.cells[index] = material.into();
             self.chunks[chunk].materials[material.index()] += 1;

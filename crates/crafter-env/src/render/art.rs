@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::image::Image;
 
 pub const SMALL: &str = include_str!("../../art/small.txt");
-pub const LARGE: &str = include_str!("../../art/small.txt");
+pub const LARGE: &str = include_str!("../../art/large.txt");
 const PALETTE: &str = include_str!("../../art/palette.txt");
 
 fn lines(text: &str) -> impl Iterator<Item = Vec<&str>> {

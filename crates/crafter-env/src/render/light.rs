@@ -4,12 +4,16 @@ use super::image::Canvas;
 use crate::game::NIGHT;
 use crate::random::Random;
 
-const NIGHT_TINT: [u8; 3] = [0, 16, 64];
-const SLEEP_TINT: [u8; 3] = [0, 0, 16];
-const NIGHT_SATURATION: f32 = 0.4;
+const NIGHT_TINT: [i32; 3] = [0, 16, 64];
+const SLEEP_TINT: [i32; 3] = [0, 0, 16];
 /// Night noise is a grey between these.
 const STATIC: [f64; 2] = [32.0, 127.0];
 const VIGNETTE_WIDTH: f64 = 0.5;
+/// The most pixels lit at a time.
+const RUN: usize = 64;
+
+/// Indices into a canvas.
+type Run = std::iter::StepBy<std::ops::Range<usize>>;
 
 /// How the map is lit.
 #[derive(Clone, Copy)]
@@ -18,56 +22,117 @@ pub struct Light {
     pub sleeping: bool,
 }
 
+/// Up to [`RUN`] pixels with an array for each channel, the form in which the compiler vectorises their lighting.
+type Channels = [[i32; RUN]; 3];
+
 impl Light {
     /// Lights a rectangle without noise.
     pub fn apply(self, canvas: &mut Canvas<'_>, at: [usize; 2], size: [usize; 2]) {
-        for pixel in canvas.rows(at, size).flatten() {
-            *pixel = self.shade(*pixel, *pixel);
+        let (mut plain, mut lit) = ([[0; RUN]; 3], [[0; RUN]; 3]);
+        for run in runs(canvas.width, at, size) {
+            gather(canvas, run.clone(), &mut plain);
+            self.shade(run.len(), &plain, &plain, &mut lit);
+            scatter(canvas, run, &lit);
         }
     }
 
-    /// Lights a rectangle with noise that thickens towards its edges. The noise is drawn a column after another.
+    /// Lights a rectangle with noise that thickens towards its edges.
     pub fn apply_with_noise(
         self,
         canvas: &mut Canvas<'_>,
         at: [usize; 2],
         size: [usize; 2],
-        vignette: &[f64],
+        mut vignette: &[f64],
         mut random: Random,
     ) {
         let strength = 2.0 * (NIGHT - self.daylight);
-        let mut draws = [0.0; 64];
-        for (x, column) in vignette.chunks(size[1]).enumerate() {
-            let mut pixels = canvas.pixels[at[1] * canvas.width + at[0] + x..].iter_mut().step_by(canvas.width);
-            for weights in column.chunks(draws.len()) {
-                random.fill(&mut draws[..weights.len()]);
-                for ((weight, draw), pixel) in weights.iter().zip(draws).zip(&mut pixels) {
-                    let (cover, grey) = (strength * weight, STATIC[0] + (STATIC[1] - STATIC[0]) * draw);
-                    *pixel =
-                        self.shade(*pixel, pixel.map(|value| ((1.0 - cover) * f64::from(value) + cover * grey) as u8));
+        let (mut plain, mut noisy, mut lit, mut draws) = ([[0; RUN]; 3], [[0; RUN]; 3], [[0; RUN]; 3], [0.0; RUN]);
+        for run in runs(canvas.width, at, size) {
+            let count = run.len().min(RUN);
+            let weights;
+            (weights, vignette) = vignette.split_at(count);
+            random.fill(&mut draws[..count]);
+            gather(canvas, run.clone(), &mut plain);
+            for i in 0..count {
+                let cover = strength * weights[i];
+                let grey = cover * (STATIC[0] + (STATIC[1] - STATIC[0]) * draws[i]);
+                for channel in 0..3 {
+                    noisy[channel][i] = truncate((1.0 - cover) * f64::from(plain[channel][i]) + grey);
+                }
+            }
+            self.shade(count, &plain, &noisy, &mut lit);
+            scatter(canvas, run, &lit);
+        }
+    }
+
+    /// Mixes `count` pixels with the washed-out, blue version of `dark`.
+    fn shade(self, count: usize, plain: &Channels, dark: &Channels, lit: &mut Channels) {
+        let count = count.min(RUN);
+        for i in 0..count {
+            let grey = luma(dark, i);
+            for channel in 0..3 {
+                lit[channel][i] = desaturate(dark[channel][i], grey) + NIGHT_TINT[channel];
+            }
+        }
+        let night_share = 0.5 * (1.0 - self.daylight);
+        for (lit, plain) in lit.iter_mut().zip(plain) {
+            for i in 0..count {
+                lit[i] = truncate(self.daylight * f64::from(plain[i]) + night_share * f64::from(lit[i]));
+            }
+        }
+        if self.sleeping {
+            for i in 0..count {
+                let grey = luma(lit, i);
+                for channel in 0..3 {
+                    lit[channel][i] = (grey + SLEEP_TINT[channel]) >> 1;
                 }
             }
         }
     }
+}
 
-    /// Mixes a pixel with the washed-out, blue version of `dark`.
-    #[inline]
-    fn shade(self, pixel: [u8; 3], dark: [u8; 3]) -> [u8; 3] {
-        let grey = f32::from(luma(dark));
-        let lit = [0, 1, 2].map(|channel| {
-            let washed = (grey + NIGHT_SATURATION * (f32::from(dark[channel]) - grey)) as u8;
-            let night = 0.5 * f64::from(u16::from(washed) + u16::from(NIGHT_TINT[channel]));
-            (self.daylight * f64::from(pixel[channel]) + (1.0 - self.daylight) * night) as u8
-        });
-        if self.sleeping { SLEEP_TINT.map(|tint| luma(lit).midpoint(tint)) } else { lit }
+/// The indices of a rectangle's pixels in runs down each column, which is the order of the noise.
+fn runs(stride: usize, [left, top]: [usize; 2], [width, height]: [usize; 2]) -> impl Iterator<Item = Run> {
+    (left..left + width).flat_map(move |x| {
+        let index = move |y: usize| (top + y.min(height)) * stride + x;
+        (0..height).step_by(RUN).map(move |y| (index(y)..index(y + RUN)).step_by(stride))
+    })
+}
+
+#[inline]
+fn gather(canvas: &Canvas<'_>, run: Run, [red, green, blue]: &mut Channels) {
+    for (i, index) in (0..RUN).zip(run) {
+        let pixel = canvas.pixels[index];
+        (red[i], green[i], blue[i]) = (pixel[0].into(), pixel[1].into(), pixel[2].into());
     }
+}
+
+#[inline]
+fn scatter(canvas: &mut Canvas<'_>, run: Run, [red, green, blue]: &Channels) {
+    for (i, index) in (0..RUN).zip(run) {
+        canvas.pixels[index] = [red[i] as u8, green[i] as u8, blue[i] as u8];
+    }
+}
+
+/// The whole part of a small value that is not negative. A cast would check its range, and not vectorise.
+#[inline]
+fn truncate(value: f64) -> i32 {
+    // From here up, doubles are whole numbers, held in the low bits.
+    const WHOLE: f64 = (1u64 << 52) as f64;
+    let rounded = value + WHOLE;
+    (rounded.to_bits() - u64::from(rounded - WHOLE > value)) as i32
 }
 
 /// ITU-R 601 in 16-bit fixed point.
 #[inline]
-fn luma(pixel: [u8; 3]) -> u8 {
-    let [red, green, blue] = pixel.map(u32::from);
-    ((19_595 * red + 38_470 * green + 7_471 * blue + 0x8000) >> 16) as u8
+fn luma([red, green, blue]: &Channels, i: usize) -> i32 {
+    (19_595 * red[i] + 38_470 * green[i] + 7_471 * blue[i] + 0x8000) >> 16
+}
+
+/// Keeps 40% of a channel's distance from grey.
+#[inline]
+fn desaturate(value: i32, grey: i32) -> i32 {
+    i32::from((3 * grey + 2 * value) as u16 / 5)
 }
 
 /// The weight of night noise at each pixel, a column after another: 0 in the middle and nearly 1 in the corners.
@@ -78,4 +143,25 @@ pub fn vignette(size: [usize; 2]) -> Vec<f64> {
     });
     let weight = |x: f64, y: f64| 1.0 - (-0.5 * (x * x + y * y) / (VIGNETTE_WIDTH * VIGNETTE_WIDTH)).exp();
     xs.iter().flat_map(|&x| ys.iter().map(move |&y| weight(x, y))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn desaturating_in_integers_equals_pillow_s_blend() {
+        for (value, grey) in (0..256).flat_map(|value| (0..256).map(move |grey| (value, grey))) {
+            assert_eq!(desaturate(value, grey), (grey as f32 + 0.4 * (value - grey) as f32) as i32);
+        }
+    }
+
+    #[test]
+    fn truncating_equals_a_cast_at_the_edges() {
+        for value in (1..=512).map(|halves| f64::from(halves) / 2.0) {
+            for value in [value.next_down(), value, value.next_up()] {
+                assert_eq!(truncate(value), value as i32);
+            }
+        }
+    }
 }

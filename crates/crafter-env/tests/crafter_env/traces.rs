@@ -29,18 +29,34 @@ impl Trace {
         traces
     }
 
-    /// Calls `visit` after the reset and after each step.
-    pub fn play(&self, mut visit: impl FnMut(&Game, Step)) {
+    pub fn start(&self) -> Game {
         let mut config = Config::default();
         config.length = self.length;
         let mut game = Game::new(config, 0).unwrap();
         game.reset_to(self.seed, self.episode);
+        game
+    }
+
+    pub fn actions(&self) -> impl Iterator<Item = Action> {
+        self.actions.iter().map(|&index| Action::from_index(index).unwrap())
+    }
+
+    /// Calls `visit` after the reset and after each step.
+    fn play(&self, mut visit: impl FnMut(&Game, Step)) {
+        let mut game = self.start();
         visit(&game, Step::default());
-        for &action in &self.actions {
-            let step = game.step(Action::from_index(action).unwrap()).unwrap();
+        for action in self.actions() {
+            let step = game.step(action).unwrap();
             visit(&game, step);
         }
     }
+}
+
+#[test]
+fn the_traces_cover_every_achievement_and_ending() {
+    let traces = Trace::all();
+    assert!(Achievement::ALL.iter().all(|achievement| traces.iter().any(|trace| trace.unlocked.contains(achievement))));
+    assert!(["death", "time_limit"].iter().all(|ending| traces.iter().any(|trace| trace.ending == *ending)));
 }
 
 #[test]

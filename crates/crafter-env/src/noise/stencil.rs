@@ -1,93 +1,27 @@
-//! Kurt Spencer's original OpenSimplex noise in three dimensions.
-//!
-//! A sample sums the ramps of the lattice points around it. Which points those are depends only on where the
-//! sample lies in its lattice cell, so the 27 possible sets are tabulated and summed without a branch. Offsets are
-//! subtracted and ramps added in the order of the `opensimplex` package: terrain compares noise with zero at points
-//! where it is zero but for rounding.
+//! The 27 sets of lattice points that OpenSimplex sums, by where a sample lies in its cell.
 
-const STRETCH: f64 = -1.0 / 6.0;
-const SQUISH: f64 = 1.0 / 3.0;
-const NORM: f64 = 103.0;
-const LANES: usize = 8;
+use super::SQUISH;
 
-/// One seeded field of noise, with values between -1 and 1.
-pub struct Noise {
-    shuffle: [u8; 256],
-    gradients: [[f64; 3]; 256],
-}
-
-impl Noise {
-    pub fn new(seed: u32) -> Self {
-        let advance =
-            |state: i64| state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        let mut state = advance(advance(advance(i64::from(seed))));
-        let mut left: [u8; 256] = std::array::from_fn(|i| i as u8);
-        let mut shuffle = [0; 256];
-        for last in (0..256).rev() {
-            state = advance(state);
-            let count = last as i64 + 1;
-            let pick = ((state.rem_euclid(count) + 31) % count) as usize;
-            shuffle[last] = left[pick];
-            left[pick] = left[last];
-        }
-        Self { shuffle, gradients: shuffle.map(gradient) }
-    }
-
-    pub fn at(&self, point: [f64; 3]) -> f64 {
-        let stretch = (point[0] + point[1] + point[2]) * STRETCH;
-        let skewed = point.map(|value| value + stretch);
-        let cell = skewed.map(floor);
-        let squish = f64::from(cell[0] + cell[1] + cell[2]) * SQUISH;
-        let stencil = &STENCILS[stencil_index([0, 1, 2].map(|axis| skewed[axis] - f64::from(cell[axis])))];
-
-        let mut deltas = [[0.0; LANES]; 3];
-        for (axis, deltas) in deltas.iter_mut().enumerate() {
-            let from_origin = point[axis] - (f64::from(cell[axis]) + squish);
-            for (lane, delta) in deltas.iter_mut().enumerate() {
-                *delta = from_origin - stencil.early[axis][lane] - stencil.squish[lane] - stencil.late[axis][lane];
-            }
-        }
-        let [dx, dy, dz] = &deltas;
-        let mut weights = [0.0; LANES];
-        for (lane, weight) in weights.iter_mut().enumerate() {
-            let reach = 2.0 - dx[lane] * dx[lane] - dy[lane] * dy[lane] - dz[lane] * dz[lane];
-            let squared = if reach > 0.0 { reach * reach } else { 0.0 };
-            *weight = squared * squared;
-        }
-        let mut sum = 0.0;
-        for (lane, [x, y, z]) in stencil.offsets.into_iter().enumerate() {
-            let hash = self.shuffle[usize::from((cell[0] as u8).wrapping_add(x))];
-            let hash = self.shuffle[usize::from(hash.wrapping_add(cell[1] as u8).wrapping_add(y))];
-            let [gx, gy, gz] = self.gradients[usize::from(hash.wrapping_add(cell[2] as u8).wrapping_add(z))];
-            sum += weights[lane] * (gx * dx[lane] + gy * dy[lane] + gz * dz[lane]);
-        }
-        sum / NORM
-    }
-}
-
-/// `f64::floor` is a library call on baseline x86-64.
-#[inline]
-fn floor(value: f64) -> i32 {
-    let truncated = value as i32;
-    truncated - i32::from(value < f64::from(truncated))
-}
-
-/// One of the 24 signed arrangements of (11, 4, 4).
-fn gradient(hash: u8) -> [f64; 3] {
-    let (long_axis, octant) = (usize::from(hash % 3), hash % 24 / 3);
-    let negative = [octant & 1 == 0, octant & 2 != 0, octant & 4 != 0];
-    [0, 1, 2].map(|axis| if axis == long_axis { 11.0 } else { 4.0 } * if negative[axis] { -1.0 } else { 1.0 })
-}
+/// The most points in a stencil.
+pub const LANES: usize = 8;
 
 /// The lattice points that can reach a sample, an array for each quantity.
 #[derive(Clone, Copy)]
-struct Stencil {
-    /// From the cell's origin, modulo 256.
-    offsets: [[u8; 3]; LANES],
+pub struct Stencil {
+    /// From the cell's origin.
+    pub offsets: [[i32; 3]; LANES],
     /// The parts of each offset that are subtracted before and after `squish`.
-    early: [[f64; LANES]; 3],
-    squish: [f64; LANES],
-    late: [[f64; LANES]; 3],
+    pub early: [[f64; LANES]; 3],
+    pub squish: [f64; LANES],
+    pub late: [[f64; LANES]; 3],
+}
+
+impl Stencil {
+    /// The stencil of a sample at this place in its cell, with each coordinate from 0 to 1.
+    #[inline]
+    pub fn around(inside: [f64; 3]) -> &'static Self {
+        &STENCILS[stencil_index(inside)]
+    }
 }
 
 // Where each family of stencils starts in `STENCILS`. An axis is added to it, or two for the last.
@@ -187,7 +121,7 @@ const fn stencil(corners: &[[i8; 3]], extras: [[i8; 3]; 2], late: [[i8; 3]; 2]) 
         stencil.squish[lane] = (offset[0] + offset[1] + offset[2]) as f64 * SQUISH;
         let mut axis = 0;
         while axis < 3 {
-            stencil.offsets[lane][axis] = offset[axis] as u8;
+            stencil.offsets[lane][axis] = offset[axis] as i32;
             stencil.early[axis][lane] = (offset[axis] - late[axis]) as f64;
             stencil.late[axis][lane] = late[axis] as f64;
             axis += 1;
