@@ -1,5 +1,7 @@
 //! The question that LanGoal asks (its Appendix B), for any game.
 
+use std::fmt::{self, Display};
+
 use crate::{Conversation, Message};
 
 /// What the model is told about one moment of play. Each entry is a short phrase, such as `2 wood`.
@@ -16,14 +18,23 @@ pub struct Situation {
     pub unreached: Vec<String>,
 }
 
-impl std::fmt::Display for Situation {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let list = |entries: &[String], empty: &str| if entries.is_empty() { empty.into() } else { entries.join(", ") };
-        writeln!(f, "Unreached: {}", list(&self.unreached, "none"))?;
-        writeln!(f, "Status: {}", list(&self.status, "fine"))?;
-        writeln!(f, "Inventory: {}", list(&self.inventory, "nothing"))?;
-        write!(f, "Nearby: {}", list(&self.nearby, "nothing"))
+impl Situation {
+    /// The lines on status, inventory and what is nearby. `Display` puts the unreached goals before them.
+    pub fn surroundings(&self) -> String {
+        let [status, inventory, nearby] =
+            [list(&self.status, "fine"), list(&self.inventory, "nothing"), list(&self.nearby, "nothing")];
+        format!("Status: {status}\nInventory: {inventory}\nNearby: {nearby}")
     }
+}
+
+impl Display for Situation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Unreached: {}\n{}", list(&self.unreached, "none"), self.surroundings())
+    }
+}
+
+fn list(entries: &[String], empty: &str) -> String {
+    if entries.is_empty() { empty.into() } else { entries.join(", ") }
 }
 
 /// Builds conversations that ask for goals. All that never changes goes in their preamble.
@@ -63,12 +74,12 @@ impl Prompt {
     }
 
     /// Adds a worked example: a situation or a correction, and the goals that answer it.
-    pub fn add_example(&mut self, question: impl ToString, goals: &[impl AsRef<str>]) {
+    pub fn add_example(&mut self, question: impl Display, goals: &[impl AsRef<str>]) {
         self.preamble.extend([Message::user(question.to_string()), Message::assistant(self.reply(goals))]);
     }
 
-    /// The conversation that asks about a situation.
-    pub fn ask(&self, situation: &Situation) -> Conversation {
-        Conversation::new(self.preamble.clone(), situation.to_string())
+    /// The conversation that asks about a [`Situation`], or puts any other question.
+    pub fn ask(&self, question: impl Display) -> Conversation {
+        Conversation::new(self.preamble.clone(), question.to_string())
     }
 }

@@ -32,7 +32,7 @@ pub enum GuideKind {
 pub enum Cues {
     /// What each goal lacks, as in LLMV-AgE's §2.3.
     Reasons,
-    /// That, and the goals that are feasible now, for the model to choose from.
+    /// That, and feasible goals for the model to choose from.
     #[default]
     Options,
 }

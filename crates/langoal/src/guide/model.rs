@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::counts::{Counts, Judged, Source, load_state, save_state};
 use super::memory::{Answer, Facts, Memory};
-use super::wording::{Coarsener, correction, spoken};
-use super::{Guide, GuideConfig, GuideError, GuideKind};
+use super::wording::{Coarsener, options, reasons, spoken};
+use super::{Cues, Guide, GuideConfig, GuideError, GuideKind};
 use crate::Scene;
 
 const STATE_FORMAT: &str = "language-model guide, version 1";
@@ -230,16 +230,22 @@ impl ModelGuide {
         Ok(())
     }
 
-    /// Verifies an answer, and adds the cue to the conversation if there is to be another round.
+    /// Verifies an answer, and words the cue if there is to be another round.
     fn hear(&self, dialogue: &mut Dialogue, reply: &str, question: &Question) {
         dialogue.requests += 1;
         dialogue.proposals = parse_goals(reply, self.config.goals);
         dialogue.corrector.answer(&dialogue.proposals);
-        if let Some(cue) = dialogue.corrector.cue() {
-            let verdicts = self.verifier.check_each(&dialogue.proposals, &question.state);
-            // The reply goes back in its tidy form: a model that rambled is not shown that it may.
-            let cue = correction(cue, &verdicts, &question.state, self.config.cues);
-            dialogue.conversation.follow_up(self.prompt.reply(&dialogue.proposals), cue);
+        let Some(cue) = dialogue.corrector.cue() else { return };
+        let Question { situation, state, .. } = question;
+        match self.config.cues {
+            Cues::Options => {
+                dialogue.conversation = self.prompt.ask(options(self.verifier.domain(), cue, situation, state))
+            }
+            Cues::Reasons => {
+                // The reply goes back in its tidy form: a model that rambled is not shown that it may.
+                let verdicts = self.verifier.check_each(&dialogue.proposals, state);
+                dialogue.conversation.follow_up(self.prompt.reply(&dialogue.proposals), reasons(&verdicts));
+            }
         }
     }
 
