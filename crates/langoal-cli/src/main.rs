@@ -7,6 +7,9 @@ mod output;
 mod play;
 mod replay;
 mod verify;
+mod report;
+mod sweep;
+mod tensorboard;
 
 use std::process::ExitCode;
 
@@ -26,6 +29,10 @@ struct Cli {
 enum Command {
     /// Judge the goals on stdin, one a line: what each means, and whether it is feasible
     Verify(verify::Args),
+    /// Show scores across seeds under both protocols, as tables, JSON, plots or a web page
+    Report(report::Args),
+    /// Train every run of a grid: skip what is finished and resume the rest
+    Sweep(sweep::Args),
     /// Count how many of a guide's goals are valid and feasible, before and after correction
     Audit(audit::Args),
     /// Play recorded actions, and print the reward and checksums of each step
@@ -37,6 +44,8 @@ enum Command {
 fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::Verify(args) => verify::run(args),
+        Command::Report(args) => report::run(args),
+        Command::Sweep(args) => sweep::run(args),
         Command::Audit(args) => audit::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Play(args) => play::run(args),

@@ -1,0 +1,79 @@
+//! The report's figures.
+
+use crafter_env::Achievement;
+
+use super::curve::Spread;
+use super::episodes::{REWARD_CURVE, SCORE_CURVE};
+use super::group::{Group, Protocol};
+use super::svg::{self, Series, escape};
+
+const LARGE: [f64; 2] = [530.0, 320.0];
+const SMALL: [f64; 2] = [270.0, 200.0];
+
+fn series(groups: &[Group], key: &str, factor: f64) -> Vec<Series<(u64, Spread)>> {
+    let one = |(index, group): (usize, &Group)| {
+        let values = group.curve(key).into_iter().map(|(step, spread)| (step, spread.times(factor))).collect();
+        Series { group: index, label: group.title(), values }
+    };
+    groups.iter().enumerate().map(one).filter(|series| !series.values.is_empty()).collect()
+}
+
+/// Reward and score over training.
+pub fn learning(groups: &[Group]) -> [String; 2] {
+    [("Episode reward", REWARD_CURVE), ("Score of all episodes so far (pooled protocol), %", SCORE_CURVE)]
+        .map(|(title, key)| svg::lines(title, LARGE, &[0.0], &series(groups, key, 1.0)))
+}
+
+/// A logged quantity over training.
+pub fn metric(groups: &[Group], key: &str) -> String {
+    svg::lines(key, SMALL, &[], &series(groups, key, 1.0))
+}
+
+/// A logged share over training, in percent, if any group has it.
+pub fn share(groups: &[Group], title: &str, key: &str) -> Option<String> {
+    let series = series(groups, key, 100.0);
+    (!series.is_empty()).then(|| svg::lines(title, SMALL, &[0.0, 100.0], &series))
+}
+
+/// Success for each achievement, as in Figure 2 of the LanGoal paper.
+pub fn success(groups: &[Group], protocol: Protocol) -> String {
+    let one = |(index, group): (usize, &Group)| {
+        let success = group.scores(protocol)?.success;
+        let values = Achievement::ALL.iter().map(|kind| success.get(kind).copied()).collect();
+        Some(Series { group: index, label: group.title(), values })
+    };
+    let series: Vec<_> = groups.iter().enumerate().filter_map(one).collect();
+    svg::clusters("Success, % (log scale)", &Achievement::ALL.map(|kind| kind.name().replace('_', " ")), &series)
+}
+
+/// The learning curves with their legend, as a file of their own.
+pub fn learning_file(groups: &[Group]) -> String {
+    const MARGIN: f64 = 14.0;
+    const ROW: f64 = 21.0;
+    let row = |index: usize| LARGE[1] + MARGIN + ROW * (index as f64 + 1.0);
+    let (width, height) = (2.0 * LARGE[0] + 3.0 * MARGIN, row(groups.len()) + MARGIN);
+    let mut file = format!(
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" font-family="system-ui, Helvetica, Arial, sans-serif" font-size="13" color="#1c2430">
+<rect width="100%" height="100%" rx="8" fill="#fff"/>
+"##
+    );
+    for (index, chart) in learning(groups).iter().enumerate() {
+        file += &format!(
+            r#"<g transform="translate({} {MARGIN})">{chart}</g>"#,
+            MARGIN + (LARGE[0] + MARGIN) * index as f64
+        );
+    }
+    for (index, group) in groups.iter().enumerate() {
+        file += &format!(
+            r##"<g transform="translate(62 {})"><path d="M0 -4h24" {}/><text x="32" fill="#5b6573"><tspan fill="currentColor" font-weight="600">{}</tspan> · {}</text></g>
+"##,
+            row(index),
+            svg::stroke(index),
+            escape(&group.title()),
+            escape(&group.conditions()),
+        );
+    }
+    let note = "Lines are means across seeds; bands are one standard deviation.";
+    file + &format!(r##"<text x="62" y="{}" font-size="12" fill="#5b6573">{note}</text></svg>"##, row(groups.len()))
+        + "\n"
+}

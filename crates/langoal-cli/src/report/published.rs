@@ -1,0 +1,53 @@
+//! Published Crafter scores from pixels at 1M steps, and which of our groups may stand beside them.
+
+use super::curve::Spread;
+use super::group::{Group, Protocol};
+use super::svg::{self, Ranked};
+
+const BUDGET: u64 = 1_000_000;
+
+pub const SOURCES: &str = "Published figures are from Table 1 of the LanGoal paper, but for those of DLLM and \
+                           Curious Replay, which are their authors' own. None was rerun here.";
+
+/// Method, score, its standard deviation where known, and a remark.
+const PUBLISHED: [(&str, f64, Option<f64>, &str); 10] = [
+    ("Human experts", 50.5, Some(6.8), "reward 14.3; no step budget"),
+    ("DLLM, GPT-4", 26.4, None, "reward 12.4; DreamerV3 XL"),
+    ("LanGoal, GPT-4", 23.8, Some(3.6), "reward 11.4; DreamerV3 XL; protocol not stated"),
+    ("Achievement Distillation", 21.8, Some(1.4), "reward 12.6; 9M parameters"),
+    ("Curious Replay", 19.4, None, "DreamerV3 XL"),
+    ("PPO, ResNet", 15.6, Some(1.6), "reward 10.3; 4M parameters"),
+    ("DreamerV3", 14.5, Some(1.6), "reward 11.7; 200M parameters"),
+    ("PPO", 4.6, Some(0.3), "reward 4.2"),
+    ("Rainbow", 4.3, Some(0.2), "reward 5.0"),
+    ("Random", 1.6, None, "reward 2.1"),
+];
+
+/// Why a group's score is not comparable with the published ones, if it is not.
+pub fn objection(group: &Group) -> Option<&'static str> {
+    match group.setting("obs") {
+        None => Some("its observation is not recorded"),
+        Some(obs) if obs != "pixels" => Some("it does not learn from pixels"),
+        _ if group.budget() != BUDGET => Some("its budget is not 1M steps"),
+        _ if !group.complete() => Some("it is incomplete"),
+        _ => None,
+    }
+}
+
+/// The published scores, and among them the pooled scores of the groups that are comparable.
+pub fn figure(groups: &[Group]) -> String {
+    let published = PUBLISHED.map(|(label, mean, std, remark)| Ranked {
+        group: None,
+        label: label.into(),
+        value: Spread { mean, std, n: 0 },
+        remark: remark.into(),
+    });
+    let ours =
+        groups.iter().enumerate().filter(|(_, group)| objection(group).is_none()).filter_map(|(index, group)| {
+            let value = group.scores(Protocol::Pooled)?.score;
+            let tiles = if group.setting("textures").is_none() { "; own tiles" } else { "" };
+            let remark = format!("pooled; n={}{tiles}; guide: {}", value.n, group.guide());
+            Some(Ranked { group: Some(index), label: group.title(), value, remark })
+        });
+    svg::ranking("score, %", published.into_iter().chain(ours).collect())
+}

@@ -1,0 +1,233 @@
+//! The report's tables, as cells of text that both the terminal and the page show.
+
+use std::collections::BTreeSet;
+
+use crafter_env::Achievement;
+
+use super::curve::Spread;
+use super::group::{Group, Protocol, Scores, differing_settings};
+use super::label::short_count;
+use super::summary::Summary;
+use super::training::RATES;
+use crate::output::printable;
+
+const ABSENT: &str = "-";
+const CONDITIONS: [&str; 5] = ["Setting", "Observation", "Guide", "Steps", "Seeds"];
+
+/// A titled table.
+pub struct Table {
+    pub title: &'static str,
+    pub caption: String,
+    pub header: Vec<String>,
+    /// How many columns on the left hold words. The others hold numbers.
+    pub words: usize,
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    /// The index of the group that the row is about.
+    pub group: Option<usize>,
+    pub cells: Vec<String>,
+}
+
+impl Table {
+    fn new(title: &'static str, caption: &str, words: &[&str], numbers: &[&str]) -> Self {
+        let header = words.iter().chain(numbers).map(|name| name.to_string()).collect();
+        Self { title, caption: caption.into(), header, words: words.len(), rows: Vec::new() }
+    }
+
+    fn push(&mut self, group: Option<usize>, words: Vec<String>, numbers: impl IntoIterator<Item = String>) {
+        self.rows.push(Row { group, cells: words.into_iter().chain(numbers).collect() });
+    }
+
+    /// Whether a column says under which conditions the row's figures hold.
+    pub fn is_condition(&self, column: usize) -> bool {
+        self.header[0] == CONDITIONS[0] && CONDITIONS[1..].contains(&self.header[column].as_str())
+    }
+
+    /// Drops the columns that are empty, and moves the conditions that all rows share into the caption.
+    fn narrowed(mut self) -> Self {
+        let mut shared = Vec::new();
+        for column in (1..self.header.len()).rev() {
+            let Some(first) = self.rows.first().map(|row| row.cells[column].clone()) else { break };
+            if self.rows.iter().all(|row| row.cells[column] == first) && (self.is_condition(column) || first == ABSENT)
+            {
+                let name = self.header.remove(column);
+                shared.extend((first != ABSENT).then(|| format!("{name}: {first}.")));
+                self.rows.iter_mut().for_each(|row| _ = row.cells.remove(column));
+                self.words -= usize::from(column < self.words);
+            }
+        }
+        shared.reverse();
+        self.caption = format!("{}\n{}", self.caption, shared.join(" ")).trim_end().into();
+        self
+    }
+
+    /// The table in Markdown, padded so that it also reads well in a terminal.
+    pub fn markdown(&self) -> String {
+        let escape = |cells: &Vec<String>| cells.iter().map(|cell| printable(cell).replace('|', "\\|")).collect();
+        let all = [&self.header].into_iter().chain(self.rows.iter().map(|row| &row.cells));
+        let mut lines: Vec<Vec<String>> = all.map(escape).collect();
+        let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).fold(3, usize::max);
+        let widths: Vec<usize> = (0..self.header.len()).map(width).collect();
+        let rule =
+            |(column, width): (usize, &usize)| "-".repeat(width - 1) + if column < self.words { "-" } else { ":" };
+        lines.insert(1, widths.iter().enumerate().map(rule).collect());
+
+        let caption: Vec<_> = self.caption.lines().map(printable).collect();
+        let mut text = format!("## {}\n\n{}\n\n", self.title, caption.join("\n"));
+        for line in lines {
+            for (column, (cell, width)) in line.iter().zip(&widths).enumerate() {
+                let pad = " ".repeat(width - cell.chars().count());
+                text += &if column < self.words { format!("| {cell}{pad} ") } else { format!("| {pad}{cell} ") };
+            }
+            text += "|\n";
+        }
+        text
+    }
+}
+
+fn cell(figure: Option<Spread>, decimals: usize) -> String {
+    figure.map_or(ABSENT.into(), |figure| figure.show(decimals))
+}
+
+fn percent(share: Option<Spread>) -> String {
+    cell(share.map(|share| share.times(100.0)), 1)
+}
+
+fn conditions(title: String, group: &Group, seeds: &[Option<u64>]) -> Vec<String> {
+    let known: Vec<_> = seeds.iter().flatten().map(u64::to_string).collect();
+    let list = if known.is_empty() { String::new() } else { format!(" ({})", known.join(", ")) };
+    vec![title, group.observation(), group.guide(), short_count(group.budget()), format!("n={}{list}", seeds.len())]
+}
+
+pub fn pooled(groups: &[Group]) -> Table {
+    let caption = "All training episodes that ended within the step budget; mean ± standard deviation across seeds.\n\
+                   Late reward is the mean over the last tenth of the budget.";
+    let numbers = ["Score %", "Reward", "Late reward", "Reached goal %"];
+    let mut table = Table::new("Pooled protocol", caption, &CONDITIONS, &numbers);
+    for (index, group) in groups.iter().enumerate() {
+        let Some(Scores { seeds, score, reward, reached_goal, .. }) = group.scores(Protocol::Pooled) else { continue };
+        let numbers =
+            [score.show(2), reward.show(2), cell(group.spread(|run| run.late_reward), 2), percent(reached_goal)];
+        table.push(Some(index), conditions(group.title(), group, &seeds), numbers);
+    }
+    table.narrowed()
+}
+
+pub fn evaluated(groups: &[Group]) -> Table {
+    let caption = "The finished policy on fresh worlds; mean ± standard deviation across seeds.";
+    let numbers = ["Episodes a seed", "Score %", "Reward", "Reached goal %"];
+    let mut table = Table::new("Final protocol", caption, &CONDITIONS, &numbers);
+    for (index, group) in groups.iter().enumerate() {
+        for (protocol, suffix) in [(Protocol::Final, ""), (Protocol::TestTime, " + test-time techniques")] {
+            let Some(Scores { seeds, episodes, score, reward, reached_goal, .. }) = group.scores(protocol) else {
+                continue;
+            };
+            let numbers = [format!("{:.0}", episodes.mean), score.show(2), reward.show(2), percent(reached_goal)];
+            table.push(Some(index), conditions(group.title() + suffix, group, &seeds), numbers);
+        }
+    }
+    table.narrowed()
+}
+
+/// The groups whose guide was asked anything, with their indices.
+fn guided(groups: &[Group]) -> impl Iterator<Item = (usize, &Group)> {
+    groups.iter().enumerate().filter(|(_, group)| group.has_counted("questions"))
+}
+
+pub fn verifier(groups: &[Group]) -> Table {
+    let caption = "Verdicts on the goals of the guide's first answers, and of its last ones after any corrections.\n\
+                   Corrected: questions whose first answer failed and a later one passed.";
+    let mut table = Table::new("Verifier", caption, &["Setting", "Guide"], &RATES.map(|rate| rate.title));
+    for (index, group) in guided(groups) {
+        let rates = RATES.map(|rate| percent(group.guide_rate(rate.counter, rate.of)));
+        table.push(Some(index), vec![group.title(), group.guide()], rates);
+    }
+    table.narrowed()
+}
+
+pub fn answers(groups: &[Group]) -> Table {
+    let caption = "Means for one run, and the percentage of questions that each source answered.";
+    let counters = guided(groups).flat_map(|(_, group)| group.counted()).flat_map(|run| &run.guide);
+    let used = counters.filter(|(_, count)| **count > 0.0).filter_map(|(name, _)| name.strip_prefix("source_"));
+    let sources: BTreeSet<_> = used.collect();
+    let counts = ["Questions", "Model calls", "Tokens in", "Tokens out"];
+    let mut table = Table::new("Who answered", caption, &["Setting", "Guide"], &counts);
+    table.header.extend(sources.iter().map(|source| format!("{source} %")));
+    for (index, group) in guided(groups) {
+        let totals = ["questions", "calls", "prompt_tokens", "completion_tokens"]
+            .map(|name| group.guide_total(name).map_or(ABSENT.into(), |total| format!("{:.0}", total.mean)));
+        let shares = sources.iter().map(|source| percent(group.guide_rate(&format!("source_{source}"), "questions")));
+        table.push(Some(index), vec![group.title(), group.guide()], totals.into_iter().chain(shares));
+    }
+    table.narrowed()
+}
+
+pub fn success(groups: &[Group], protocol: Protocol) -> Table {
+    let (title, caption) = match protocol {
+        Protocol::Pooled => {
+            ("Success, pooled protocol", "Percent of training episodes that unlocked each achievement.")
+        }
+        _ => ("Success, final protocol", "Percent of evaluation episodes, without the test-time techniques."),
+    };
+    let scored: Vec<_> = groups.iter().filter_map(|group| Some((group.title(), group.scores(protocol)?))).collect();
+    let titles: Vec<_> = scored.iter().map(|(title, _)| title.as_str()).collect();
+    let mut table = Table::new(title, caption, &["Achievement"], &titles);
+    for kind in Achievement::ALL.into_iter().filter(|_| !scored.is_empty()) {
+        let rates = scored.iter().map(|(_, scores)| cell(scores.success.get(&kind).copied(), 2));
+        table.push(None, vec![kind.name().into()], rates);
+    }
+    table
+}
+
+pub fn runs(groups: &[Group]) -> Table {
+    let caption = "An incomplete run is left out of its setting's means, unless no run of that setting is complete.";
+    let numbers = ["Seed", "Steps taken", "Episodes", "Pooled score %", "Final score %"];
+    let mut table = Table::new("Every run", caption, &["Run", "Setting", "State"], &numbers);
+    for (index, group) in groups.iter().enumerate() {
+        for run in &group.runs {
+            let score = |protocol: Protocol| protocol.outcome(run).map_or(ABSENT.into(), |o| format!("{:.2}", o.score));
+            let numbers = [
+                run.seed.map_or(ABSENT.into(), |seed| seed.to_string()),
+                run.steps.to_string(),
+                run.pooled.as_ref().map_or(0, |pooled| pooled.episodes).to_string(),
+                score(Protocol::Pooled),
+                score(Protocol::Final),
+            ];
+            table.push(Some(index), vec![run.name.clone(), group.label.clone(), state(run)], numbers);
+        }
+    }
+    table.narrowed()
+}
+
+fn state(run: &Summary) -> String {
+    let done = (100.0 * run.steps as f64 / run.budget.max(1) as f64).floor();
+    if run.complete { "complete".into() } else { format!("incomplete: {done}% of {}", short_count(run.budget)) }
+}
+
+pub fn settings(groups: &[Group]) -> Table {
+    let recorded: Vec<_> = groups.iter().filter(|group| !group.runs[0].settings.is_empty()).collect();
+    let header: Vec<_> = ["Key"].into_iter().chain(recorded.iter().map(|group| group.label.as_str())).collect();
+    let caption = "Every other key is the same, apart from the seed, threads, device and checkpoint interval.";
+    let mut table = Table::new("Settings that differ", caption, &header, &[]);
+    for key in differing_settings(groups) {
+        let values = recorded.iter().map(|group| group.setting(key).unwrap_or(ABSENT).to_owned());
+        table.push(None, vec![key.into()], values);
+    }
+    table
+}
+
+/// The report for the terminal.
+pub fn text(groups: &[Group]) -> String {
+    let tables = [
+        pooled(groups),
+        evaluated(groups),
+        verifier(groups),
+        answers(groups),
+        success(groups, Protocol::Pooled),
+        runs(groups),
+    ];
+    let shown: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).map(Table::markdown).collect();
+    shown.join("\n")
+}

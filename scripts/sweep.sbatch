@@ -1,0 +1,39 @@
+#!/bin/bash
+# One task of a job array trains one run of a sweep. See docs/sweeps.md.
+#
+#   sbatch --array=0-$(($(langoal sweep FILE --count) - 1)) scripts/sweep.sbatch FILE [SWEEP OPTIONS]
+#
+# Options given to sbatch win over those below. LANGOAL names the program if it is not on the PATH.
+#
+#SBATCH --job-name=langoal
+#SBATCH --cpus-per-task=2
+#SBATCH --mem=4G
+#SBATCH --time=02:00:00
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#SBATCH --signal=B:USR1@120
+set -u
+
+index=${SLURM_ARRAY_TASK_ID:?submit this script with sbatch --array}
+file=${1:?give the sweep file after the script}
+shift
+
+# Slurm sends SIGUSR1 shortly before the time limit, and SIGTERM on pre-emption and scancel.
+out_of_time=false
+trap 'out_of_time=true; kill -TERM "$!" 2>/dev/null' USR1
+trap 'kill -TERM "$!" 2>/dev/null' TERM
+
+"${LANGOAL:-langoal}" sweep "$file" --index "$index" --set "threads=${SLURM_CPUS_PER_TASK:-1}" "$@" &
+
+# A signal cuts a wait short, and Slurm would kill the run in the middle of its save if this script left then.
+while kill -0 "$!" 2>/dev/null; do
+    wait "$!"
+done
+wait "$!"
+status=$?
+
+# Slurm requeues a pre-empted job itself, but not one that runs out of time.
+if $out_of_time && ((status != 0)); then
+    scontrol requeue "${SLURM_ARRAY_JOB_ID}_$index"
+fi
+exit "$status"
