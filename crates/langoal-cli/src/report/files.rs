@@ -90,7 +90,7 @@ pub fn read_lines<T: DeserializeOwned>(
         }
         match serde_json::from_slice::<serde_json::Value>(text) {
             Ok(value) => take(T::deserialize(value).map_err(|error| fault(error.to_string()))?).map_err(fault)?,
-            Err(_) if text.starts_with(b"{") && !buffer.ends_with(b"\n") => return Ok(true),
+            Err(error) if error.is_eof() && !buffer.ends_with(b"\n") => return Ok(true),
             Err(error) => {
                 return Err(fault(format!("expected one JSON object a line (fault at column {})", error.column())));
             }
@@ -117,4 +117,25 @@ pub fn replace(path: &Path, contents: &[u8]) -> Result<(), FileError> {
         let _ = fs::remove_file(&draft);
         FileError::write(path)(source)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_cut_at_any_byte_gives_its_whole_lines() {
+        let line = "{\"step\": 12, \"é\\n\": -1.5e-3, \"gap\": null}";
+        let (log, file) = ([line, line].join("\n"), tempfile::NamedTempFile::new().unwrap());
+        for end in line.len()..=log.len() {
+            fs::write(&file, &log.as_bytes()[..end]).unwrap();
+            let mut lines = 0;
+            let count = |_: serde_json::Value| {
+                lines += 1;
+                Ok(())
+            };
+            let torn = read_lines(file.path(), count).unwrap();
+            assert_eq!((lines, torn), (1 + usize::from(end == log.len()), end > line.len() + 1 && end < log.len()));
+        }
+    }
 }
