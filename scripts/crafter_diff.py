@@ -8,6 +8,7 @@ import collections
 import json
 import pathlib
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -79,6 +80,8 @@ def main() -> int:
     args = parser.parse_args()
     if args.episodes < 1:
         parser.error("--episodes must be 1 or more")
+    if not shutil.which(args.langoal):
+        parser.error(f"{args.langoal} is no program: run `cargo build --release`")
 
     print(f"seed {args.seed}", flush=True)
     folder = pathlib.Path(tempfile.mkdtemp(prefix="crafter-diff-"))

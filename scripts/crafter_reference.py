@@ -43,7 +43,8 @@ class Forager:
     def act(self) -> str:
         if self.rng.random() < 0.05:
             return self.rng.choice(ACTIONS)
-        return self.survive() or self.farm() or self.craft() or self.approach({self.pastime}) or self.rng.choice(ACTIONS)
+        planned = self.survive() or self.farm() or self.craft() or self.approach({self.pastime})
+        return planned or self.rng.choice(ACTIONS)
 
     def survive(self) -> str | None:
         have = self.env._player.inventory
@@ -91,7 +92,8 @@ class Forager:
         player = self.env._player
         cells = self.env._sem_view().tolist()
         ripe = {tuple(obj.pos) for obj in self.env._world.objects if getattr(obj, "ripe", False)}
-        passable = {*crafter.constants.walkable, "tree", *(["stone", "coal"] if player.inventory["wood_pickaxe"] else [])}
+        minable = ["stone", "coal"] if player.inventory["wood_pickaxe"] else []
+        passable = {*crafter.constants.walkable, "tree", *minable}
         start = (int(player.pos[0]), int(player.pos[1]))
         queue = collections.deque([(start, "", 0)])
         seen = {start}

@@ -8,12 +8,14 @@ import argparse
 import json
 import random
 import resource
+import shutil
 import statistics
 import subprocess
 import time
 
 import crafter  # type: ignore[import-untyped]
 import numba  # Without it the reference makes its worlds far more slowly, and the comparison would be unfair.
+
 from crafter_reference import ACTIONS, ASSETS
 
 
@@ -45,10 +47,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", default="target/release/examples/random_play")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--episodes", type=int, default=10, help="of the reference in a round; ours plays 100 times more")
+    parser.add_argument("--episodes", type=int, default=10, help="of the reference a round; ours plays 100 times more")
     args = parser.parse_args()
     if min(args.rounds, args.episodes) < 1:
         parser.error("--rounds and --episodes must be 1 or more")
+    if not shutil.which(args.program):
+        parser.error(f"{args.program} is no program: run `cargo build --release --example random_play`")
 
     speeds: dict[str, list[float]] = {"reference": [], "pixels": [], "symbolic": []}
     for seed in range(args.rounds):

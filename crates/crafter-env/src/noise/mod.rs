@@ -196,9 +196,9 @@ mod tests {
         fn a_sketch_is_close_to_the_exact_noise(
             seed: u32,
             pitch in [1.0 / 15.0..2.0 / 3.0, 1.0 / 15.0..2.0 / 3.0],
-            depth in 0..9,
-            left in 0..1000,
-            (width, runs) in prop_oneof![(1..40, 1..12usize), (1..3, 200..257usize)],
+            depth in 0..9u8,
+            left in 0..1000i32,
+            (width, runs) in prop_oneof![(1..40i32, 1..12usize), (1..3, 200..257usize)],
         ) {
             let noise = Noise::new(seed);
             let mut sketch = vec![[1.0; RUN]; width as usize * runs];
