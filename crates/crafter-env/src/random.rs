@@ -71,6 +71,7 @@ impl Random {
     }
 
     /// Fills `out` with what as many calls of [`uniform`](Self::uniform) give.
+    #[inline(always)]
     pub fn fill(&mut self, mut out: &mut [f64]) {
         while !out.is_empty() {
             let pairs = self.words[self.used..].as_chunks::<2>().0;
@@ -106,7 +107,7 @@ impl Random {
         temper(self.words[self.used - 1])
     }
 
-    /// Three loops without a remainder, so that the compiler vectorises them.
+    /// Loops without a remainder, so that the compiler vectorises them.
     #[inline(never)]
     fn twist(&mut self) {
         let mix = |this: u32, next: u32, far: u32| {
@@ -114,12 +115,17 @@ impl Random {
             far ^ (joined >> 1) ^ ((next & 1).wrapping_neg() & 0x9908_b0df)
         };
         let words = &mut self.words;
-        for i in 0..WORDS - LAG {
-            words[i] = mix(words[i], words[i + 1], words[i + LAG]);
-        }
-        for i in WORDS - LAG..WORDS - 1 {
-            words[i] = mix(words[i], words[i + 1], words[i + LAG - WORDS]);
-        }
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                for i in 0..WORDS - LAG {
+                    words[i] = mix(words[i], words[i + 1], words[i + LAG]);
+                }
+                for i in WORDS - LAG..WORDS - 1 {
+                    words[i] = mix(words[i], words[i + 1], words[i + LAG - WORDS]);
+                }
+            },
+        );
         words[WORDS - 1] = mix(words[WORDS - 1], words[0], words[LAG - 1]);
     }
 }
@@ -179,6 +185,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(0), ..Default::default() })]
+
         #[test]
         fn filling_and_skipping_agree_with_single_draws(seed: u32, words in 0..700usize, count in 0..1000usize) {
             let mut single = Random::new(seed);

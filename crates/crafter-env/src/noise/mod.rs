@@ -192,6 +192,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(0), ..Default::default() })]
+
         #[test]
         fn a_sketch_is_close_to_the_exact_noise(
             seed: u32,

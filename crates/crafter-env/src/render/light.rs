@@ -9,11 +9,8 @@ const SLEEP_TINT: [i32; 3] = [0, 0, 16];
 /// Night noise is a grey between these.
 const STATIC: [f64; 2] = [32.0, 127.0];
 const VIGNETTE_WIDTH: f64 = 0.5;
-/// The most pixels lit at a time.
-const RUN: usize = 64;
-
-/// Indices into a canvas.
-type Run = std::iter::StepBy<std::ops::Range<usize>>;
+/// The pixels lit at a time. In the standard observation, a tile and a column of the map both have 49.
+const RUN: usize = 56;
 
 /// How the map is lit.
 #[derive(Clone, Copy)]
@@ -22,18 +19,24 @@ pub struct Light {
     pub sleeping: bool,
 }
 
-/// Up to [`RUN`] pixels with an array for each channel, the form in which the compiler vectorises their lighting.
+/// A [`Run`] with an array for each channel, the form in which the compiler vectorises lighting. Spare places hold
+/// earlier pixels, which are lit again and dropped.
 type Channels = [[i32; RUN]; 3];
 
 impl Light {
     /// Lights a rectangle without noise.
     pub fn apply(self, canvas: &mut Canvas<'_>, at: [usize; 2], size: [usize; 2]) {
         let (mut plain, mut lit) = ([[0; RUN]; 3], [[0; RUN]; 3]);
-        for run in runs(canvas.width, at, size) {
-            gather(canvas, run.clone(), &mut plain);
-            self.shade(run.len(), &plain, &plain, &mut lit);
-            scatter(canvas, run, &lit);
-        }
+        Run::each(
+            at,
+            size,
+            #[inline(always)]
+            |run| {
+                run.gather(canvas, &mut plain);
+                self.shade(&plain, &plain, &mut lit);
+                run.scatter(canvas, &lit);
+            },
+        );
     }
 
     /// Lights a rectangle with noise that thickens towards its edges.
@@ -46,42 +49,46 @@ impl Light {
         mut random: Random,
     ) {
         let strength = 2.0 * (NIGHT - self.daylight);
-        let (mut plain, mut noisy, mut lit, mut draws) = ([[0; RUN]; 3], [[0; RUN]; 3], [[0; RUN]; 3], [0.0; RUN]);
-        for run in runs(canvas.width, at, size) {
-            let count = run.len().min(RUN);
-            let weights;
-            (weights, vignette) = vignette.split_at(count);
-            random.fill(&mut draws[..count]);
-            gather(canvas, run.clone(), &mut plain);
-            for i in 0..count {
-                let cover = strength * weights[i];
-                let grey = cover * (STATIC[0] + (STATIC[1] - STATIC[0]) * draws[i]);
-                for channel in 0..3 {
-                    noisy[channel][i] = truncate((1.0 - cover) * f64::from(plain[channel][i]) + grey);
+        let (mut plain, mut noisy, mut lit) = ([[0; RUN]; 3], [[0; RUN]; 3], [[0; RUN]; 3]);
+        let (mut weights, mut draws) = ([0.0; RUN], [0.0; RUN]);
+        Run::each(
+            at,
+            size,
+            #[inline(always)]
+            |run| {
+                let count = run.size[0] * run.size[1];
+                weights[..count].copy_from_slice(&vignette[..count]);
+                vignette = &vignette[count..];
+                random.fill(&mut draws[..count]);
+                run.gather(canvas, &mut plain);
+                for i in 0..RUN {
+                    let cover = strength * weights[i];
+                    let grey = cover * (STATIC[0] + (STATIC[1] - STATIC[0]) * draws[i]);
+                    for channel in 0..3 {
+                        noisy[channel][i] = truncate((1.0 - cover) * f64::from(plain[channel][i]) + grey);
+                    }
                 }
-            }
-            self.shade(count, &plain, &noisy, &mut lit);
-            scatter(canvas, run, &lit);
-        }
+                self.shade(&plain, &noisy, &mut lit);
+                run.scatter(canvas, &lit);
+            },
+        );
     }
 
-    /// Mixes `count` pixels with the washed-out, blue version of `dark`.
-    fn shade(self, count: usize, plain: &Channels, dark: &Channels, lit: &mut Channels) {
-        let count = count.min(RUN);
-        for i in 0..count {
+    /// Mixes `plain` with the washed-out, blue version of `dark`.
+    #[inline(always)]
+    fn shade(self, plain: &Channels, dark: &Channels, lit: &mut Channels) {
+        for i in 0..RUN {
             let grey = luma(dark, i);
             for channel in 0..3 {
                 lit[channel][i] = desaturate(dark[channel][i], grey) + NIGHT_TINT[channel];
             }
         }
         let night_share = 0.5 * (1.0 - self.daylight);
-        for (lit, plain) in lit.iter_mut().zip(plain) {
-            for i in 0..count {
-                lit[i] = truncate(self.daylight * f64::from(plain[i]) + night_share * f64::from(lit[i]));
-            }
+        for (lit, &plain) in lit.as_flattened_mut().iter_mut().zip(plain.as_flattened()) {
+            *lit = truncate(self.daylight * f64::from(plain) + night_share * f64::from(*lit));
         }
         if self.sleeping {
-            for i in 0..count {
+            for i in 0..RUN {
                 let grey = luma(lit, i);
                 for channel in 0..3 {
                     lit[channel][i] = (grey + SLEEP_TINT[channel]) >> 1;
@@ -91,26 +98,59 @@ impl Light {
     }
 }
 
-/// The indices of a rectangle's pixels in runs down each column, which is the order of the noise.
-fn runs(stride: usize, [left, top]: [usize; 2], [width, height]: [usize; 2]) -> impl Iterator<Item = Run> {
-    (left..left + width).flat_map(move |x| {
-        let index = move |y: usize| (top + y.min(height)) * stride + x;
-        (0..height).step_by(RUN).map(move |y| (index(y)..index(y + RUN)).step_by(stride))
-    })
+/// Up to [`RUN`] pixels of a rectangle: some whole columns, or a part of one.
+#[derive(Clone, Copy)]
+struct Run {
+    at: [usize; 2],
+    size: [usize; 2],
 }
 
-#[inline]
-fn gather(canvas: &Canvas<'_>, run: Run, [red, green, blue]: &mut Channels) {
-    for (i, index) in (0..RUN).zip(run) {
-        let pixel = canvas.pixels[index];
-        (red[i], green[i], blue[i]) = (pixel[0].into(), pixel[1].into(), pixel[2].into());
+impl Run {
+    /// Covers a rectangle down each column in turn, which is the order of the noise. Whatever is inlined into `work`
+    /// gets the processor's widest vectors. Those round as narrow ones do, so the pixels are the same.
+    #[inline(always)]
+    fn each([left, top]: [usize; 2], [width, height]: [usize; 2], work: impl FnMut(Self)) {
+        let columns = (RUN / height).max(1);
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                // Moving makes this closure `FnOnce`. Otherwise it is called through a shim, which is not inlined.
+                let mut work = work;
+                for x in (0..width).step_by(columns) {
+                    for y in (0..height).step_by(RUN) {
+                        work(Self { at: [left + x, top + y], size: [columns.min(width - x), RUN.min(height - y)] });
+                    }
+                }
+            },
+        );
     }
-}
 
-#[inline]
-fn scatter(canvas: &mut Canvas<'_>, run: Run, [red, green, blue]: &Channels) {
-    for (i, index) in (0..RUN).zip(run) {
-        canvas.pixels[index] = [red[i] as u8, green[i] as u8, blue[i] as u8];
+    #[inline(always)]
+    fn gather(self, canvas: &Canvas<'_>, [red, green, blue]: &mut Channels) {
+        self.visit(canvas.width, |place, index| {
+            let pixel = canvas.pixels[index];
+            (red[place], green[place], blue[place]) = (pixel[0].into(), pixel[1].into(), pixel[2].into());
+        });
+    }
+
+    #[inline(always)]
+    fn scatter(self, canvas: &mut Canvas<'_>, [red, green, blue]: &Channels) {
+        self.visit(canvas.width, |place, index| {
+            canvas.pixels[index] = [red[place] as u8, green[place] as u8, blue[place] as u8];
+        });
+    }
+
+    /// Gives each pixel's place in the run and its index in a canvas of this width.
+    #[inline(always)]
+    fn visit(self, stride: usize, mut pixel: impl FnMut(usize, usize)) {
+        let [columns, rows] = self.size;
+        for x in 0..columns {
+            let mut index = self.at[1] * stride + self.at[0] + x;
+            for place in x * rows..RUN.min((x + 1) * rows) {
+                pixel(place, index);
+                index += stride;
+            }
+        }
     }
 }
 

@@ -82,6 +82,8 @@ fn the_writer_appends_and_the_reader_names_a_bad_line() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(0), ..Default::default() })]
+
     #[test]
     fn a_record_survives_its_line_and_serde(length: u32, reward in -1.0..23.0, counts: [u32; 22]) {
         let record = EpisodeStats::new(length, reward, counts);
