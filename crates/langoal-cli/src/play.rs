@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crafter_env::{Action, Config, EpisodeStats, Game, Textures};
+use crafter_env::{Achievement, Action, Config, Game, Textures};
 use crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 
 use crate::failure::Failure;
@@ -48,7 +48,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let played = Screen::open(&textures, args.letters).and_then(|mut screen| session.play(&mut screen, args.fps));
     // The screen has closed, so these lines stay in the terminal.
     session.record();
-    session.episodes.iter().try_for_each(|episode| output::print(&format!("{episode}\n")))?;
+    output::print(&session.results)?;
     played.map_err(|error| Failure::other(format!("cannot use the terminal: {error}")))
 }
 
@@ -56,13 +56,14 @@ struct Session {
     game: Game,
     /// The last thing worth telling the player.
     news: String,
-    episodes: Vec<EpisodeStats>,
+    /// A line for each world that was played.
+    results: String,
 }
 
 impl Session {
     fn new(seed: u64) -> Result<Self, Failure> {
         let game = Game::new(Config::default(), seed).map_err(Failure::other)?;
-        Ok(Self { game, news: String::new(), episodes: Vec::new() })
+        Ok(Self { game, news: String::new(), results: String::new() })
     }
 
     fn play(&mut self, screen: &mut Screen, fps: Option<u32>) -> io::Result<()> {
@@ -95,8 +96,12 @@ impl Session {
     }
 
     fn record(&mut self) {
-        if self.game.steps() > 0 {
-            self.episodes.push(self.game.stats());
+        let (world, stats) = (self.game.episode(), self.game.stats());
+        let names: Vec<_> = stats.unlocked().iter().map(Achievement::name).collect();
+        let names = if names.is_empty() { "nothing".to_owned() } else { names.join(", ") };
+        if stats.length > 0 {
+            let (step, reward) = (stats.length, stats.reward + 0.0);
+            self.results += &format!("world {world}, step {step}: reward {reward:.1}, unlocked {names}\n");
         }
     }
 }
@@ -159,9 +164,11 @@ mod tests {
         let mut session = Session::new(0).unwrap();
         (0..2000).for_each(|_| session.act(Action::Noop));
         assert!(session.news.starts_with("You died."));
-        let stats = session.game.stats();
+        let steps = session.game.steps();
         session.next_world();
-        assert!(stats.length < 2000);
-        assert_eq!((session.episodes, session.game.episode(), session.game.steps()), (vec![stats], 2, 0));
+        session.record();
+        assert!(steps < 2000);
+        assert_eq!(session.results, format!("world 1, step {steps}: reward -0.9, unlocked nothing\n"));
+        assert_eq!((session.game.episode(), session.game.steps()), (2, 0));
     }
 }

@@ -72,7 +72,9 @@ impl Screen {
                 None => queue!(out, Print(" ".repeat(width)))?,
             }
             let text = panel.get(usize::from(row)).map_or("", String::as_str);
-            queue!(out, Print("  "), Clear(ClearType::UntilNewLine), Print(text))?;
+            if let Some(room) = usize::from(columns).checked_sub(width + 2) {
+                queue!(out, Clear(ClearType::UntilNewLine), Print(format!("  {text:.room$}")))?;
+            }
         }
         let mut stdout = io::stdout().lock();
         stdout.write_all(&out).and_then(|()| stdout.flush())
@@ -100,14 +102,18 @@ impl Drop for Screen {
     }
 }
 
-/// The closest of xterm's colour cube and greys.
+/// The closest of xterm's colour cube and greys. Hue counts most, or trees would turn grey.
 fn nearest_of_256(rgb: [u8; 3]) -> u8 {
     const LEVELS: [u8; 6] = [0, 95, 135, 175, 215, 255];
     let value = |index: u8| match index - 16 {
         cube @ 0..216 => [cube / 36, cube / 6 % 6, cube % 6].map(|level| LEVELS[usize::from(level)]),
         grey => [8 + 10 * (grey - 216); 3],
     };
-    let error = |&index: &u8| value(index).iter().zip(rgb).map(|(&a, b)| u32::from(a.abs_diff(b)).pow(2)).sum::<u32>();
+    let error = |&index: &u8| {
+        let value = value(index);
+        let [r, g, b] = [0, 1, 2].map(|channel| i32::from(value[channel]) - i32::from(rgb[channel]));
+        r * r + g * g + b * b + 2 * ((r - g).pow(2) + (g - b).pow(2) + (b - r).pow(2))
+    };
     (16..=u8::MAX).min_by_key(error).unwrap_or_default()
 }
 
@@ -213,5 +219,10 @@ mod tests {
     #[test]
     fn xterm_colours_map_to_themselves() {
         assert_eq!([[255, 0, 0], [95, 135, 175], [128; 3]].map(nearest_of_256), [196, 67, 244]);
+    }
+
+    #[test]
+    fn dark_leaves_stay_green_in_256_colours() {
+        assert_eq!(nearest_of_256([33, 98, 56]), 22);
     }
 }
