@@ -102,18 +102,17 @@ impl Drop for Screen {
     }
 }
 
-/// The closest of xterm's colour cube and greys. Hue counts most, or trees would turn grey.
+/// The closest of xterm's colour cube and greys to a more vivid `rgb`. The cube has so few dark colours that trees
+/// would otherwise turn grey.
 fn nearest_of_256(rgb: [u8; 3]) -> u8 {
     const LEVELS: [u8; 6] = [0, 95, 135, 175, 215, 255];
     let value = |index: u8| match index - 16 {
         cube @ 0..216 => [cube / 36, cube / 6 % 6, cube % 6].map(|level| LEVELS[usize::from(level)]),
         grey => [8 + 10 * (grey - 216); 3],
     };
-    let error = |&index: &u8| {
-        let value = value(index);
-        let [r, g, b] = [0, 1, 2].map(|channel| i32::from(value[channel]) - i32::from(rgb[channel]));
-        r * r + g * g + b * b + 2 * ((r - g).pow(2) + (g - b).pow(2) + (b - r).pow(2))
-    };
+    let grey = rgb.map(i32::from).iter().sum::<i32>() / 3;
+    let vivid = rgb.map(|channel| grey + (i32::from(channel) - grey) * 3 / 2);
+    let error = |&index: &u8| value(index).iter().zip(vivid).map(|(&a, b)| (i32::from(a) - b).pow(2)).sum::<i32>();
     (16..=u8::MAX).min_by_key(error).unwrap_or_default()
 }
 
@@ -223,6 +222,6 @@ mod tests {
 
     #[test]
     fn dark_leaves_stay_green_in_256_colours() {
-        assert_eq!(nearest_of_256([33, 98, 56]), 22);
+        assert_eq!(nearest_of_256([33, 98, 56]), 29);
     }
 }
