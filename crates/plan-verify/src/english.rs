@@ -16,7 +16,7 @@ pub(crate) const FILLERS: Class = Class(
     "some more any another other additional extra enough few several many much lot plenty couple bit little all of \
      one two three four five six seven eight nine ten your my our his her their yourself myself own those these \
      piece pieces chunk chunks unit units lots bunch stack new nearby nearest closest close adjacent visible available needed necessary \
-     required remaining basic simple good better small big first second third next now immediately quickly carefully \
+     required remaining basic simple good better small big short quick brief large single sturdy first second third next now immediately quickly carefully \
      safely soon again also just simply please finally here right asap currently really definitely probably",
 );
 /// Words that may come before the verb: "I think the player should try to", "Next goal:".

@@ -43,6 +43,22 @@ fn every_labelled_phrase_is_read_as_labelled() {
 }
 
 #[test]
+fn nine_in_ten_unseen_phrases_are_read_and_none_is_misread() {
+    let verifier = Verifier::new(crafter::domain());
+    let rows: Vec<_> =
+        include_str!("../data/unseen_phrases.tsv").lines().filter_map(|line| line.split_once('\t')).collect();
+    let mut missed = Vec::new();
+    for &(phrase, label) in &rows {
+        match verifier.recognise(phrase) {
+            Ok(goal) => assert_eq!(goal.name, label, "{phrase}"),
+            Err(_) if label == "-" => {}
+            Err(_) => missed.push(phrase),
+        }
+    }
+    assert!(10 * missed.len() < rows.len(), "{missed:?}");
+}
+
+#[test]
 fn of_all_pairings_of_the_games_verbs_and_nouns_only_those_that_make_sense_are_valid() {
     let verifier = Verifier::new(crafter::domain());
     let names = Achievement::ALL.map(|goal| goal.name().split_once('_').unwrap());
