@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// The player's situation as LanGoal's prompt (Appendix B) gives it, and nothing more. Every guide decides from this
 /// alone. Names are worded with spaces: `wood pickaxe`, `collect wood`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Scene {
     /// Each of the player's vitals and its value.

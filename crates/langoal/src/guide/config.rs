@@ -13,7 +13,7 @@ use super::GuideError;
 
 /// What answers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "String")]
 #[non_exhaustive]
 pub enum GuideKind {
     /// A planner over the domain's graph. It is not a language model.
@@ -27,7 +27,7 @@ pub enum GuideKind {
 
 /// What a model is told when its goals are rejected.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "String")]
 #[non_exhaustive]
 pub enum Cues {
     /// What each goal lacks, as in LLMV-AgE's §2.3.
@@ -39,7 +39,7 @@ pub enum Cues {
 
 /// What stands in for a model that is out of reach or gave no goal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase", try_from = "String")]
 #[non_exhaustive]
 pub enum Fallback {
     /// Nothing: an outage is an error, and a scene may go without a goal.
@@ -65,6 +65,14 @@ macro_rules! named {
                     $($name => Ok(Self::$variant),)+
                     _ => Err(GuideError::Config(format!("{name:?} is not one of: {}", [$($name),+].join(", ")))),
                 }
+            }
+        }
+
+        impl TryFrom<String> for $kind {
+            type Error = GuideError;
+
+            fn try_from(name: String) -> Result<Self, GuideError> {
+                name.parse()
             }
         }
     };

@@ -90,7 +90,7 @@ pub(super) fn reasons(verdicts: &[Verdict]) -> String {
 pub(super) fn options(domain: &Domain, cue: &Cue, situation: &Situation, state: &State) -> String {
     let mut lines = vec![situation.surroundings()];
     if cue.round == 1 {
-        let line = |verdict: &Verdict| Some(format!("Rejected: {} ({})", verdict.text, verdict.reasons.first()?));
+        let line = |verdict: &Verdict| Some(format!("You cannot {}: {}.", verdict.text, verdict.reasons.first()?));
         lines.extend(cue.rejected.iter().filter_map(line));
     }
     let mut goals = worthwhile(domain, cue, situation, state);

@@ -2,4 +2,5 @@
 
 #[cfg(feature = "crafter")]
 mod crafter_goals;
+mod model_guide;
 mod similarity;
