@@ -1,24 +1,21 @@
 //! `langoal audit`: how many of a guide's goals are valid and feasible, before and after correction (LLMV-AgE's Figure 2).
 
+mod states;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use candle_core::Device;
 use clap::builder::RangedU64ValueParser;
-use crafter_env::{Config, Game};
 use indicatif::{ProgressBar, ProgressStyle};
-use langoal::Scene;
-use langoal::crafter::{self, ScriptedPlayer};
 use langoal::guide::{Cues, Fallback, GuideConfig, GuideError, GuideKind};
+use langoal::{Scene, crafter};
 use plan_verify::Verifier;
 use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::output;
 
-/// Each episode gives this many states, this many steps apart.
-const STATES_PER_EPISODE: usize = 5;
-const STRIDE: u64 = 40;
 /// How many states are asked about together.
 const BATCH: usize = 16;
 
@@ -36,6 +33,12 @@ pub struct Args {
     /// How many states of scripted play to ask about. Fewer are the first of more
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = RangedU64ValueParser::<usize>::new().range(1..=100_000))]
     states: usize,
+    /// Ask about the states in this file, which --save-states wrote, and play none
+    #[arg(long, value_name = "FILE")]
+    load_states: Option<PathBuf>,
+    /// Also write the states to this new file
+    #[arg(long, value_name = "FILE")]
+    save_states: Option<PathBuf>,
     /// The seed of the worlds, and of a local model's sampling
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -80,6 +83,8 @@ struct Report {
     guide: GuideKind,
     model: Option<String>,
     states: usize,
+    /// Where the states came from, if not from play in the worlds of `seed`.
+    states_file: Option<String>,
     seed: u64,
     goals: usize,
     rounds: usize,
@@ -115,8 +120,15 @@ impl Rates {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let config = args.config()?;
+    config.validate().map_err(failure)?;
+    let scenes = match &args.load_states {
+        Some(path) => states::read(path, args.states)?,
+        None => states::play(args.seed, args.states).map_err(Failure::other)?,
+    };
     let mut guide = crafter::guide(&config, args.seed, &Device::Cpu).map_err(failure)?;
-    let scenes = play(args.seed, args.states).map_err(Failure::other)?;
+    if let Some(path) = &args.save_states {
+        states::write(path, &scenes)?;
+    }
 
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} states, {eta} left").map_err(Failure::other)?;
     let progress = ProgressBar::new(scenes.len() as u64).with_style(style);
@@ -129,7 +141,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     progress.finish_and_clear();
 
     let counts = guide.counts().into_iter().map(|(name, count)| (name, count as u64)).collect();
-    let report = Report::new(&config, args.seed, &scenes, &advice, counts);
+    let report = Report::new(&config, &args, &scenes, &advice, counts);
     if args.json {
         output::print(&(serde_json::to_string_pretty(&report).map_err(Failure::other)? + "\n"))
     } else {
@@ -169,31 +181,10 @@ impl Args {
     }
 }
 
-/// States that the scripted player meets while awake.
-fn play(seed: u64, count: usize) -> Result<Vec<Scene>, crafter_env::Error> {
-    let player = ScriptedPlayer::new();
-    let mut game = Game::new(Config::default(), seed)?;
-    let mut scenes = Vec::new();
-    while scenes.len() < count {
-        game.reset();
-        // Episodes start their strides at different steps, so that the opening is covered too.
-        let mut due = game.episode() * 13 % STRIDE;
-        let enough = count.min(scenes.len() + STATES_PER_EPISODE);
-        while scenes.len() < enough && !game.is_over() {
-            if u64::from(game.steps()) >= due && !game.is_sleeping() {
-                scenes.push(crafter::scene(&game));
-                due = u64::from(game.steps()) + STRIDE;
-            }
-            game.step(player.act(&game))?;
-        }
-    }
-    Ok(scenes)
-}
-
 impl Report {
     fn new(
         config: &GuideConfig,
-        seed: u64,
+        args: &Args,
         scenes: &[Scene],
         advice: &[Vec<String>],
         counts: BTreeMap<String, u64>,
@@ -217,7 +208,8 @@ impl Report {
             guide: config.kind,
             model: config.model_name().map(Into::into),
             states: scenes.len(),
-            seed,
+            states_file: args.load_states.as_ref().map(|path| path.display().to_string()),
+            seed: args.seed,
             goals: config.goals,
             rounds: config.rounds,
             cues: config.cues,
@@ -240,9 +232,13 @@ impl Report {
         let sources: Vec<String> = (self.counts.iter().filter(|&(_, &count)| count > 0))
             .filter_map(|(name, count)| Some(format!("{} {count}", name.strip_prefix("source_")?)))
             .collect();
+        let origin = match &self.states_file {
+            Some(file) => format!("from {}", output::printable(file)),
+            None => "of scripted play".into(),
+        };
         let mut lines = vec![
             format!("guide: {}", config.describe()),
-            format!("{states} states of scripted play, seed {seed}, up to {goals} goal(s) for each"),
+            format!("{states} states {origin}, seed {seed}, up to {goals} goal(s) for each"),
             String::new(),
             format!("{:<24}{:>6}{:>9}{:>10}", "", "goals", "valid", "feasible"),
             row("before correction", &self.before),

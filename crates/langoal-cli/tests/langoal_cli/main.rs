@@ -1,9 +1,10 @@
 //! The `langoal` program, run as a user runs it.
 
+mod audit;
 mod game;
 mod made_up;
 mod program;
-mod verify;
 mod report;
 mod sweep;
 mod tensorboard;
+mod verify;
