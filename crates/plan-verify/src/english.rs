@@ -73,7 +73,7 @@ pub(crate) fn is_count(word: &str) -> bool {
 
 /// Lower-case words, with the punctuation that matters as `,` `.` `:` `?` or the word that it stands for.
 pub(crate) fn tokens(text: &str) -> Vec<String> {
-    let text = text.to_lowercase().replace("->", " then ").replace("~~", " not ").replace(" - ", ",");
+    let text = crate::name::folded(text).replace("->", " then ").replace("~~", " not ").replace(" - ", ",");
     let mut spaced = String::with_capacity(text.len());
     for c in text.chars() {
         match c {

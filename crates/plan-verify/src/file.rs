@@ -18,7 +18,7 @@ const STATE_KEYS: &str = "version inventory nearby achieved";
 impl Domain {
     /// Reads a TOML or JSON file of up to 4 MiB. What it holds decides the format, not its name.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let is_json = |text: &str| text.trim_start().starts_with('{');
+        let is_json = |text: &str| loose::plain_json(text).is_ok_and(|text| text.trim_start().starts_with('{'));
         loose::load(path.as_ref(), |text| if is_json(text) { Self::from_json(text) } else { Self::from_toml(text) })
     }
 
@@ -27,7 +27,7 @@ impl Domain {
         domain(Node::from_toml(text)?)
     }
 
-    /// Reads a domain from JSON, with the same keys as in TOML.
+    /// Reads a domain from JSON, with the same keys as in TOML. Comments and trailing commas are allowed.
     pub fn from_json(text: &str) -> Result<Self, Error> {
         domain(Node::from_json(text)?)
     }

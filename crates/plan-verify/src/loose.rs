@@ -57,6 +57,15 @@ fn plain(text: &str) -> Result<String, Error> {
     Ok(without_mark(text).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " "))
 }
 
+/// The text with JSON's comments and trailing commas blanked too.
+pub(crate) fn plain_json(text: &str) -> Result<String, Error> {
+    let text = plain(text)?;
+    let mut bytes = text.clone().into_bytes();
+    // A stray slash is left for the parser, which tells its line.
+    let stripped = json_strip_comments::strip_slice(&mut bytes).ok().and_then(|()| String::from_utf8(bytes).ok());
+    Ok(stripped.unwrap_or(text))
+}
+
 /// A value of either format. Unlike the formats' own value types, it keeps a key that is given twice.
 #[derive(Debug)]
 pub(crate) enum Node {
@@ -70,7 +79,7 @@ pub(crate) enum Node {
 
 impl Node {
     pub(crate) fn from_json(text: &str) -> Result<Self, Error> {
-        serde_json::from_str(&plain(text)?).map_err(|error| Error::Syntax(format!("not valid JSON: {error}")))
+        serde_json::from_str(&plain_json(text)?).map_err(|error| Error::Syntax(format!("not valid JSON: {error}")))
     }
 
     pub(crate) fn from_toml(text: &str) -> Result<Self, Error> {

@@ -2,15 +2,22 @@
 
 use std::borrow::Cow;
 
+use unicode_normalization::UnicodeNormalization;
+
 /// The stored form of a name: `Wood Pickaxe` and `wood-pickaxe` both become `wood_pickaxe`.
 pub(crate) fn key(name: &str) -> Cow<'_, str> {
     let plain = |word: &str| !word.is_empty() && word.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit());
     if name.split('_').all(plain) {
         return Cow::Borrowed(name);
     }
-    let lower = name.to_lowercase();
+    let lower = folded(name);
     let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     Cow::Owned(words.join("_"))
+}
+
+/// The text in lower case, with one spelling for what Unicode can spell in several: accents, full-width letters.
+pub(crate) fn folded(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfkc().collect::<String>().to_lowercase() }
 }
 
 /// A stored name as it reads in a sentence.

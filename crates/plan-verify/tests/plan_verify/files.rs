@@ -40,7 +40,8 @@ fn a_domain_reads_back_from_its_own_toml() {
 fn a_domain_reads_the_same_however_it_is_saved_or_typed() {
     let loose =
         "Items = 'Egg, Frying Pan'\n[Goals]\nName = ' Make Omelette '\nUses = { EGG = '2' }\ntools = 'frying-pan'";
-    let json = r#"{"items": ["egg", "frying pan"], "stations": null,
+    let json = r#"// A comment, a trailing comma and full-width letters.
+        {"items": ["ｅｇｇ", "frying pan",], "stations": null,
         "goals": [{"name": "make omelette", "uses": {"egg": 2.0}, "tools": {"frying_pan": 1}}]}"#;
     let tidy = Domain::from_toml(TIDY).unwrap().to_toml();
     for bytes in [TIDY, loose, json].into_iter().flat_map(encodings) {
@@ -108,6 +109,7 @@ fn a_bad_state_is_refused_with_its_cause() {
         (r#"{"nearby": ["sink"]}"#, r#"nearby: unknown name "sink""#),
         (r#"{"achieved": ["fly"]}"#, r#"achieved: unknown goal "fly""#),
         (r#"{"near": []}"#, r#"state: unknown key "near" (did you mean "nearby"?)"#),
+        ("{\n\"nearby\": / }", "at line 2"),
         ("[1]", "state: expected a table, found a list"),
         (&"[".repeat(100_000), "not valid JSON"),
     ] {

@@ -74,6 +74,7 @@ fn names_may_hold_numbers_negations_and_other_languages() {
         ("Stop the engine!", Some("stop_engine")),
         ("stop starting the engine", None),
         ("KÄSE reiben.", Some("käse_reiben")),
+        ("Ka\u{308}se reiben.", Some("käse_reiben")),
         ("take the second exit", None),
     ] {
         assert_eq!(meaning(&verifier, text).as_deref(), goal, "{text}");
