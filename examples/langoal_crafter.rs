@@ -1,2 +1,59 @@
-//! Trains LanGoal on Crafter.
-fn main() {}
+//! Trains LanGoal on Crafter from pixels, in memory.
+//!
+//! ```sh
+//! cargo run --release --example langoal_crafter
+//! cargo run --release --example langoal_crafter -- --llm-url http://localhost:8080/v1 --llm-model NAME
+//! ```
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use lang_guide::MiniLm;
+use langoal::guide::GuideKind;
+use langoal::{AgentKind, Config, Device, Preset, Trainer, crafter};
+
+#[derive(Parser)]
+struct Args {
+    /// An OpenAI-compatible server, whose model then sets the goals in place of the rule-based planner
+    #[arg(long, requires = "llm_model")]
+    llm_url: Option<String>,
+    /// The server's name for the model
+    #[arg(long)]
+    llm_model: Option<String>,
+    /// The sentence encoder: a hub name or a folder
+    #[arg(long, default_value = MiniLm::DEFAULT)]
+    encoder: String,
+    /// The budget of environment steps
+    #[arg(long, default_value_t = Config::default().steps)]
+    steps: u64,
+    /// The source of all randomness
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+}
+
+fn train(args: Args) -> langoal::Result<()> {
+    // `config.model` is rssm's world model, `config.policy` is hier-policy's manager and worker, and both are built
+    // from fused-nn's layers.
+    let mut config = Config::new(Preset::Quick, AgentKind::Langoal);
+    (config.steps, config.seed) = (args.steps, args.seed);
+    if args.llm_model.is_some() {
+        (config.guide.kind, config.guide.url, config.guide.model) = (GuideKind::OpenAi, args.llm_url, args.llm_model);
+    }
+    // The task is crafter-env's game, and a guide whose goals plan-verify checks. lang-guide's MiniLM embeds them.
+    let task = crafter::task(&config)?.with_encoder(MiniLm::load(&args.encoder, &Device::Cpu)?);
+
+    let mut trainer = Trainer::new(&task, &config)?;
+    eprintln!("{}, {} parameters", config.describe(), trainer.agent().parameters());
+    while !trainer.is_done() {
+        trainer.iterate()?;
+        eprintln!("{}", trainer.progress());
+    }
+    let recent = trainer.progress().recent;
+    println!("{}", trainer.evaluate()?);
+    println!("last {} training episodes: reward {:.2}, score {:.1}", recent.episodes, recent.reward, recent.score);
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    train(Args::parse()).inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}

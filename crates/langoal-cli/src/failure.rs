@@ -22,10 +22,24 @@ impl Failure {
         Self::Other(cause.to_string())
     }
 
+    /// The same failure, with what followed from it.
+    pub fn and(self, sequel: impl Display) -> Self {
+        match self {
+            Self::Input(cause) => Self::Input(format!("{cause}; {sequel}")),
+            Self::Other(cause) => Self::Other(format!("{cause}; {sequel}")),
+        }
+    }
+
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Input(_) => 2,
             Self::Other(_) => 1,
         }
+    }
+}
+
+impl From<langoal::Error> for Failure {
+    fn from(error: langoal::Error) -> Self {
+        if error.is_input() { Self::input(error) } else { Self::other(error) }
     }
 }

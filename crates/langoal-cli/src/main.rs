@@ -2,7 +2,9 @@
 #![forbid(unsafe_code)]
 
 mod audit;
+mod eval;
 mod failure;
+mod train;
 mod output;
 mod play;
 mod replay;
@@ -27,6 +29,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Train an agent on Crafter; the same command resumes it
+    Train(Box<train::Args>),
+    /// Play a run's agent on fresh worlds, with and without the test-time techniques
+    Eval(eval::Args),
     /// Judge the goals on stdin, one a line: what each means, and whether it is feasible
     Verify(verify::Args),
     /// Show scores across seeds under both protocols, as tables, JSON, plots or a web page
@@ -43,6 +49,8 @@ enum Command {
 
 fn run(command: Command) -> Result<(), Failure> {
     match command {
+        Command::Train(args) => train::run(*args),
+        Command::Eval(args) => eval::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Report(args) => report::run(args),
         Command::Sweep(args) => sweep::run(args),

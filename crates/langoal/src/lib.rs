@@ -1,10 +1,39 @@
-//! Reinforcement learning guided by a language model: LanGoal and LLMV-AgE.
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
 
+mod agent;
+mod arena;
+mod captioner;
+mod codebook;
+mod config;
 #[cfg(feature = "crafter")]
 pub mod crafter;
+mod env;
+mod error;
+mod evaluate;
+mod files;
 pub mod guide;
+mod lane;
+mod observation;
+mod run;
 mod scene;
+mod scores;
 mod similarity;
+mod training;
+mod vocabulary;
+mod watch;
 
+pub use agent::{Actor, Agent};
+pub use candle_core::Device;
+pub use config::{AgentKind, Config, EvalConfig, LanguageConfig, Obs, Preset, ReplayConfig, Settings, TrainConfig};
+pub use env::{Env, Outcome, Spec, Task, Tiling};
+pub use error::{Error, Result};
+pub use lang_guide::TextEncoder;
+pub use observation::Observation;
+pub use rssm::{Field, Space};
+pub use run::{Checkpoint, Run};
 pub use scene::Scene;
+pub use scores::{Episode, Evaluation, Scores};
 pub use similarity::EmbeddingSimilarity;
+pub use training::{Estimate, Iteration, Progress, Trainer, Workload};
+pub use watch::Moment;

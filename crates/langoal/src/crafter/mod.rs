@@ -1,6 +1,7 @@
 //! The game of Crafter, wired in.
 
 mod domain;
+mod env;
 mod guide;
 pub mod rules;
 mod scene;
@@ -8,6 +9,7 @@ mod script;
 mod wording;
 
 pub use domain::domain;
+pub use env::{picture, task, textures};
 pub use guide::guide;
 pub use scene::scene;
 pub use script::ScriptedPlayer;

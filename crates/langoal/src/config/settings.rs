@@ -1,0 +1,204 @@
+//! From what users type to a [`Config`]: a preset, then a file, then single keys.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{AgentKind, Config, Preset};
+use crate::{Error, Result, files};
+
+const MOST_BYTES: u64 = 1 << 20;
+
+/// Keys that a resumed run may change. A name that ends in a dot stands for its table.
+const CHANGEABLE: [&str; 13] = [
+    "steps",
+    "threads",
+    "device",
+    "fused",
+    "checkpoint_every",
+    "eval.",
+    "guide.url",
+    "guide.timeout",
+    "guide.retries",
+    "guide.concurrency",
+    "guide.cache",
+    "guide.replay_only",
+    "guide.fallback",
+];
+
+/// Values by dotted key.
+type Keys = BTreeMap<String, Value>;
+
+/// Changes to a preset, of which later ones win.
+///
+/// ```
+/// let config = langoal::Settings::new().with("agent", "ppo").with("policy.worker.hidden", 64).config()?;
+/// assert_eq!((config.policy.hierarchy, config.policy.worker.hidden), (false, 64));
+///
+/// let misspelt = langoal::Settings::new().with("model.detr", 512).config().unwrap_err();
+/// assert!(misspelt.to_string().contains("did you mean `model.deter`?"));
+/// # Ok::<(), langoal::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    layers: Vec<Keys>,
+}
+
+fn flatten(prefix: &str, value: Value, keys: &mut Keys) {
+    match value {
+        Value::Object(table) => table.into_iter().for_each(|(key, value)| flatten(&format!("{prefix}{key}."), value, keys)),
+        value => _ = keys.insert(spelt(prefix.trim_end_matches('.')), value),
+    }
+}
+
+fn spelt(key: &str) -> String {
+    key.trim().to_lowercase().replace('-', "_")
+}
+
+/// Every key of `config`; those without a value are null.
+fn keys_of(config: &Config) -> Result<Keys> {
+    // By way of text, an `f32` keeps the digits that were written.
+    let text = serde_json::to_string(config).and_then(|text| serde_json::from_str(&text));
+    let mut keys = Keys::new();
+    flatten("", text.map_err(|error| Error::Config(format!("cannot write the config: {error}")))?, &mut keys);
+    Ok(keys)
+}
+
+fn config_of(keys: &Keys) -> serde_json::Result<Config> {
+    let mut tree = Value::Null;
+    for (key, value) in keys {
+        *key.split('.').fold(&mut tree, |table, name| &mut table[name]) = value.clone();
+    }
+    serde_json::from_value(tree)
+}
+
+/// What `given` may mean, best first: people quote numbers, write `1e6` for a count, and name a model `3`.
+fn readings(given: &Value) -> Vec<Value> {
+    let text = given.as_str().map_or_else(|| given.to_string(), |text| text.trim().into());
+    let (word, digits) = (text.to_lowercase(), text.replace('_', ""));
+    let number = digits.parse::<f64>().ok().filter(|number| number.is_finite());
+    let count = number.filter(|number| number.fract() == 0.0 && (0.0..1e15).contains(number)).map(|number| number as u64);
+    let unquoted = ['"', '\''].iter().find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote));
+    let readings = [
+        digits.parse::<u64>().ok().or(count).map(Value::from),
+        number.map(Value::from),
+        word.parse::<bool>().ok().map(Value::from),
+        text.is_empty().then_some(Value::Null),
+        (!given.is_array() && !given.is_null()).then(|| unquoted.unwrap_or(&text).into()),
+        (!given.is_array() && !given.is_null()).then(|| word.into()),
+    ];
+    readings.into_iter().flatten().collect()
+}
+
+fn unknown(key: &str, known: &Keys) -> Error {
+    let last = |key: &str| key.rsplit('.').next().unwrap_or(key).to_owned();
+    let typed: String = key.chars().take(80).collect();
+    let distance = |other: &String| {
+        strsim::damerau_levenshtein(&typed, other).min(1 + strsim::damerau_levenshtein(&last(&typed), &last(other)))
+    };
+    let in_table = known.keys().filter(|other| other.strip_prefix(key).is_some_and(|rest| rest.starts_with('.')));
+    let nearest = known.keys().min_by_key(|other| (distance(other), strsim::levenshtein(&typed, other)));
+    let hint = match (in_table.map(String::as_str).collect::<Vec<_>>(), nearest) {
+        (keys, _) if !keys.is_empty() => format!("it is a table with the keys {}", keys.join(", ")),
+        (_, Some(nearest)) if distance(nearest) <= 3 => format!("did you mean `{nearest}`?"),
+        _ => "a run's config.toml lists the keys".into(),
+    };
+    Error::Config(format!("there is no setting `{}`; {hint}", typed.escape_debug()))
+}
+
+fn set(keys: &mut Keys, key: &str, given: &Value) -> Result<()> {
+    let old = keys.get(key).cloned().ok_or_else(|| unknown(key, keys))?;
+    let mut refusal = None;
+    for reading in readings(given) {
+        keys.insert(key.into(), reading);
+        match config_of(keys) {
+            Ok(_) => return Ok(()),
+            Err(error) => refusal = Some(error),
+        }
+    }
+    let wanted = match old {
+        Value::Bool(_) => "it must be true or false".into(),
+        Value::Number(number) if number.is_f64() => "it must be a finite number".into(),
+        Value::Number(_) => "it must be a whole number, 0 or more".into(),
+        _ => refusal.map_or("it must be one value".into(), |error| error.to_string()),
+    };
+    Err(Error::Config(format!("{key} cannot be {:.80}: {wanted}", given.to_string())))
+}
+
+/// The preset and agent that `layers` name, or else those of `otherwise`.
+fn base<'a>(layers: impl Iterator<Item = &'a Keys>, otherwise: (Preset, AgentKind)) -> Result<Config> {
+    let mut keys = keys_of(&Config::new(otherwise.0, otherwise.1))?;
+    for (key, value) in layers.flatten().filter(|(key, _)| ["preset", "agent"].contains(&key.as_str())) {
+        set(&mut keys, key, value)?;
+    }
+    let named = config_of(&keys).map_err(|error| Error::Config(error.to_string()))?;
+    Ok(Config::new(named.preset, named.agent))
+}
+
+impl Settings {
+    /// No changes.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets one dotted key, such as `train.ratio`. An empty value unsets a key that is optional.
+    pub fn with(mut self, key: &str, value: impl ToString) -> Self {
+        self.layers.push(Keys::from([(spelt(key), value.to_string().into())]));
+        self
+    }
+
+    /// Sets the keys of a TOML file of up to 1 MiB, such as a run's `config.toml`.
+    pub fn with_file(mut self, path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = plan_verify::decode(&files::read(path, MOST_BYTES)?).map_err(|error| Error::damaged(path, error))?;
+        let table: toml::Table = text.parse().map_err(|error| Error::damaged(path, error))?;
+        let mut keys = Keys::new();
+        flatten("", serde_json::to_value(table).map_err(|error| Error::damaged(path, error))?, &mut keys);
+        self.layers.push(keys);
+        Ok(self)
+    }
+
+    /// The checked config for a new run.
+    pub fn config(&self) -> Result<Config> {
+        self.over(base(self.layers.iter(), Default::default())?)
+    }
+
+    /// The config for carrying on a run that was started with `saved`. A key that cannot change is refused by name.
+    pub(crate) fn resume(&self, saved: &Config) -> Result<Config> {
+        let named = base(self.layers.iter(), (saved.preset, saved.agent))?;
+        saved.allows(&Config { preset: named.preset, agent: named.agent, ..saved.clone() })?;
+        let config = self.over(saved.clone())?;
+        saved.allows(&config).map(|()| config)
+    }
+
+    fn over(&self, start: Config) -> Result<Config> {
+        let mut keys = keys_of(&start)?;
+        for layer in &self.layers {
+            // A complete file repeats its own preset's and agent's values, which must not undo the choice of others.
+            let own = keys_of(&base([layer].into_iter(), (start.preset, start.agent))?)?;
+            let overruled = ["preset", "agent"].iter().any(|&key| own[key] != keys[key]);
+            for (key, value) in layer.iter().filter(|(key, _)| !["preset", "agent"].contains(&key.as_str())) {
+                if !(overruled && own.get(key) == Some(value)) {
+                    set(&mut keys, key, value)?;
+                }
+            }
+        }
+        let config = config_of(&keys).map_err(|error| Error::Config(error.to_string()))?;
+        config.validate().map(|()| config)
+    }
+}
+
+impl Config {
+    /// Refuses `next` if it differs in a key that a run cannot change.
+    pub(crate) fn allows(&self, next: &Self) -> Result<()> {
+        let (old, new) = (keys_of(self)?, keys_of(next)?);
+        let may_change = |key: &str| CHANGEABLE.iter().any(|name| key == *name || name.ends_with('.') && key.starts_with(name));
+        let changed = old.iter().filter(|(key, value)| new[*key] != **value && !may_change(key));
+        let shown = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
+        let changes: Vec<_> = changed.map(|(key, was)| format!("{key} (was {}, now {})", shown(was), shown(&new[key]))).collect();
+        Error::require(changes.is_empty(), || {
+            format!("a run that has begun cannot change {}; train in another folder", changes.join(", "))
+        })
+    }
+}

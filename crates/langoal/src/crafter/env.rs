@@ -1,0 +1,102 @@
+//! Crafter as an [`Env`].
+
+use crafter_env::{Achievement, Action, Cell, Direction, Game, Item, Picture, Renderer, SymbolicView, Textures};
+use rssm::{Field, Space};
+
+use crate::{Config, Env, Error, Obs, Observation, Outcome, Result, Scene, Spec, Task, Tiling};
+
+/// The heading of a sleeping player, after the four directions.
+const ASLEEP: u8 = Direction::COUNT as u8;
+const LIGHT_LEVELS: usize = 4;
+
+/// Crafter with the benchmark's settings, seen as `config.obs` says, and guided as `config.guide` says.
+pub fn task(config: &Config) -> Result<Task> {
+    let textures = textures(config)?;
+    let renderer = || Renderer::new(&crafter_env::Config::default(), &textures).map_err(Error::env);
+    let renderer = (config.obs == Obs::Pixels).then(renderer).transpose()?;
+    let make = move || Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone() });
+    Ok(Task::new(make).with_guide(|config| Ok(super::guide(&config.guide, config.seed, &config.open_device()?)?)))
+}
+
+/// The textures that `config` names, or the built-in tiles.
+pub fn textures(config: &Config) -> Result<Textures> {
+    let textures = config.textures.as_ref().map_or(Ok(Textures::built_in()), Textures::load);
+    textures.map_err(|error| Error::Config(format!("textures: {error}")))
+}
+
+/// A picture of an observation of [`task`], real or predicted. A frame is given as it is, and `renderer` draws symbols.
+pub fn picture(observation: &Observation, renderer: &Renderer) -> Result<Picture> {
+    let field = |name| observation.bytes(name).ok_or_else(|| Error::Config(format!("a Crafter observation has a `{name}`")));
+    if let Some(pixels) = observation.bytes("image") {
+        return Picture::new(crafter_env::Config::default().size, pixels.into()).map_err(Error::env);
+    }
+    let cells = field("map")?.iter().map(|&id| Cell::from_index(id.into())).collect::<Result<_, _>>();
+    let (mut view, single) = (SymbolicView::new(cells.map_err(Error::env)?), |name| field(name).map(|ids| ids.first().copied()));
+    view.inventory.iter_mut().zip(field("inventory")?).for_each(|(count, seen)| *count = *seen);
+    let heading = single("heading")?.unwrap_or(ASLEEP);
+    (view.sleeping, view.facing) = (heading == ASLEEP, Direction::from_index(heading.into()).unwrap_or(Direction::Down));
+    view.daylight = f64::from(single("light")?.unwrap_or(0) + 1) / LIGHT_LEVELS as f64;
+    let mut pixels = vec![0; renderer.frame_len()];
+    renderer.draw_symbolic(&view, &mut pixels).and_then(|()| Picture::new(renderer.size(), pixels)).map_err(Error::env)
+}
+
+struct Crafter {
+    game: Game,
+    /// For pixels.
+    renderer: Option<Renderer>,
+}
+
+impl Env for Crafter {
+    fn spec(&self) -> Spec {
+        let config = self.game.config();
+        let ([columns, rows], [width, height]) = (config.grid(), config.size);
+        let space = match self.renderer {
+            Some(_) => Space::new().with("image", Field::Image { width, height, channels: 3 }),
+            None => Space::new()
+                .with("map", Field::Grid { width: columns, height: rows, classes: Cell::COUNT, heading: Some("heading".into()) })
+                .with("heading", Field::Categorical { slots: 1, classes: Direction::COUNT + 1 })
+                .with("light", Field::Counts { slots: 1, levels: LIGHT_LEVELS })
+                .with("inventory", Field::Counts { slots: Item::COUNT, levels: usize::from(Item::MAX) + 1 }),
+        };
+        Spec {
+            deeds: Achievement::ALL.map(|achievement| achievement.name().into()).into(),
+            tiling: self.renderer.as_ref().map(|_| Tiling::new(width / config.view[0], columns, rows, Item::COUNT)),
+            ..Spec::new(space, Action::COUNT)
+        }
+    }
+
+    fn reset(&mut self, seed: u64) -> Result<()> {
+        self.game.reset_to(seed, 1);
+        Ok(())
+    }
+
+    fn step(&mut self, action: usize) -> Result<Outcome> {
+        let step = Action::from_index(action).and_then(|action| self.game.step(action)).map_err(Error::env)?;
+        Ok(Outcome {
+            reward: step.reward,
+            terminated: step.terminated,
+            truncated: step.truncated,
+            deeds: step.events.achieved.iter().map(Achievement::index).collect(),
+            moved: step.events.moved.map_or([0, 0], Direction::offset),
+        })
+    }
+
+    fn observe(&self) -> Result<Observation> {
+        let game = &self.game;
+        if let Some(renderer) = &self.renderer {
+            let Picture { width, height, pixels, .. } = renderer.picture(game).map_err(Error::env)?;
+            return Ok(Observation::new().with_bytes("image", &[height, width, 3], pixels));
+        }
+        let [columns, rows] = game.config().grid();
+        let light = ((game.daylight() * LIGHT_LEVELS as f64) as usize).min(LIGHT_LEVELS - 1);
+        Ok(Observation::new()
+            .with_bytes("map", &[rows, columns], game.cells_in_view().map(|cell| cell.index() as u8).collect::<Vec<_>>())
+            .with_bytes("heading", &[1], [if game.is_sleeping() { ASLEEP } else { game.facing().index() as u8 }])
+            .with_bytes("light", &[1], [light as u8])
+            .with_bytes("inventory", &[Item::COUNT], game.inventory()))
+    }
+
+    fn scene(&self) -> Scene {
+        super::scene(&self.game)
+    }
+}

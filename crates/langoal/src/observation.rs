@@ -1,0 +1,144 @@
+//! Observations as environments give them, and packed as networks read them.
+
+use fused_nn::{Backend, Inputs, to_vec};
+use rssm::{Field, Space};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq)]
+enum Values {
+    Numbers(Vec<f32>),
+    Bytes(Vec<u8>),
+}
+
+/// A value for each field of a [`Space`], in any order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Observation {
+    fields: Vec<(String, Vec<usize>, Values)>,
+}
+
+impl Observation {
+    /// An observation with no fields yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a [`Field::Vector`]. Networks read its symlog, so it needs no scaling.
+    pub fn with_numbers(mut self, name: &str, values: impl Into<Vec<f32>>) -> Self {
+        let values = values.into();
+        self.fields.push((name.into(), vec![values.len()], Values::Numbers(values)));
+        self
+    }
+
+    /// Adds a field of ids, counts or pixels, with the outermost dimension first.
+    pub fn with_bytes(mut self, name: &str, shape: &[usize], values: impl Into<Vec<u8>>) -> Self {
+        self.fields.push((name.into(), shape.into(), Values::Bytes(values.into())));
+        self
+    }
+
+    /// The values of a vector field.
+    pub fn numbers(&self, name: &str) -> Option<&[f32]> {
+        if let Some((.., Values::Numbers(values))) = self.field(name) { Some(values) } else { None }
+    }
+
+    /// The values of any other field.
+    pub fn bytes(&self, name: &str) -> Option<&[u8]> {
+        if let Some((.., Values::Bytes(values))) = self.field(name) { Some(values) } else { None }
+    }
+
+    fn field(&self, name: &str) -> Option<&(String, Vec<usize>, Values)> {
+        self.fields.iter().find(|field| field.0 == name)
+    }
+}
+
+/// One observation in the three parts of [`Inputs`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Frame {
+    pub codes: Vec<u8>,
+    pub dense: Vec<f32>,
+    pub image: Vec<u8>,
+}
+
+impl Frame {
+    /// Checks `observation` against `space`, with an error that names the field at fault.
+    pub fn pack(space: &Space, observation: &Observation) -> Result<Self> {
+        let mut frame = Self::default();
+        for (name, field) in space.fields() {
+            let wrong = |problem: String| Error::env(format!("the observation's field `{name}` {problem}"));
+            let (_, shape, values) = observation.field(name).ok_or_else(|| wrong("is missing".into()))?;
+            let count = match values {
+                Values::Numbers(values) => values.len(),
+                Values::Bytes(values) => values.len(),
+            };
+            let expected = field.shape();
+            if *shape != expected || count != field.values() {
+                let found = if *shape == expected { vec![count] } else { shape.clone() };
+                return Err(Error::Shape { field: name.clone(), expected, found });
+            }
+            match (field, values) {
+                (Field::Vector { .. }, Values::Numbers(values)) => {
+                    if let Some(value) = values.iter().find(|value| !value.is_finite()) {
+                        return Err(wrong(format!("holds {value}")));
+                    }
+                    frame.dense.extend(values.iter().map(|x| x.abs().ln_1p().copysign(*x)));
+                }
+                (Field::Vector { .. }, _) => return Err(wrong("must be given with `with_numbers`".into())),
+                (_, Values::Numbers(_)) => return Err(wrong("must be given with `with_bytes`".into())),
+                (_, Values::Bytes(values)) => match field.classes() {
+                    Some(classes) if values.iter().any(|&id| usize::from(id) >= classes) => {
+                        let most = values.iter().max().unwrap_or(&0);
+                        return Err(wrong(format!("holds {most}, but its values must be below {classes}")));
+                    }
+                    Some(_) => frame.codes.extend(values),
+                    None => frame.image.clone_from(values),
+                },
+            }
+        }
+        match observation.fields.len() {
+            count if count == space.fields().len() => Ok(frame),
+            _ => {
+                let names: Vec<_> = observation.fields.iter().map(|field| &field.0).collect();
+                Err(Error::env(format!("the observation has the fields {names:?}, which are more than its space has")))
+            }
+        }
+    }
+
+    /// The inverse of [`pack`](Self::pack).
+    pub fn unpack(&self, space: &Space) -> Observation {
+        let (mut codes, mut dense) = (self.codes.iter().copied(), self.dense.iter());
+        space.fields().iter().fold(Observation::new(), |observation, (name, field)| match field {
+            Field::Vector { size } => {
+                let values = dense.by_ref().take(*size).map(|x| x.abs().exp_m1().copysign(*x));
+                observation.with_numbers(name, values.collect::<Vec<_>>())
+            }
+            Field::Image { .. } => observation.with_bytes(name, &field.shape(), &self.image[..]),
+            _ => observation.with_bytes(name, &field.shape(), codes.by_ref().take(field.values()).collect::<Vec<_>>()),
+        })
+    }
+
+    /// Adds another row's values after these.
+    pub fn append(&mut self, other: &Self) {
+        self.codes.extend(&other.codes);
+        self.dense.extend(&other.dense);
+        self.image.extend(&other.image);
+    }
+
+    /// The values of `rows` appended frames, on the device.
+    pub fn into_inputs(self, rows: usize, backend: &Backend) -> Result<Inputs> {
+        Ok(Inputs::new(
+            (!self.codes.is_empty()).then(|| backend.matrix(self.codes, rows)).transpose()?,
+            (!self.dense.is_empty()).then(|| backend.matrix(self.dense, rows)).transpose()?,
+            (!self.image.is_empty()).then(|| backend.matrix(self.image, rows)).transpose()?,
+        ))
+    }
+
+    /// The values of a batch of one row.
+    pub fn from_inputs(inputs: &Inputs) -> Result<Self> {
+        Ok(Self {
+            codes: inputs.codes.as_ref().map(to_vec).transpose()?.unwrap_or_default(),
+            dense: inputs.dense.as_ref().map(to_vec).transpose()?.unwrap_or_default(),
+            image: inputs.image.as_ref().map(to_vec).transpose()?.unwrap_or_default(),
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Episodes, and what they add up to.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// One finished episode.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Episode {
+    /// Its steps.
+    pub length: u64,
+    /// The sum of the environment's rewards.
+    pub reward: f64,
+    /// How often each of [`Spec::deeds`](crate::Spec::deeds) was done.
+    pub deeds: Vec<u32>,
+}
+
+impl Episode {
+    /// Its line of `stats.jsonl`, in the format of Crafter's own recorder.
+    pub(crate) fn line(&self, names: &[String]) -> String {
+        let key = |name| serde_json::Value::from(format!("achievement_{name}"));
+        let counts: String = names.iter().zip(&self.deeds).map(|(name, count)| format!(", {}: {count}", key(name))).collect();
+        format!("{{\"length\": {}, \"reward\": {:?}{counts}}}\n", self.length, self.reward)
+    }
+}
+
+/// The results of a set of episodes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Scores {
+    /// How many there were.
+    pub episodes: usize,
+    /// Crafter's score over the deeds: `exp(mean(ln(1 + success))) - 1`.
+    pub score: f64,
+    /// The mean reward.
+    pub reward: f64,
+    /// The mean length.
+    pub length: f64,
+    /// The share of the guide's goals that happened before the next one was set, if that was counted.
+    pub reached_goal: Option<f64>,
+    /// The percentage of episodes in which each deed was done.
+    pub success: BTreeMap<String, f64>,
+}
+
+impl Scores {
+    pub(crate) fn of<'a>(episodes: impl IntoIterator<Item = &'a Episode>, deeds: &[String]) -> Self {
+        let episodes: Vec<_> = episodes.into_iter().collect();
+        let mean = |of: &dyn Fn(&Episode) -> f64| {
+            episodes.iter().fold(0.0, |total, episode| total + of(episode)) / episodes.len().max(1) as f64
+        };
+        let rate = |deed: usize| mean(&|episode| if episode.deeds[deed] > 0 { 100.0 } else { 0.0 });
+        let success: BTreeMap<_, _> = deeds.iter().enumerate().map(|(deed, name)| (name.clone(), rate(deed))).collect();
+        Self {
+            episodes: episodes.len(),
+            score: (success.values().fold(0.0, |total, rate| total + rate.ln_1p()) / deeds.len().max(1) as f64).exp_m1(),
+            reward: mean(&|episode| episode.reward),
+            length: mean(&|episode| episode.length as f64),
+            reached_goal: None,
+            success,
+        }
+    }
+}
+
+/// The final protocol: a policy on fresh worlds. It displays as a table, and is a run's `final.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The version of the format.
+    pub version: u32,
+    /// The agent, observation, guide and seed, in words.
+    pub setting: String,
+    /// The steps that the policy was trained for.
+    pub step: u64,
+    /// As in training.
+    pub plain: Scores,
+    /// With adaptive goal reset, and classifier-free guidance if there is a manager. Only for LanGoal's agents.
+    pub test_time: Option<Scores>,
+}
+
+impl fmt::Display for Evaluation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.setting)?;
+        writeln!(f, "final protocol: {} episodes on fresh worlds after {} steps\n", self.plain.episodes, self.step)?;
+        let columns: Vec<&Scores> = [&self.plain].into_iter().chain(&self.test_time).collect();
+        writeln!(f, "{:22}{:>10}{}", "", "plain", if columns.len() > 1 { "  with test-time techniques" } else { "" })?;
+        let mut line = |name: &str, digits: usize, value: &dyn Fn(&Scores) -> Option<f64>| {
+            let cells: String = columns.iter().filter_map(|scores| value(scores)).map(|x| format!("{x:10.digits$}")).collect();
+            if cells.is_empty() { Ok(()) } else { writeln!(f, "{:22}{cells}", name.escape_debug().to_string()) }
+        };
+        for deed in self.plain.success.keys() {
+            line(&format!("{deed} %"), 1, &|scores| scores.success.get(deed).copied())?;
+        }
+        line("score", 1, &|scores| (!scores.success.is_empty()).then_some(scores.score))?;
+        line("reward", 2, &|scores| Some(scores.reward))?;
+        line("length", 0, &|scores| Some(scores.length))?;
+        line("reached goal %", 1, &|scores| scores.reached_goal.map(|share| 100.0 * share))
+    }
+}
+
+#[cfg(all(test, feature = "crafter"))]
+mod tests {
+    use crafter_env::{Achievement, EpisodeStats, Summary};
+
+    use super::*;
+
+    #[test]
+    fn lines_and_scores_are_the_game_s_own() -> Result<(), crafter_env::Error> {
+        let names = Achievement::ALL.map(|achievement| achievement.name().to_owned());
+        let episodes = [(3, -0.9), (5, 2.0)].map(|(every, reward)| {
+            Episode { length: 170, reward, deeds: (0..22).map(|deed| 2 * u32::from(deed % every == 0)).collect() }
+        });
+        let stats = episodes.iter().map(|episode| episode.line(&names).parse()).collect::<Result<Vec<EpisodeStats>, _>>()?;
+        assert_eq!(format!("{}\n{}\n", stats[0], stats[1]), episodes[0].line(&names) + &episodes[1].line(&names));
+        assert!((Scores::of(&episodes, &names).score - Summary::of(&stats)?.score).abs() < 1e-12);
+        Ok(())
+    }
+}

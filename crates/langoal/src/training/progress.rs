@@ -1,0 +1,132 @@
+//! What a trainer reports.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Trainer;
+use crate::{Episode, Scores};
+
+/// How many of the latest episodes show the progress.
+const RECENT: usize = 100;
+
+/// What came of one call to [`Trainer::iterate`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Iteration {
+    /// The environment steps so far.
+    pub step: u64,
+    /// The episodes that ended, in order. One that ended beyond the budget is held back until the budget grows.
+    pub episodes: Vec<Episode>,
+    /// Means since the last iteration, such as `model/loss_reward`, and the guide's totals under `guide/`.
+    pub metrics: BTreeMap<String, f64>,
+}
+
+/// How training stands. It displays as one line.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The environment steps so far.
+    pub step: u64,
+    /// The budget.
+    pub steps: u64,
+    /// The last hundred training episodes.
+    pub recent: Scores,
+    /// The goal of the first environment that has one.
+    pub goal: Option<String>,
+    /// The time since this process began to train.
+    pub elapsed: Duration,
+    /// The time left at the pace so far.
+    pub remaining: Option<Duration>,
+}
+
+/// Displays a duration as `m:ss`, `h:mm:ss` or days.
+pub(super) struct Clock(pub Duration);
+
+impl fmt::Display for Clock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.as_secs() {
+            seconds @ ..3600 => write!(f, "{}:{:02}", seconds / 60, seconds % 60),
+            seconds @ ..172_800 => write!(f, "{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+            seconds => write!(f, "{} days", seconds / 86_400),
+        }
+    }
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { step, steps, recent, .. } = self;
+        write!(f, "step {}/{steps}  {}", step.min(steps), Clock(self.elapsed))?;
+        self.remaining.iter().try_for_each(|left| write!(f, "  ETA {}", Clock(*left)))?;
+        if recent.episodes > 0 {
+            write!(f, "  reward {:.2}", recent.reward)?;
+            recent.success.values().take(1).try_for_each(|_| write!(f, "  score {:.1}", recent.score))?;
+        }
+        self.goal.iter().try_for_each(|goal| write!(f, "  goal: {:.40}", goal.escape_debug().to_string()))
+    }
+}
+
+/// What has been measured and not yet reported, and the latest episodes.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Tally {
+    /// Each metric's sum and count.
+    sums: BTreeMap<String, (f64, u32)>,
+    recent: VecDeque<Episode>,
+}
+
+impl Tally {
+    pub fn add(&mut self, metrics: impl IntoIterator<Item = (String, f32)>) {
+        for (key, value) in metrics {
+            let (sum, count) = self.sums.entry(key).or_default();
+            (*sum, *count) = (*sum + f64::from(value), *count + 1);
+        }
+    }
+}
+
+impl Trainer {
+    /// Hands over the episodes that ended within the budget.
+    pub(crate) fn release_episodes(&mut self) -> Vec<Episode> {
+        let ended = &mut self.arena.play.ended;
+        let within = ended.partition_point(|ended| ended.step <= self.agent.config.steps);
+        let episodes: Vec<_> = ended.drain(..within).map(|ended| ended.episode).collect();
+        let recent = &mut self.tally.recent;
+        recent.extend(episodes.iter().cloned());
+        recent.drain(..recent.len().saturating_sub(RECENT));
+        episodes
+    }
+
+    pub(super) fn close_iteration(&mut self) -> Iteration {
+        let episodes = self.release_episodes();
+        let sums = std::mem::take(&mut self.tally.sums);
+        let mut metrics: BTreeMap<_, _> = sums.into_iter().map(|(key, (sum, count))| (key, sum / f64::from(count))).collect();
+        let (recent, goals) = (self.progress().recent, std::mem::take(&mut self.arena.play.goals));
+        let measures = [
+            ("episode/reward", recent.episodes > 0, recent.reward),
+            ("episode/length", recent.episodes > 0, recent.length),
+            ("episode/score", recent.episodes > 0 && !recent.success.is_empty(), recent.score),
+            ("goal/reached", goals.set > 0, goals.reached as f64 / goals.set as f64),
+            ("goal/similar", goals.set > 0, goals.similar as f64 / goals.set as f64),
+        ];
+        metrics.extend(measures.into_iter().filter(|measure| measure.1).map(|(key, _, value)| (key.into(), value)));
+        let counts = self.adviser.iter().flat_map(|adviser| adviser.guide.counts());
+        metrics.extend(counts.map(|(key, value)| (format!("guide/{key}"), value)));
+        Iteration { step: self.step(), episodes, metrics }
+    }
+
+    /// How training stands.
+    pub fn progress(&self) -> Progress {
+        let (step, steps, play) = (self.step(), self.agent.config.steps, &self.arena.play);
+        let (elapsed, taken) = (self.began.0.elapsed(), step.saturating_sub(self.began.1));
+        let goal = play.lanes.iter().find_map(|lane| lane.pursuit.goals.first());
+        Progress {
+            step,
+            steps,
+            recent: Scores::of(&self.tally.recent, &self.agent.spec.deeds),
+            goal: play.senses.words.as_ref().zip(goal).map(|(words, &goal)| words.text(goal).into()),
+            elapsed,
+            remaining: Duration::try_from_secs_f64(elapsed.as_secs_f64() * steps.saturating_sub(step) as f64 / taken as f64).ok(),
+        }
+    }
+}

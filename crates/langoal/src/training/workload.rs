@@ -1,0 +1,41 @@
+//! The trainer's inner steps, one at a time, to be timed.
+
+use super::{Batch, Trainer};
+use crate::{Config, Result, Task};
+
+/// A trainer with one rollout in its replay. The benchmarks time these calls, which are the trainer's own.
+pub struct Workload {
+    trainer: Trainer,
+    batch: Batch,
+}
+
+impl Workload {
+    /// Plays one rollout and takes one step of the world model, which the agent must have.
+    pub fn new(task: &Task, config: &Config) -> Result<Self> {
+        let mut config = config.clone();
+        config.train.imagine_after = 0;
+        let mut trainer = Trainer::new(task, &config)?;
+        let batch = trainer.pool.clone().install(|| trainer.collect().and_then(|_| trainer.learn_world_model()))?;
+        Ok(Self { trainer, batch })
+    }
+
+    /// Imagines `train.starts` rollouts of `train.horizon` steps, with their rewards and returns.
+    pub fn imagine(&mut self) -> Result<()> {
+        self.trainer.pool.clone().install(|| self.trainer.imagine(&self.batch).map(drop))
+    }
+
+    /// One whole update: world model, goal autoencoder, imagination, manager and worker.
+    pub fn update(&mut self) -> Result<()> {
+        self.trainer.pool.clone().install(|| self.trainer.update())
+    }
+
+    /// The trainer.
+    pub fn trainer(&self) -> &Trainer {
+        &self.trainer
+    }
+
+    /// The multiply-adds that the fused layers have done so far. One-hot inputs count only their ones.
+    pub fn multiply_adds(&self) -> u64 {
+        self.trainer.agent.backend().multiply_adds()
+    }
+}
