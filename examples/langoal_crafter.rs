@@ -55,5 +55,7 @@ fn train(args: Args) -> langoal::Result<()> {
 }
 
 fn main() -> ExitCode {
-    train(Args::parse()).inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    train(Args::parse())
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -1,6 +1,12 @@
 //! Where and how layers run.
 
-use std::{ops::Range, sync::{Arc, Once, atomic::{AtomicU64, Ordering}}};
+use std::{
+    ops::Range,
+    sync::{
+        Arc, Once,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use candle_core::{Device, Tensor, WithDType};
 use rand::{Rng, SeedableRng};

@@ -149,7 +149,8 @@ impl Pass {
             return Ok((x - target.detach())?.sqr()?.sum_keepdim(1)?);
         }
         let ((rows, width), x, target) = (x.dims2()?, x.contiguous()?, target.contiguous()?);
-        let mut errors: Vec<f32> = host::read::<f32>(&x)?.iter().zip(&*host::read(&target)?).map(|(a, b): (_, &f32)| a - b).collect();
+        let mut errors: Vec<f32> =
+            host::read::<f32>(&x)?.iter().zip(&*host::read(&target)?).map(|(a, b): (_, &f32)| a - b).collect();
         let mut sums = vec![0.0; rows];
         vectorized!(for (sum, errors) in sums.iter_mut().zip(errors.chunks_exact(width)) {
             *sum = math::dot(errors, errors);

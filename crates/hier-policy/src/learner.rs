@@ -41,7 +41,8 @@ impl Learner {
         let (params, config) = (policy.scope(name), &level.config);
         let mut slow = None;
         if config.slow_critic > 0.0 {
-            let (own, fast) = (Params::new(0, params.backend().clone()).scope(name).scope("slow"), params.scope("critic"));
+            let (own, fast) =
+                (Params::new(0, params.backend().clone()).scope(name).scope("slow"), params.scope("critic"));
             let critic = Critic::new(&own, config, &level.shape, level.weights.len())?;
             own.follow(&fast, 1.0)?;
             slow = Some((critic, own, fast));
@@ -58,8 +59,10 @@ impl Learner {
             *range += RANGE_RATE * (maths::percentile_range(&mut returns.copied().collect::<Vec<_>>()) - *range);
         }
         let factors: Vec<f32> = level.weights.iter().zip(&self.ranges).map(|(w, range)| w / range.max(1.0)).collect();
-        let of_row = |(returns, values): (&[f32], &[f32])| (0..streams).map(|k| factors[k] * (returns[k] - values[k])).sum();
-        let of_block = |block: &&Samples| block.returns.chunks(streams).zip(block.values.chunks(streams)).map(of_row).collect();
+        let of_row =
+            |(returns, values): (&[f32], &[f32])| (0..streams).map(|k| factors[k] * (returns[k] - values[k])).sum();
+        let of_block =
+            |block: &&Samples| block.returns.chunks(streams).zip(block.values.chunks(streams)).map(of_row).collect();
         let mut advantages: Vec<Vec<f32>> = blocks.iter().map(of_block).collect();
         if level.config.standardize {
             let weights = || blocks.iter().flat_map(|block| &block.weights);
@@ -93,8 +96,10 @@ impl Learner {
             // A minibatch takes an equal share of every block, so the blocks are never joined.
             let mut shares = Vec::new();
             for (block, order) in orders.iter().enumerate() {
-                let rows = &order[part * order.len() / schedule.minibatches..(part + 1) * order.len() / schedule.minibatches];
-                shares.extend(rows.chunks(if backend.is_fused() { SHARD } else { usize::MAX }).map(|rows| (block, rows)));
+                let rows =
+                    &order[part * order.len() / schedule.minibatches..(part + 1) * order.len() / schedule.minibatches];
+                shares
+                    .extend(rows.chunks(if backend.is_fused() { SHARD } else { usize::MAX }).map(|rows| (block, rows)));
             }
             let count: usize = shares.iter().map(|share| share.1.len()).sum();
             Error::require(count > 0, || format!("{} minibatches are more than the rows", schedule.minibatches))?;

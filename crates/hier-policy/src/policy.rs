@@ -133,7 +133,13 @@ impl Policy {
         let upper = || -> Result<Upper> {
             let (scope, code) = (params.scope("manager"), (config.goals.latents, config.goals.classes));
             Ok(Upper {
-                manager: ActorCritic::new(&scope, &config.manager, inputs(guide), code, weights(config.explore_weight))?,
+                manager: ActorCritic::new(
+                    &scope,
+                    &config.manager,
+                    inputs(guide),
+                    code,
+                    weights(config.explore_weight),
+                )?,
                 autoencoder: GoalAutoencoder::new(&params.scope("goals"), &config.goals, shape.state)?,
             })
         };
@@ -155,9 +161,10 @@ impl Policy {
     /// Chooses an action for each row of `view`, after new goals where `control` asks for them.
     pub fn step(&self, view: &View, control: Control, noise: &Noise) -> Result<Step> {
         let pass = &Pass::inference(self.params.backend());
-        Error::require(view.state.is_some() == self.has_state && view.guide.is_some() == self.no_goal.is_some(), || {
-            "a view must have a state and a guide's goal exactly if the policy's shape has them".into()
-        })?;
+        Error::require(
+            view.state.is_some() == self.has_state && view.guide.is_some() == self.no_goal.is_some(),
+            || "a view must have a state and a guide's goal exactly if the policy's shape has them".into(),
+        )?;
         let scaled = |state: &Tensor| state * f64::from(self.config.state_scale);
         let state = view.state.as_ref().map(scaled).transpose()?;
         let inputs = |guide: Option<&Tensor>, goal: Option<&Tensor>| -> Result<Inputs> {

@@ -121,7 +121,10 @@ impl Policy {
         let mut moves = Moves {
             decisions: steps.iter().filter_map(|step| step.manager.as_ref()).collect(),
             rewards: Default::default(),
-            summed_with: self.config.sum_rewards.then(|| self.config.weights(self.no_goal.is_some(), self.config.explore_weight)),
+            summed_with: self
+                .config
+                .sum_rewards
+                .then(|| self.config.weights(self.no_goal.is_some(), self.config.explore_weight)),
             discounts: Vec::new(),
             weights: Vec::new(),
             closing: vec![None; starts.len()],
@@ -146,7 +149,14 @@ impl Policy {
     }
 
     /// r_expl of one segment.
-    fn exploration(&self, upper: &Upper, from: &Step, to: &Step, batch: usize, rng: &mut Generator) -> Result<Vec<f32>> {
+    fn exploration(
+        &self,
+        upper: &Upper,
+        from: &Step,
+        to: &Step,
+        batch: usize,
+        rng: &mut Generator,
+    ) -> Result<Vec<f32>> {
         let backend = self.params.backend();
         let reference = match &to.state {
             Some(state) if !self.config.explore_by_goal_distance => {
@@ -158,7 +168,11 @@ impl Policy {
         let (states, width) = (needed(&to.state)?, reference.len() / batch);
         // Director takes the mean over the state, which keeps the reward within the critic's bins at any width.
         let per = if self.config.explore_by_goal_distance { 1.0 } else { width as f32 };
-        Ok(reference.chunks(width).zip(states.chunks(width)).map(|(a, b)| maths::squared_distance(a, b) / per).collect())
+        Ok(reference
+            .chunks(width)
+            .zip(states.chunks(width))
+            .map(|(a, b)| maths::squared_distance(a, b) / per)
+            .collect())
     }
 }
 
@@ -194,7 +208,8 @@ impl Moves<'_> {
         }
         values.truncate(returns.len());
         let total: f32 = self.weights.iter().sum();
-        let mean = |rewards: &Vec<f32>| rewards.iter().zip(&self.weights).map(|(r, w)| r * w).sum::<f32>() / total.max(1e-6);
+        let mean =
+            |rewards: &Vec<f32>| rewards.iter().zip(&self.weights).map(|(r, w)| r * w).sum::<f32>() / total.max(1e-6);
         Ok(Samples {
             inputs: Inputs::stack(self.decisions[..steps].iter().map(|decision| &decision.inputs))?,
             actions: stack(|decision| &decision.action, steps)?,

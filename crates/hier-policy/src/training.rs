@@ -73,7 +73,12 @@ impl PolicyTrainer {
     }
 
     /// Takes one step of the manager on the segments in `experiences`, if there are any.
-    pub fn train_manager(&mut self, policy: &Policy, experiences: &[Experience], rng: &mut Generator) -> Result<Metrics> {
+    pub fn train_manager(
+        &mut self,
+        policy: &Policy,
+        experiences: &[Experience],
+        rng: &mut Generator,
+    ) -> Result<Metrics> {
         let blocks: Vec<_> = experiences.iter().filter_map(|experience| experience.manager.as_ref()).collect();
         let (Some(own), Some(upper), false) = (&mut self.upper, &policy.upper, blocks.is_empty()) else {
             return Ok(Metrics::new());
@@ -95,7 +100,8 @@ impl PolicyTrainer {
             let (pass, states) = (Pass::training(backend), Tensor::cat(&states[blocks], 0)?.detach());
             let noise = Noise::new(states.dim(0)? * config.latents, rng, backend)?;
             let (rebuilt, kl) = upper.autoencoder.reconstruct(&states, &noise, &pass)?;
-            let (error, kl) = ((pass.squared_error(&rebuilt, &states)?.mean_all()? * share)?, (kl.mean_all()? * share)?);
+            let (error, kl) =
+                ((pass.squared_error(&rebuilt, &states)?.mean_all()? * share)?, (kl.mean_all()? * share)?);
             let means = [error.to_scalar::<f32>()?, kl.to_scalar()?];
             Ok((pass.backward(&(error + (kl * f64::from(own.kl_weight))?)?)?, means))
         })?;

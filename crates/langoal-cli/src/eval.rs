@@ -36,5 +36,9 @@ pub fn open(dir: &Path, settings: &Settings) -> Result<Checkpoint, Failure> {
 pub fn run(args: Args) -> Result<(), Failure> {
     let settings = args.machine.over(with_flags(Settings::new(), [("eval.episodes", &args.episodes)]))?;
     let evaluation = open(&args.dir, &settings)?.evaluate()?;
-    print(&if args.json { serde_json::to_string(&evaluation).map_err(Failure::other)? + "\n" } else { evaluation.to_string() })
+    print(&if args.json {
+        serde_json::to_string(&evaluation).map_err(Failure::other)? + "\n"
+    } else {
+        evaluation.to_string()
+    })
 }

@@ -4,14 +4,14 @@
 mod audit;
 mod eval;
 mod failure;
-mod train;
 mod output;
 mod play;
 mod replay;
-mod verify;
 mod report;
 mod sweep;
 mod tensorboard;
+mod train;
+mod verify;
 
 use std::process::ExitCode;
 

@@ -75,7 +75,9 @@ pub struct Machine {
 
 /// `settings` with each of `flags` that was given.
 pub fn with_flags<const N: usize>(settings: Settings, flags: [(&str, &Option<String>); N]) -> Settings {
-    flags.into_iter().fold(settings, |settings, (key, value)| value.iter().fold(settings, |all, value| all.with(key, value)))
+    flags
+        .into_iter()
+        .fold(settings, |settings, (key, value)| value.iter().fold(settings, |all, value| all.with(key, value)))
 }
 
 impl Machine {
@@ -115,7 +117,8 @@ struct Display {
 
 impl Display {
     fn new(steps: u64) -> Self {
-        let style = ProgressStyle::with_template("{bar:16} {wide_msg}").ok().filter(|_| std::io::stderr().is_terminal());
+        let style =
+            ProgressStyle::with_template("{bar:16} {wide_msg}").ok().filter(|_| std::io::stderr().is_terminal());
         Self { bar: style.map(|style| ProgressBar::new(steps).with_style(style)), last: None }
     }
 
@@ -160,11 +163,13 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let progress = run.trainer().progress();
     let evaluation = outcome.map_err(|error| match error {
         _ if progress.step == 0 => error.into(),
-        Error::Stopped | Error::Guide(_) => {
-            Failure::from(error).and(format_args!("the run is saved at step {}, and the same command resumes it", progress.step))
-        }
+        Error::Stopped | Error::Guide(_) => Failure::from(error)
+            .and(format_args!("the run is saved at step {}, and the same command resumes it", progress.step)),
         _ => Failure::from(error).and("the last checkpoint, if there is one, is kept"),
     })?;
     let recent = progress.recent;
-    print(&format!("{evaluation}\nlast {} training episodes: reward {:.2}, score {:.1}\n", recent.episodes, recent.reward, recent.score))
+    print(&format!(
+        "{evaluation}\nlast {} training episodes: reward {:.2}, score {:.1}\n",
+        recent.episodes, recent.reward, recent.score
+    ))
 }

@@ -153,16 +153,17 @@ impl Arena {
         };
         let starts: Vec<_> = lanes.iter().map(&mut start).collect();
         let (spec, keeps_frames) = (&agent.spec, agent.policy.is_some());
-        let turns = lanes.par_iter_mut().zip(&mut self.envs).zip(starts).zip(actions).map(|(((lane, env), start), action)| {
-            let happened = match start {
-                Some((number, seed)) => lane.reset(&mut **env, spec, number, seed).map(|()| None)?,
-                None if lane.row.last => return Ok(None),
-                None => Some(lane.step(&mut **env, *action as u16)?),
-            };
-            let frame = Frame::pack(&spec.space, &env.observe()?)?;
-            let reading = senses.codebook.as_ref().map(|codebook| codebook.read(&frame.image));
-            Ok(Some(Turn { happened, frame: if keeps_frames { frame } else { Frame::default() }, reading }))
-        });
+        let turns =
+            lanes.par_iter_mut().zip(&mut self.envs).zip(starts).zip(actions).map(|(((lane, env), start), action)| {
+                let happened = match start {
+                    Some((number, seed)) => lane.reset(&mut **env, spec, number, seed).map(|()| None)?,
+                    None if lane.row.last => return Ok(None),
+                    None => Some(lane.step(&mut **env, *action as u16)?),
+                };
+                let frame = Frame::pack(&spec.space, &env.observe()?)?;
+                let reading = senses.codebook.as_ref().map(|codebook| codebook.read(&frame.image));
+                Ok(Some(Turn { happened, frame: if keeps_frames { frame } else { Frame::default() }, reading }))
+            });
         turns.collect()
     }
 

@@ -82,15 +82,18 @@ impl Pursuit {
 
     /// A bit for each caption whose goals pay no more in this episode.
     pub fn spent(&self, payouts: usize) -> u128 {
-        let is_spent = |class: &&TextId| payouts > 0 && self.paid.iter().filter(|other| other == class).count() >= payouts;
+        let is_spent =
+            |class: &&TextId| payouts > 0 && self.paid.iter().filter(|other| other == class).count() >= payouts;
         self.paid.iter().filter(is_spent).fold(0, |mask, class| mask | 1 << class)
     }
 
     /// The best cosine above the threshold between `caption` and a goal that still pays.
     pub fn pay(&mut self, caption: TextId, words: &Vocabulary, config: &LanguageConfig) -> f32 {
-        let offers = self.goals.iter().map(|&goal| (guidance_reward(words.likeness(goal, caption), config.threshold), goal));
+        let offers =
+            self.goals.iter().map(|&goal| (guidance_reward(words.likeness(goal, caption), config.threshold), goal));
         let offers = offers.filter(|(reward, _)| *reward > 0.0).map(|(reward, goal)| (reward, words.class(goal)));
-        let open = offers.filter(|&(_, class)| class != words.nothing() && self.spent(config.payouts) >> class & 1 == 0);
+        let open =
+            offers.filter(|&(_, class)| class != words.nothing() && self.spent(config.payouts) >> class & 1 == 0);
         let Some((reward, class)) = open.max_by(|a, b| a.0.total_cmp(&b.0)) else { return 0.0 };
         self.paid.extend((config.payouts > 0).then_some(class));
         reward
@@ -146,7 +149,8 @@ mod tests {
     #[test]
     fn the_best_goal_above_the_threshold_pays_its_cosine_once() -> crate::Result<()> {
         let mut words = Vocabulary::new(&["chop".into(), "mine".into()], &Plane, true)?;
-        let (fell, mut config, mut pursuit) = (words.intern("fell", &Plane)?, LanguageConfig::default(), Pursuit::default());
+        let (fell, mut config, mut pursuit) =
+            (words.intern("fell", &Plane)?, LanguageConfig::default(), Pursuit::default());
         assert_eq!((words.width(), words.class(fell)), (3, 0));
         (config.payouts, config.threshold) = (1, 0.6);
         pursuit.set_goals(vec![fell, 1]);

@@ -29,7 +29,13 @@ pub(crate) fn evaluate(
 }
 
 /// Every episode that begins is played to its end: counting the first to end would favour early deaths.
-fn play(agent: &Agent, task: &Task, mut adviser: Option<&mut Adviser>, techniques: bool, stop: &AtomicBool) -> Result<Scores> {
+fn play(
+    agent: &Agent,
+    task: &Task,
+    mut adviser: Option<&mut Adviser>,
+    techniques: bool,
+    stop: &AtomicBool,
+) -> Result<Scores> {
     let (config, episodes) = (&agent.config, agent.config.eval.episodes);
     let mode = Mode::Test { episodes: episodes as u64, techniques };
     let mut arena = Arena::new(task, agent, episodes.min(config.train.envs), mode, config.seed)?;
@@ -41,6 +47,7 @@ fn play(agent: &Agent, task: &Task, mut adviser: Option<&mut Adviser>, technique
         arena.tick(agent, adviser.as_deref_mut())?;
     }
     arena.play.ended.sort_by_key(|ended| ended.number);
-    let (scores, goals) = (Scores::of(arena.play.ended.iter().map(|ended| &ended.episode), &agent.spec.deeds), arena.play.goals);
+    let (scores, goals) =
+        (Scores::of(arena.play.ended.iter().map(|ended| &ended.episode), &agent.spec.deeds), arena.play.goals);
     Ok(Scores { reached_goal: (goals.set > 0).then(|| goals.reached as f64 / goals.set as f64), ..scores })
 }

@@ -18,7 +18,11 @@ const MOST_JSON: u64 = 256 << 20;
 pub fn read(path: &Path, most: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(most + 1).read_to_end(&mut bytes)).map_err(Error::io("read", path))?;
-    if bytes.len() as u64 > most { Err(Error::damaged(path, format!("it is over {} MiB", most >> 20))) } else { Ok(bytes) }
+    if bytes.len() as u64 > most {
+        Err(Error::damaged(path, format!("it is over {} MiB", most >> 20)))
+    } else {
+        Ok(bytes)
+    }
 }
 
 /// Reads a JSON object after checking its `version`, since another version may have other fields.
@@ -35,7 +39,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, version: u32) -> Result<T> {
 }
 
 pub fn read_tensors(path: &Path, device: &Device) -> Result<NamedTensors> {
-    candle_core::safetensors::load_buffer(&read(path, MOST_STORED)?, device).map_err(|error| Error::damaged(path, error))
+    candle_core::safetensors::load_buffer(&read(path, MOST_STORED)?, device)
+        .map_err(|error| Error::damaged(path, error))
 }
 
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {

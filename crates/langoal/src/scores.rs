@@ -21,7 +21,8 @@ impl Episode {
     /// Its line of `stats.jsonl`, in the format of Crafter's own recorder.
     pub(crate) fn line(&self, names: &[String]) -> String {
         let key = |name| serde_json::Value::from(format!("achievement_{name}"));
-        let counts: String = names.iter().zip(&self.deeds).map(|(name, count)| format!(", {}: {count}", key(name))).collect();
+        let counts: String =
+            names.iter().zip(&self.deeds).map(|(name, count)| format!(", {}: {count}", key(name))).collect();
         format!("{{\"length\": {}, \"reward\": {:?}{counts}}}\n", self.length, self.reward)
     }
 }
@@ -54,7 +55,8 @@ impl Scores {
         let success: BTreeMap<_, _> = deeds.iter().enumerate().map(|(deed, name)| (name.clone(), rate(deed))).collect();
         Self {
             episodes: episodes.len(),
-            score: (success.values().fold(0.0, |total, rate| total + rate.ln_1p()) / deeds.len().max(1) as f64).exp_m1(),
+            score: (success.values().fold(0.0, |total, rate| total + rate.ln_1p()) / deeds.len().max(1) as f64)
+                .exp_m1(),
             reward: mean(&|episode| episode.reward),
             length: mean(&|episode| episode.length as f64),
             reached_goal: None,
@@ -86,7 +88,8 @@ impl fmt::Display for Evaluation {
         let columns: Vec<&Scores> = [&self.plain].into_iter().chain(&self.test_time).collect();
         writeln!(f, "{:22}{:>10}{}", "", "plain", if columns.len() > 1 { "  with test-time techniques" } else { "" })?;
         let mut line = |name: &str, digits: usize, value: &dyn Fn(&Scores) -> Option<f64>| {
-            let cells: String = columns.iter().filter_map(|scores| value(scores)).map(|x| format!("{x:10.digits$}")).collect();
+            let cells: String =
+                columns.iter().filter_map(|scores| value(scores)).map(|x| format!("{x:10.digits$}")).collect();
             if cells.is_empty() { Ok(()) } else { writeln!(f, "{:22}{cells}", name.escape_debug().to_string()) }
         };
         for deed in self.plain.success.keys() {
@@ -108,10 +111,13 @@ mod tests {
     #[test]
     fn lines_and_scores_are_the_game_s_own() -> Result<(), crafter_env::Error> {
         let names = Achievement::ALL.map(|achievement| achievement.name().to_owned());
-        let episodes = [(3, -0.9), (5, 2.0)].map(|(every, reward)| {
-            Episode { length: 170, reward, deeds: (0..22).map(|deed| 2 * u32::from(deed % every == 0)).collect() }
+        let episodes = [(3, -0.9), (5, 2.0)].map(|(every, reward)| Episode {
+            length: 170,
+            reward,
+            deeds: (0..22).map(|deed| 2 * u32::from(deed % every == 0)).collect(),
         });
-        let stats = episodes.iter().map(|episode| episode.line(&names).parse()).collect::<Result<Vec<EpisodeStats>, _>>()?;
+        let stats =
+            episodes.iter().map(|episode| episode.line(&names).parse()).collect::<Result<Vec<EpisodeStats>, _>>()?;
         assert_eq!(format!("{}\n{}\n", stats[0], stats[1]), episodes[0].line(&names) + &episodes[1].line(&names));
         assert!((Scores::of(&episodes, &names).score - Summary::of(&stats)?.score).abs() < 1e-12);
         Ok(())

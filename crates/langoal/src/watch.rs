@@ -28,7 +28,13 @@ pub struct Moment {
     pub deeds: Vec<String>,
 }
 
-pub(crate) fn watch(agent: &Agent, task: &Task, mut adviser: Option<&mut Adviser>, seed: u64, most: usize) -> Result<Vec<Moment>> {
+pub(crate) fn watch(
+    agent: &Agent,
+    task: &Task,
+    mut adviser: Option<&mut Adviser>,
+    seed: u64,
+    most: usize,
+) -> Result<Vec<Moment>> {
     let mut arena = Arena::new(task, agent, 1, Mode::Test { episodes: 1, techniques: false }, seed)?;
     arena.begin(agent, adviser.as_deref_mut())?;
     let (mut moments, rng) = (Vec::new(), &mut generator(seed, "watch"));
@@ -45,7 +51,8 @@ pub(crate) fn watch(agent: &Agent, task: &Task, mut adviser: Option<&mut Adviser
         if let (Some(model), Some(state)) = (&agent.model, &dream) {
             let noise = Noise::new(2 * agent.config.model.latents, rng, agent.backend())?;
             let copies = agent.config.model.copy;
-            moment.predicted = Some(show(&if copies { state.observation.clone() } else { model.decode(state, &seen)? })?);
+            moment.predicted =
+                Some(show(&if copies { state.observation.clone() } else { model.decode(state, &seen)? })?);
             if let Some(goal) = step.as_ref().and_then(|step| step.goal()).filter(|_| lane.renew) {
                 manager_goal = Some(show(&model.decode(&model.complete(goal, &noise)?, &seen)?)?);
             }

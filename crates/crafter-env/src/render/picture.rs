@@ -17,6 +17,15 @@ pub struct Picture {
 }
 
 impl Picture {
+    /// A picture of `[width, height]` from its pixels.
+    ///
+    /// # Errors
+    /// [`Error::Shape`] unless there are three bytes for each pixel.
+    pub fn new([width, height]: [usize; 2], pixels: Vec<u8>) -> Result<Self, Error> {
+        Error::check_shape("the picture", &[pixels.len()], &[width.saturating_mul(height).saturating_mul(3)])?;
+        Ok(Self { width, height, pixels })
+    }
+
     pub(super) fn black([width, height]: [usize; 2]) -> Self {
         Self { width, height, pixels: vec![0; width * height * 3] }
     }

@@ -45,9 +45,11 @@ impl Ring {
 
     /// Two segments from random cells. The guide names a cell and pays for being there. Returns the last cells too.
     fn roll(&mut self, given: Option<&Tensor>, guidance_scale: f32) -> Result<(Rollout, Vec<usize>)> {
-        let [mut cells, wanted] = [(); 2].map(|_| (0..ROWS).map(|_| self.rng.random_range(0..CELLS)).collect::<Vec<_>>());
+        let [mut cells, wanted] =
+            [(); 2].map(|_| (0..ROWS).map(|_| self.rng.random_range(0..CELLS)).collect::<Vec<_>>());
         let noise = Noise::new(ROWS * 9 * self.policy.draws(), &mut self.rng, self.params.backend())?;
-        let hidden = Backend::fused().matrix((0..ROWS).map(|row| f32::from(row % 8 == 0 && guidance_scale == 0.0)).collect(), ROWS)?;
+        let hidden = Backend::fused()
+            .matrix((0..ROWS).map(|row| f32::from(row % 8 == 0 && guidance_scale == 0.0)).collect(), ROWS)?;
         let mut rollout = Rollout::default();
         for t in 0..=2 * SEGMENT {
             let (mut view, mut control) = (View::default(), Control::default());
@@ -57,7 +59,10 @@ impl Ring {
             (control.hide_guide, control.guidance_scale) = (Some(&hidden), guidance_scale);
             let step = self.policy.step(&view, control, &noise)?;
             if t < 2 * SEGMENT {
-                cells.iter_mut().zip(largest(step.action())?).for_each(|(cell, go)| *cell = (*cell + CELLS + go - 1) % CELLS);
+                cells
+                    .iter_mut()
+                    .zip(largest(step.action())?)
+                    .for_each(|(cell, go)| *cell = (*cell + CELLS + go - 1) % CELLS);
                 rollout.guidance.extend(cells.iter().zip(&wanted).map(|(cell, wanted)| f32::from(cell == wanted)));
             }
             rollout.steps.push(step);

@@ -45,7 +45,9 @@ impl Actor<'_> {
         let id = match (words.find(&goal), encoder) {
             (Some(id), _) => id,
             (None, Some(encoder)) => words.intern(&goal, encoder)?,
-            (None, None) => return Err(Error::Config(format!("the goal {goal:.80?} is new, and needs a text encoder"))),
+            (None, None) => {
+                return Err(Error::Config(format!("the goal {goal:.80?} is new, and needs a text encoder")));
+            }
         };
         if self.goals != [id] {
             (self.goals, self.age) = (vec![id], 0);

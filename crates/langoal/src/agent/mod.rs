@@ -75,10 +75,18 @@ impl Agent {
     }
 
     /// What the policy reads.
-    pub(crate) fn view(&self, seen: &Inputs, state: Option<&State>, recall: Option<&Tensor>, goal: Option<Tensor>) -> Result<View> {
-        let latents = state.filter(|_| !self.config.model.copy).map(|state| Inputs::new(None, Some(state.stoch.clone()), None));
+    pub(crate) fn view(
+        &self,
+        seen: &Inputs,
+        state: Option<&State>,
+        recall: Option<&Tensor>,
+        goal: Option<Tensor>,
+    ) -> Result<View> {
+        let latents =
+            state.filter(|_| !self.config.model.copy).map(|state| Inputs::new(None, Some(state.stoch.clone()), None));
         let mut view = View::default();
-        view.observation = latents.as_ref().unwrap_or(seen).with(recall.as_slice(), &Pass::inference(self.backend()))?;
+        view.observation =
+            latents.as_ref().unwrap_or(seen).with(recall.as_slice(), &Pass::inference(self.backend()))?;
         (view.state, view.guide) = (state.map(|state| state.deter.clone()), goal);
         Ok(view)
     }

@@ -113,7 +113,8 @@ impl Patterns {
             let cost = |left: [f32; 2]| (left[0] + floors[0]) * (left[1] + floors[1]);
             let (mut least, mut index, mut unexplained) = (CONVINCING * cost(energies), None, energies);
             for at in 0..known {
-                let left = [0, 1].map(|part| (energies[part] - dots[part][tile * known + at].max(0.0).powi(2)).max(0.0));
+                let left =
+                    [0, 1].map(|part| (energies[part] - dots[part][tile * known + at].max(0.0).powi(2)).max(0.0));
                 if cost(left) < least {
                     (least, index, unexplained) = (cost(left), Some(at), left);
                 }

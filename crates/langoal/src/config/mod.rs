@@ -235,7 +235,8 @@ impl Config {
 
     /// The complete config as TOML, which [`Settings::with_file`] reads back. A URL loses its credentials and query.
     pub fn to_toml(&self) -> Result<String> {
-        toml::to_string(&self.without_secrets()).map_err(|error| Error::Config(format!("cannot write the config: {error}")))
+        toml::to_string(&self.without_secrets())
+            .map_err(|error| Error::Config(format!("cannot write the config: {error}")))
     }
 
     /// The device that `device` names. If the build lacks it, the error names the cargo feature.

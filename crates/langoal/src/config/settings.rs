@@ -47,7 +47,9 @@ pub struct Settings {
 
 fn flatten(prefix: &str, value: Value, keys: &mut Keys) {
     match value {
-        Value::Object(table) => table.into_iter().for_each(|(key, value)| flatten(&format!("{prefix}{key}."), value, keys)),
+        Value::Object(table) => {
+            table.into_iter().for_each(|(key, value)| flatten(&format!("{prefix}{key}."), value, keys))
+        }
         value => _ = keys.insert(spelt(prefix.trim_end_matches('.')), value),
     }
 }
@@ -78,7 +80,8 @@ fn readings(given: &Value) -> Vec<Value> {
     let text = given.as_str().map_or_else(|| given.to_string(), |text| text.trim().into());
     let (word, digits) = (text.to_lowercase(), text.replace('_', ""));
     let number = digits.parse::<f64>().ok().filter(|number| number.is_finite());
-    let count = number.filter(|number| number.fract() == 0.0 && (0.0..1e15).contains(number)).map(|number| number as u64);
+    let count =
+        number.filter(|number| number.fract() == 0.0 && (0.0..1e15).contains(number)).map(|number| number as u64);
     let unquoted = ['"', '\''].iter().find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote));
     let readings = [
         digits.parse::<u64>().ok().or(count).map(Value::from),
@@ -193,10 +196,12 @@ impl Config {
     /// Refuses `next` if it differs in a key that a run cannot change.
     pub(crate) fn allows(&self, next: &Self) -> Result<()> {
         let (old, new) = (keys_of(self)?, keys_of(next)?);
-        let may_change = |key: &str| CHANGEABLE.iter().any(|name| key == *name || name.ends_with('.') && key.starts_with(name));
+        let may_change =
+            |key: &str| CHANGEABLE.iter().any(|name| key == *name || name.ends_with('.') && key.starts_with(name));
         let changed = old.iter().filter(|(key, value)| new[*key] != **value && !may_change(key));
         let shown = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
-        let changes: Vec<_> = changed.map(|(key, was)| format!("{key} (was {}, now {})", shown(was), shown(&new[key]))).collect();
+        let changes: Vec<_> =
+            changed.map(|(key, was)| format!("{key} (was {}, now {})", shown(was), shown(&new[key]))).collect();
         Error::require(changes.is_empty(), || {
             format!("a run that has begun cannot change {}; train in another folder", changes.join(", "))
         })

@@ -14,7 +14,8 @@ pub fn task(config: &Config) -> Result<Task> {
     let textures = textures(config)?;
     let renderer = || Renderer::new(&crafter_env::Config::default(), &textures).map_err(Error::env);
     let renderer = (config.obs == Obs::Pixels).then(renderer).transpose()?;
-    let make = move || Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone() });
+    let make =
+        move || Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone() });
     Ok(Task::new(make).with_guide(|config| Ok(super::guide(&config.guide, config.seed, &config.open_device()?)?)))
 }
 
@@ -26,15 +27,18 @@ pub fn textures(config: &Config) -> Result<Textures> {
 
 /// A picture of an observation of [`task`], real or predicted. A frame is given as it is, and `renderer` draws symbols.
 pub fn picture(observation: &Observation, renderer: &Renderer) -> Result<Picture> {
-    let field = |name| observation.bytes(name).ok_or_else(|| Error::Config(format!("a Crafter observation has a `{name}`")));
+    let field =
+        |name| observation.bytes(name).ok_or_else(|| Error::Config(format!("a Crafter observation has a `{name}`")));
     if let Some(pixels) = observation.bytes("image") {
         return Picture::new(crafter_env::Config::default().size, pixels.into()).map_err(Error::env);
     }
     let cells = field("map")?.iter().map(|&id| Cell::from_index(id.into())).collect::<Result<_, _>>();
-    let (mut view, single) = (SymbolicView::new(cells.map_err(Error::env)?), |name| field(name).map(|ids| ids.first().copied()));
+    let (mut view, single) =
+        (SymbolicView::new(cells.map_err(Error::env)?), |name| field(name).map(|ids| ids.first().copied()));
     view.inventory.iter_mut().zip(field("inventory")?).for_each(|(count, seen)| *count = *seen);
     let heading = single("heading")?.unwrap_or(ASLEEP);
-    (view.sleeping, view.facing) = (heading == ASLEEP, Direction::from_index(heading.into()).unwrap_or(Direction::Down));
+    (view.sleeping, view.facing) =
+        (heading == ASLEEP, Direction::from_index(heading.into()).unwrap_or(Direction::Down));
     view.daylight = f64::from(single("light")?.unwrap_or(0) + 1) / LIGHT_LEVELS as f64;
     let mut pixels = vec![0; renderer.frame_len()];
     renderer.draw_symbolic(&view, &mut pixels).and_then(|()| Picture::new(renderer.size(), pixels)).map_err(Error::env)
@@ -53,7 +57,10 @@ impl Env for Crafter {
         let space = match self.renderer {
             Some(_) => Space::new().with("image", Field::Image { width, height, channels: 3 }),
             None => Space::new()
-                .with("map", Field::Grid { width: columns, height: rows, classes: Cell::COUNT, heading: Some("heading".into()) })
+                .with(
+                    "map",
+                    Field::Grid { width: columns, height: rows, classes: Cell::COUNT, heading: Some("heading".into()) },
+                )
                 .with("heading", Field::Categorical { slots: 1, classes: Direction::COUNT + 1 })
                 .with("light", Field::Counts { slots: 1, levels: LIGHT_LEVELS })
                 .with("inventory", Field::Counts { slots: Item::COUNT, levels: usize::from(Item::MAX) + 1 }),
@@ -90,7 +97,11 @@ impl Env for Crafter {
         let [columns, rows] = game.config().grid();
         let light = ((game.daylight() * LIGHT_LEVELS as f64) as usize).min(LIGHT_LEVELS - 1);
         Ok(Observation::new()
-            .with_bytes("map", &[rows, columns], game.cells_in_view().map(|cell| cell.index() as u8).collect::<Vec<_>>())
+            .with_bytes(
+                "map",
+                &[rows, columns],
+                game.cells_in_view().map(|cell| cell.index() as u8).collect::<Vec<_>>(),
+            )
             .with_bytes("heading", &[1], [if game.is_sleeping() { ASLEEP } else { game.facing().index() as u8 }])
             .with_bytes("light", &[1], [light as u8])
             .with_bytes("inventory", &[Item::COUNT], game.inventory()))

@@ -55,7 +55,9 @@ fn begun_with(folder: &Path) -> Result<Option<Config>> {
     let has_lines = |name: &&str| folder.join(name).metadata().is_ok_and(|file| file.len() > 0);
     match (folder.join(CONFIG), LOGS.iter().any(has_lines) || !store::list(folder).is_empty()) {
         (_, false) => Ok(None),
-        (path, true) if path.exists() => Settings::new().with_file(&path)?.config().map(Some).map_err(|e| Error::damaged(&path, e)),
+        (path, true) if path.exists() => {
+            Settings::new().with_file(&path)?.config().map(Some).map_err(|e| Error::damaged(&path, e))
+        }
         _ => Err(Error::damaged(folder, "it holds logs but no config.toml, so it is not a run to resume")),
     }
 }
@@ -77,7 +79,8 @@ fn restore(trainer: &mut Trainer, run: &Path, folder: &Path, manifest: &Manifest
     manifest.read(folder, DESCRIPTION)?;
     let (guide, mut tensors) = (manifest.read(folder, GUIDE)?, fused_nn::NamedTensors::new());
     for name in [WEIGHTS, OPTIMIZER] {
-        let loaded = candle_core::safetensors::load_buffer(&manifest.read(folder, name)?, trainer.agent().backend().device());
+        let loaded =
+            candle_core::safetensors::load_buffer(&manifest.read(folder, name)?, trainer.agent().backend().device());
         tensors.extend(loaded.map_err(|error| Error::damaged(folder, error))?);
     }
     let mut chunks = Vec::new();
@@ -118,11 +121,14 @@ impl Run {
         })?;
         let ((lengths, segments), skipped) = found.map(|found| (found.content, found.skipped)).unwrap_or_default();
         let done = trainer.step().min(before.map_or(0, |before| before.steps));
-        Error::require(config.steps >= done, || format!("steps ({}) is below the {done} that the run has taken", config.steps))?;
+        Error::require(config.steps >= done, || {
+            format!("steps ({}) is below the {done} that the run has taken", config.steps)
+        })?;
 
         let mut warnings = Vec::new();
         for (damaged, warning) in skipped {
-            let aside = damaged.with_file_name(format!("damaged-{}", damaged.file_name().unwrap_or_default().display()));
+            let aside =
+                damaged.with_file_name(format!("damaged-{}", damaged.file_name().unwrap_or_default().display()));
             let _ = fs::remove_dir_all(&aside);
             fs::rename(&damaged, aside).map_err(Error::io("move", &damaged))?;
             warnings.push(warning);

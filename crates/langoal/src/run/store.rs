@@ -82,7 +82,8 @@ pub fn list(run: &Path) -> Vec<(u64, PathBuf)> {
         let number = entry.file_name().to_str()?.split_once("-step-")?.0.parse().ok()?;
         Some((number, entry.path()))
     };
-    let mut found: Vec<_> = fs::read_dir(run.join(CHECKPOINTS)).into_iter().flatten().flatten().filter_map(numbered).collect();
+    let mut found: Vec<_> =
+        fs::read_dir(run.join(CHECKPOINTS)).into_iter().flatten().flatten().filter_map(numbered).collect();
     found.sort_by(|a, b| b.cmp(a));
     found
 }
@@ -122,7 +123,10 @@ pub fn save(run: &Path, step: u64, contents: &[(&str, Vec<u8>)], replay: &[Segme
         let _ = fs::remove_dir_all(&partial);
         fs::create_dir_all(&partial).map_err(Error::io("write", &partial))?;
         let files = contents.iter().map(|(name, bytes)| Entry::write(&partial, name, bytes)).collect::<Result<_>>()?;
-        files::write(&partial.join(MANIFEST), &files::json(&Manifest { version: VERSION, step, files, replay: replay.into() })?)?;
+        files::write(
+            &partial.join(MANIFEST),
+            &files::json(&Manifest { version: VERSION, step, files, replay: replay.into() })?,
+        )?;
         files::sync_folder(&partial);
         let named = parent.join(format!("{number:06}-step-{step}"));
         fs::rename(&partial, &named).map_err(Error::io("write", &named))
@@ -132,10 +136,17 @@ pub fn save(run: &Path, step: u64, contents: &[(&str, Vec<u8>)], replay: &[Segme
 
     // What cannot be removed now costs only room, and is tried again next time.
     older.iter().skip(KEPT - 1).for_each(|(_, folder)| _ = fs::remove_dir_all(folder));
-    let manifests = list(run).into_iter().map(|(_, folder)| files::read_json::<Manifest>(&folder.join(MANIFEST), VERSION));
-    let needed: Vec<String> = manifests.flatten().flat_map(|manifest| manifest.replay).map(|segment| segment.file.name).collect();
+    let manifests =
+        list(run).into_iter().map(|(_, folder)| files::read_json::<Manifest>(&folder.join(MANIFEST), VERSION));
+    let needed: Vec<String> =
+        manifests.flatten().flat_map(|manifest| manifest.replay).map(|segment| segment.file.name).collect();
     for entry in fs::read_dir(run.join(REPLAY)).into_iter().flatten().flatten() {
-        if !replay.iter().map(|segment| &segment.file.name).chain(&needed).any(|name| entry.file_name() == name.as_str()) {
+        if !replay
+            .iter()
+            .map(|segment| &segment.file.name)
+            .chain(&needed)
+            .any(|name| entry.file_name() == name.as_str())
+        {
             let _ = fs::remove_file(entry.path());
         }
     }

@@ -49,16 +49,20 @@ fn memory(agent: &Agent) -> f64 {
     let number = |size: usize| size as f64;
     let (deter, hidden, stoch) = (number(model.deter), number(model.hidden), number(model.stoch()));
     let pixels = space.image().map_or(0.0, |image| number(image.height * image.width));
-    let (image, plain) = (space.image().map_or(0.0, |image| number(image.values())), number(space.codes() + 4 * space.dense()));
-    let logits: f64 = space.fields().iter().map(|(_, field)| number(field.values() * field.classes().unwrap_or(1))).sum();
+    let (image, plain) =
+        (space.image().map_or(0.0, |image| number(image.values())), number(space.codes() + 4 * space.dense()));
+    let logits: f64 =
+        space.fields().iter().map(|(_, field)| number(field.values() * field.classes().unwrap_or(1))).sum();
     // A parameter has a value, two packed copies, two moments and a gradient, and is copied to be saved.
     let mut floats = 9.0 * number(agent.parameters());
     let convolutions = 8.0 * pixels * number(model.conv_depth);
     let decision = plain + image + 6.0 * deter + 3.0 * stoch + 4.0 * number(policy.worker.bins + agent.spec.actions);
-    let learning = 8.0 * number(policy.worker.hidden * policy.worker.layers) + if model.copy { convolutions } else { 0.0 };
+    let learning =
+        8.0 * number(policy.worker.hidden * policy.worker.layers) + if model.copy { convolutions } else { 0.0 };
     let rollout = number(train.envs) * number(train.rollout);
     if agent.policy.is_some() {
-        floats += rollout * (decision + if train.worker_real { learning / number(train.real.minibatches) } else { 0.0 });
+        floats +=
+            rollout * (decision + if train.worker_real { learning / number(train.real.minibatches) } else { 0.0 });
     }
     let mut stored = 0.0;
     if agent.model.is_some() {
@@ -75,7 +79,7 @@ fn memory(agent: &Agent) -> f64 {
 
 /// `agent` only counts its parameters.
 pub(super) fn refuse_if_too_large(agent: &Agent) -> Result<()> {
-    let mut system = sysinfo::System::new();
+    let Ok(mut system) = sysinfo::System::new() else { return Ok(()) };
     system.refresh_memory();
     let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as f64;
     let needed = memory(agent);

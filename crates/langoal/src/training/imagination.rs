@@ -63,7 +63,8 @@ impl Dream<'_> {
         let cosines = to_vec::<f32>(&Pass::inference(backend).project(&goals, &table)?)?;
         let (goals, reached) = (to_vec::<f32>(&goals)?, to_vec::<f32>(&Tensor::cat(&self.reached, 0)?)?);
         let is_open = |row: &Row, class: usize| row.spent >> class & 1 == 0 && class != usize::from(words.nothing());
-        let mut open: Vec<f32> = rows.iter().flat_map(|row| (0..captions).map(move |class| f32::from(is_open(row, class)))).collect();
+        let mut open: Vec<f32> =
+            rows.iter().flat_map(|row| (0..captions).map(move |class| f32::from(is_open(row, class)))).collect();
         let mut rewards = vec![0.0; config.train.horizon * batch];
         for (at, reached) in reached.chunks_exact(reached.len() / (self.reached.len() * batch)).enumerate() {
             let (t, row) = ((at / batch + 1) * span - 1, at % batch);
@@ -98,7 +99,8 @@ pub(crate) fn imagine(
     let (config, backend, batch) = (&agent.config, agent.backend(), rows.len());
     let horizon = config.train.horizon;
     let noise = &Noise::new((horizon + 1) * batch * (config.model.latents + policy.draws() + 1), rng, backend)?;
-    let mut hide = |_| backend.matrix(rows.iter().map(|_| f32::from(rng.random::<f32>() < config.language.hide)).collect(), batch);
+    let mut hide =
+        |_| backend.matrix(rows.iter().map(|_| f32::from(rng.random::<f32>() < config.language.hide)).collect(), batch);
     let recalled = || replay::flags(rows.iter().map(|row| row.recall), agent.spec.deeds.len(), agent);
     let mut dream = Dream {
         agent,
@@ -118,7 +120,8 @@ pub(crate) fn imagine(
     let context = agent.recalls().then(|| Tensor::cat(&dream.recalls[..horizon], 0)).transpose()?;
     let outcomes = model.outcomes(&State::stack(&states[1..])?, context.as_ref())?;
     let mut rollout = Rollout::default();
-    rollout.guidance = agent.senses.words.as_ref().map(|words| dream.guidance(words, rows)).transpose()?.unwrap_or_default();
+    rollout.guidance =
+        agent.senses.words.as_ref().map(|words| dream.guidance(words, rows)).transpose()?.unwrap_or_default();
     (rollout.steps, rollout.rewards, rollout.continues) = (dream.steps, outcomes.rewards, outcomes.continues);
     Ok(rollout)
 }

@@ -22,8 +22,8 @@ use crate::env::Adviser;
 use crate::lane::Row;
 use crate::{Agent, Config, Error, Evaluation, Result, Task};
 pub use estimate::Estimate;
-pub use progress::{Iteration, Progress};
 use progress::Tally;
+pub use progress::{Iteration, Progress};
 use replay::{Chunk, Latents, Replay};
 pub use workload::Workload;
 
@@ -79,8 +79,18 @@ impl Trainer {
             adviser,
             arena: Arena::new(task, &agent, config.train.envs, Mode::Train, config.seed)?,
             replay: Replay::new(config, agent.spec.deeds.len()),
-            model_optimizer: agent.model.as_ref().map(optimizer).transpose().map_err(Error::in_table("train.optimizer"))?,
-            policy_trainer: agent.policy.as_ref().map(PolicyTrainer::new).transpose().map_err(Error::in_table("policy"))?,
+            model_optimizer: agent
+                .model
+                .as_ref()
+                .map(optimizer)
+                .transpose()
+                .map_err(Error::in_table("train.optimizer"))?,
+            policy_trainer: agent
+                .policy
+                .as_ref()
+                .map(PolicyTrainer::new)
+                .transpose()
+                .map_err(Error::in_table("policy"))?,
             agent,
             updates: 0,
             rng: generator(config.seed, "learning"),
@@ -159,7 +169,8 @@ impl Trainer {
     fn update(&mut self) -> Result<()> {
         let batch = self.learn_world_model()?;
         let config = &self.agent.config;
-        let imagines = self.updates >= config.train.imagine_after && (config.policy.hierarchy || config.train.worker_imagined);
+        let imagines =
+            self.updates >= config.train.imagine_after && (config.policy.hierarchy || config.train.worker_imagined);
         let experiences = if imagines { self.imagine(&batch)? } else { Vec::new() };
         if let (Some(policy), Some(trainer)) = (&self.agent.policy, &mut self.policy_trainer) {
             let (train, rng) = (&self.agent.config.train, &mut self.rng);

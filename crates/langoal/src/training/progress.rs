@@ -100,7 +100,8 @@ impl Trainer {
     pub(super) fn close_iteration(&mut self) -> Iteration {
         let episodes = self.release_episodes();
         let sums = std::mem::take(&mut self.tally.sums);
-        let mut metrics: BTreeMap<_, _> = sums.into_iter().map(|(key, (sum, count))| (key, sum / f64::from(count))).collect();
+        let mut metrics: BTreeMap<_, _> =
+            sums.into_iter().map(|(key, (sum, count))| (key, sum / f64::from(count))).collect();
         let (recent, goals) = (self.progress().recent, std::mem::take(&mut self.arena.play.goals));
         let measures = [
             ("episode/reward", recent.episodes > 0, recent.reward),
@@ -126,7 +127,10 @@ impl Trainer {
             recent: Scores::of(&self.tally.recent, &self.agent.spec.deeds),
             goal: play.senses.words.as_ref().zip(goal).map(|(words, &goal)| words.text(goal).into()),
             elapsed,
-            remaining: Duration::try_from_secs_f64(elapsed.as_secs_f64() * steps.saturating_sub(step) as f64 / taken as f64).ok(),
+            remaining: Duration::try_from_secs_f64(
+                elapsed.as_secs_f64() * steps.saturating_sub(step) as f64 / taken as f64,
+            )
+            .ok(),
         }
     }
 }

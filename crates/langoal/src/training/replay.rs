@@ -77,12 +77,15 @@ impl Latents {
 /// A row of `width` zeros and ones for each mask.
 pub(crate) fn flags(masks: impl ExactSizeIterator<Item = u64>, width: usize, agent: &Agent) -> Result<Tensor> {
     let rows = masks.len();
-    Ok(agent.backend().matrix(masks.flat_map(|mask| (0..width).map(move |bit| (mask >> bit & 1) as f32)).collect(), rows)?)
+    Ok(agent
+        .backend()
+        .matrix(masks.flat_map(|mask| (0..width).map(move |bit| (mask >> bit & 1) as f32)).collect(), rows)?)
 }
 
 /// The embedding of each row's goal, for a guided agent.
 pub(crate) fn goals(rows: &[Row], agent: &Agent) -> Result<Option<Tensor>> {
-    let values = agent.senses.words.as_ref().map(|words| rows.iter().flat_map(|row| words.embedding(row.goal)).copied());
+    let values =
+        agent.senses.words.as_ref().map(|words| rows.iter().flat_map(|row| words.embedding(row.goal)).copied());
     Ok(values.map(|values| agent.backend().matrix(values.collect(), rows.len())).transpose()?)
 }
 

@@ -53,7 +53,9 @@ impl Trainer {
     /// The optimizers, slow critics and scales, and the agent's memory of the episodes under way.
     pub(crate) fn tensors(&self) -> Result<NamedTensors> {
         let mut tensors = self.arena.mind.tensors();
-        tensors.extend(self.model_optimizer.as_ref().map(|optimizer| optimizer.tensors()).transpose()?.unwrap_or_default());
+        tensors.extend(
+            self.model_optimizer.as_ref().map(|optimizer| optimizer.tensors()).transpose()?.unwrap_or_default(),
+        );
         tensors.extend(self.policy_trainer.as_ref().map(|trainer| trainer.tensors()).transpose()?.unwrap_or_default());
         Ok(tensors)
     }
@@ -73,7 +75,8 @@ impl Trainer {
         self.agent.senses = state.play.senses.clone();
         self.began = (std::time::Instant::now(), state.play.step);
         self.pool.install(|| self.arena.restore(state.play, Mind::from_tensors(tensors)))?;
-        (self.updates, self.rng, self.tally, self.replay.first) = (state.updates, state.rng, state.tally, state.first_chunk);
+        (self.updates, self.rng, self.tally, self.replay.first) =
+            (state.updates, state.rng, state.tally, state.first_chunk);
         let kept = chunks.filter(|(number, _)| *number >= state.first_chunk);
         kept.zip(state.latents).for_each(|((_, chunk), latents)| self.replay.add(chunk, latents));
         Ok(())
