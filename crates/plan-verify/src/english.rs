@@ -66,6 +66,15 @@ pub(crate) fn is_grammar(word: &str) -> bool {
     GRAMMAR.iter().any(|class| class.has(word))
 }
 
+/// Whether a verb is in the past tense, which reports a deed and proposes none.
+pub(crate) fn is_past(verb: &str) -> bool {
+    const IRREGULAR: Class = Class(
+        "ate eaten bought broke broken brought built caught drank drunk dug found fought gave given got gotten grew \
+         grown laid made slain slept slew sold struck taken threw thrown took went woke woken",
+    );
+    verb.ends_with("ed") || IRREGULAR.has(verb)
+}
+
 /// A positive count, also as `x3` or `3x`.
 pub(crate) fn is_count(word: &str) -> bool {
     word.trim_matches('x').parse::<u64>().is_ok_and(|count| count > 0)

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::phrase::{self, Misreading};
-use crate::{Domain, Goal, Reason, State, Verdict};
+use crate::{Domain, Goal, Reason, State, Verdict, english};
 
 /// Whatever a [`Similarity`] fails with.
 pub type SimilarityError = Box<dyn std::error::Error + Send + Sync>;
@@ -137,8 +137,10 @@ impl Verifier {
             // One unknown word only: two guesses can turn almost anything into a goal.
             if let Some(word) = settled.iter_mut().find(|word| !lexicon.knows(word)) {
                 let (known, similarity) = nearest(measure.as_ref(), word, &lexicon.vocabulary)?;
-                if similarity >= *threshold {
-                    word.clone_from(&lexicon.vocabulary[known]);
+                let known = &lexicon.vocabulary[known];
+                let is_report = english::is_past(word) && lexicon.verbs.iter().any(|verbs| verbs.contains(known));
+                if similarity >= *threshold && !is_report {
+                    word.clone_from(known);
                     if let Ok(goal) = phrase::read(lexicon, &settled) {
                         return Ok(goal);
                     }

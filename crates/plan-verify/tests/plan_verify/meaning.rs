@@ -10,10 +10,11 @@ fn meaning(verifier: &Verifier, text: &str) -> Option<String> {
     verifier.check(text, &State::new()).goal
 }
 
-/// Finds "frittata" like "omelette", and everything about omelettes like making one.
+/// Finds "frittata" like "omelette", some verbs like "cook", and everything about omelettes like making one.
 fn similarity(text: &str, candidates: &[String]) -> Result<Vec<f32>, SimilarityError> {
     let alike = |candidate: &String| match candidate.as_str() {
         "omelette" => text == "frittata",
+        "cook" => ["cooked", "made", "poach"].contains(&text),
         "make omelette" => text.contains("omelette"),
         _ => false,
     };
@@ -87,7 +88,10 @@ fn similarity_settles_unknown_words_only() {
     assert_eq!(meaning(&verifier(), "cook a frittata"), None);
     assert_eq!(meaning(&settling, "cook a frittata").as_deref(), Some("make_omelette"));
     assert_eq!(meaning(&verifier().with_similarity(similarity, 0.9), "cook a frittata"), None);
-    for text in ["never cook a frittata", "wash a frittata", "light the omelette"] {
+    assert_eq!(meaning(&settling, "poach an omelette").as_deref(), Some("make_omelette"));
+    for text in
+        ["I cooked an omelette", "I made an omelette", "never cook a frittata", "wash a frittata", "light the omelette"]
+    {
         assert_eq!(meaning(&settling, text), None, "{text}");
     }
 }
