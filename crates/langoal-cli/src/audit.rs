@@ -48,7 +48,7 @@ pub struct Args {
     /// The most corrections for each state
     #[arg(long, value_name = "N", default_value_t = GuideConfig::default().rounds)]
     rounds: usize,
-    /// What a correction says: reasons (what the goal lacks) or options (that, and the feasible goals)
+    /// What a correction says: reasons (what the goal lacks, and which goals supply it) or options (feasible goals)
     #[arg(long, default_value_t)]
     cues: Cues,
     /// Do not have a local model rank the feasible goals when corrections fail

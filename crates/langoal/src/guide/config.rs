@@ -30,9 +30,9 @@ pub enum GuideKind {
 #[serde(rename_all = "lowercase", try_from = "String")]
 #[non_exhaustive]
 pub enum Cues {
-    /// What each goal lacks, as in LLMV-AgE's §2.3.
+    /// What each goal lacks and which goals supply it, as in LLMV-AgE's §2.3. Those may be infeasible too.
     Reasons,
-    /// That, and feasible goals for the model to choose from.
+    /// What each goal lacks, and feasible goals for the model to choose from.
     #[default]
     Options,
 }

@@ -4,6 +4,7 @@
 
 mod config;
 mod counts;
+mod cues;
 mod memory;
 mod model;
 mod wording;

@@ -8,9 +8,10 @@ use plan_verify::{CorrectionConfig, Corrector, Goal, State, Verifier};
 use serde::{Deserialize, Serialize};
 
 use super::counts::{Counts, Judged, Source, load_state, save_state};
+use super::cues::correction;
 use super::memory::{Answer, Facts, Memory};
-use super::wording::{Coarsener, options, reasons, spoken};
-use super::{Cues, Guide, GuideConfig, GuideError, GuideKind};
+use super::wording::{Coarsener, spoken};
+use super::{Guide, GuideConfig, GuideError, GuideKind};
 use crate::Scene;
 
 const STATE_FORMAT: &str = "language-model guide, version 1";
@@ -237,16 +238,8 @@ impl ModelGuide {
         dialogue.corrector.answer(&dialogue.proposals);
         let Some(cue) = dialogue.corrector.cue() else { return };
         let Question { situation, state, .. } = question;
-        match self.config.cues {
-            Cues::Options => {
-                dialogue.conversation = self.prompt.ask(options(self.verifier.domain(), cue, situation, state))
-            }
-            Cues::Reasons => {
-                // The reply goes back in its tidy form: a model that rambled is not shown that it may.
-                let verdicts = self.verifier.check_each(&dialogue.proposals, state);
-                dialogue.conversation.follow_up(self.prompt.reply(&dialogue.proposals), reasons(&verdicts));
-            }
-        }
+        let correction = correction(self.config.cues, self.verifier.domain(), cue, situation, state);
+        dialogue.conversation = self.prompt.ask(correction);
     }
 
     fn conclude(&self, dialogue: Dialogue, question: &Question) -> Answer {

@@ -1,9 +1,9 @@
-//! What a model is told: a scene made coarse so that it recurs, and the verifier's cues.
+//! What a model is told: a scene made coarse so that it recurs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use lang_guide::Situation;
-use plan_verify::{Cue, Domain, Goal, State, Step, Verdict};
+use plan_verify::{Domain, Goal, State};
 
 use crate::Scene;
 
@@ -78,47 +78,7 @@ impl Coarsener {
     }
 }
 
-/// The follow-up that says what each goal of the last answer lacks, and no more.
-pub(super) fn reasons(verdicts: &[Verdict]) -> String {
-    let lines: String =
-        verdicts.iter().map(|verdict| format!("Cannot {}: {}.\n", verdict.text, verdict.explain())).collect();
-    format!("{}Choose another goal.", if lines.is_empty() { "That names no goal.\n" } else { &lines })
-}
-
-/// A new question that offers feasible goals. Small models repeat whatever they have just said or read, so it leaves
-/// out their answer and the unreached goals, and after the first correction even the rejected goals.
-pub(super) fn options(domain: &Domain, cue: &Cue, situation: &Situation, state: &State) -> String {
-    let mut lines = vec![situation.surroundings()];
-    if cue.round == 1 {
-        let line = |verdict: &Verdict| Some(format!("You cannot {}: {}.", verdict.text, verdict.reasons.first()?));
-        lines.extend(cue.rejected.iter().filter_map(line));
-    }
-    let mut goals = worthwhile(domain, cue, situation, state);
-    // A question that has failed is not put again word for word.
-    let turn = cue.round.saturating_sub(2).checked_rem(goals.len()).unwrap_or(0);
-    goals.rotate_left(turn);
-    lines.push(format!("Possible goals: {}", goals.join(", ")));
-    lines.join("\n")
-}
-
-/// The feasible goals that restore a low vital, are unreached, or lead to a rejected goal; if none does, all of them.
-fn worthwhile(domain: &Domain, cue: &Cue, situation: &Situation, state: &State) -> Vec<String> {
-    let routes = cue.rejected.iter().filter_map(|verdict| domain.steps_to(verdict.goal.as_ref()?, state).ok());
-    let steps: Vec<Step> = routes.flatten().collect();
-    let is_step =
-        |goal: &Goal| steps.iter().any(|step| matches!(step, Step::Achieve { goal: name } if *name == goal.name));
-    let restores = |goal: &Goal| goal.recipe.gives.keys().any(|item| situation.status.contains(&low(item)));
-    let motive =
-        |goal: &Goal| [restores(goal), !state.has_achieved(&goal.name), is_step(goal)].iter().position(|&holds| holds);
-
-    let mut goals = domain.feasible(state);
-    if goals.iter().any(|goal| motive(goal).is_some()) {
-        goals.retain(|goal| motive(goal).is_some());
-        goals.sort_by_key(|goal| motive(goal));
-    }
-    goals.into_iter().map(Goal::phrase).collect()
-}
-
-fn low(vital: &str) -> String {
+/// The status of a vital that is low.
+pub(super) fn low(vital: &str) -> String {
     format!("low {}", spoken(vital))
 }

@@ -126,11 +126,11 @@ fn rejected_goals_go_back_together_with_the_feasible_ones() {
 }
 
 #[test]
-fn reasons_alone_give_no_answer_away() {
+fn reasons_name_the_missing_goals_and_not_the_feasible_ones() {
     let (mut guide, calls) = guide(&config(|config| config.cues = Cues::Reasons), says(["build chair", "draw water"]));
     assert_eq!(guide.advise(&[scene(1, "well bench")]).unwrap(), [["draw water"]]);
     let cue = last(&calls.lock().unwrap()[1][0]).to_owned();
-    assert!(cue.contains("need 2 log, have 1") && !cue.contains("water"), "{cue}");
+    assert!(cue.contains("need 2 log, have 1") && cue.contains("chop tree") && !cue.contains("water"), "{cue}");
 }
 
 #[test]
