@@ -4,3 +4,7 @@
 mod crafter_goals;
 mod model_guide;
 mod similarity;
+mod learning;
+mod settings;
+mod toys;
+mod training;

@@ -1,0 +1,146 @@
+//! Imagination, updates and acting, with our kernels (`fused`) and with the stock operations that GPUs run (`composed`).
+//!
+//! `scripts/jax_peer.py` turns these timings, and the work that is counted here, into the ratios of the docs.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::time::Duration;
+
+use candle_core::{Device, Tensor};
+use criterion::{BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main, measurement::WallTime};
+use fused_nn::{Backend, Matrix, generator};
+use langoal::{AgentKind, Config, Observation, Preset, Result, TextEncoder, Workload, crafter};
+use rand::Rng;
+use rayon::prelude::*;
+
+/// A unit vector drawn from each text, so that the benchmarks need no download. The networks' shapes are the same.
+struct Drawn;
+
+impl TextEncoder for Drawn {
+    fn dim(&self) -> usize {
+        384
+    }
+
+    fn encode(&self, texts: &[&str]) -> lang_guide::Result<Vec<Vec<f32>>> {
+        let signs = |text| generator(0, text).random_iter::<bool>().take(384);
+        Ok(texts.iter().map(|text| signs(text).map(|plus| if plus { 1.0 } else { -1.0 } / 384f32.sqrt()).collect()).collect())
+    }
+}
+
+fn cpu() -> Config {
+    Config::new(Preset::Cpu, AgentKind::Langoal)
+}
+
+/// About ten times the parameters.
+fn large() -> Config {
+    let mut config = cpu();
+    (config.model.deter, config.model.hidden, config.model.latents, config.model.classes) = (1536, 1024, 32, 16);
+    (config.policy.worker.hidden, config.policy.manager.hidden, config.policy.goals.hidden) = (1024, 512, 512);
+    config
+}
+
+fn workload(config: &Config) -> Workload {
+    let task = crafter::task(config).expect("the built-in tiles load").with_encoder(Drawn);
+    Workload::new(&task, config).expect("the config is sound")
+}
+
+fn group<'a>(criterion: &'a mut Criterion, name: &str, elements: usize) -> BenchmarkGroup<'a, WallTime> {
+    let mut group = criterion.benchmark_group(name);
+    group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(elements as u64));
+    group
+}
+
+/// Times `work` on both paths, and leaves the fused path's multiply-adds beside criterion's results.
+fn compare(criterion: &mut Criterion, name: &str, config: &Config, elements: usize, work: fn(&mut Workload) -> Result<()>) {
+    let mut group = group(criterion, name, elements);
+    for (path, fused) in [("fused", true), ("composed", false)] {
+        let (mut config, mut built) = (config.clone(), None);
+        config.fused = fused;
+        group.bench_function(path, |bencher| {
+            let workload = built.get_or_insert_with(|| workload(&config));
+            bencher.iter(|| work(workload).expect("training goes on"));
+        });
+        if let Some(workload) = built.as_mut().filter(|_| fused) {
+            let before = workload.multiply_adds();
+            work(workload).expect("training goes on");
+            let (done, parameters) = (workload.multiply_adds() - before, workload.trainer().agent().parameters());
+            let settings = config.to_toml().expect("the config is sound");
+            let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.toml"));
+            std::fs::write(file, format!("multiply_adds = {done}\nparameters = {parameters}\n{settings}")).expect("target is writable");
+        }
+    }
+}
+
+/// In imagined steps.
+fn imagination(criterion: &mut Criterion) {
+    let with_starts = |starts| {
+        let mut config = cpu();
+        config.train.starts = starts;
+        (format!("imagination_batch_{starts}"), config)
+    };
+    let sizes = [("imagination".into(), cpu()), ("imagination_large".into(), large())];
+    for (name, config) in sizes.into_iter().chain([16, 128, 1024].map(with_starts)) {
+        compare(criterion, &name, &config, config.train.starts * config.train.horizon, Workload::imagine);
+    }
+}
+
+/// In replayed steps.
+fn update(criterion: &mut Criterion) {
+    for (name, config) in [("update", cpu()), ("update_large", large())] {
+        compare(criterion, name, &config, config.train.batch * config.train.length, Workload::update);
+    }
+}
+
+/// The fused update on one thread, and with ten times the batch or the length.
+fn scaling(criterion: &mut Criterion) {
+    let [mut one_thread, mut wide, mut long] = [cpu(), cpu(), cpu()];
+    one_thread.threads = 1;
+    (wide.train.batch, wide.train.starts) = (10 * wide.train.batch, 10 * wide.train.starts);
+    (long.train.length, long.train.starts) = (10 * long.train.length, 10 * long.train.starts);
+    long.train.rollout = long.train.length;
+    for (name, config) in [("one_thread", one_thread), ("batch_x10", wide), ("length_x10", long)] {
+        let mut built = None;
+        group(criterion, "update_scaling", config.train.batch * config.train.length).bench_function(name, |bencher| {
+            let workload = built.get_or_insert_with(|| workload(&config));
+            bencher.iter(|| workload.update().expect("training goes on"));
+        });
+    }
+}
+
+/// One action from one frame: codebook, world model, manager every eighth step, and worker.
+fn act(criterion: &mut Criterion) {
+    let game = crafter_env::Game::new(Default::default(), 0).expect("the default config is sound");
+    let renderer = crafter_env::Renderer::new(game.config(), &crafter_env::Textures::built_in());
+    let frame = renderer.and_then(|renderer| renderer.picture(&game)).expect("the default config is sound");
+    let observation = Observation::new().with_bytes("image", &[frame.height, frame.width, 3], frame.pixels);
+    let mut group = group(criterion, "act", 1);
+    for (path, fused) in [("fused", true), ("composed", false)] {
+        let (mut config, mut built) = (cpu(), None);
+        config.fused = fused;
+        group.bench_function(path, |bencher| {
+            let mut actor = built.get_or_insert_with(|| workload(&config)).trainer().agent().actor(0);
+            bencher.iter(|| actor.act(&observation).expect("the frame fits"));
+        });
+    }
+}
+
+/// The ceiling, in floating-point operations: one large product on all threads.
+fn matmul(criterion: &mut Criterion) {
+    let (rows, depth, columns) = (1024, 512, 256);
+    let values = |count| generator(0, "matmul").random_iter::<f32>().take(count).collect::<Vec<_>>();
+    let (left, right) = (values(rows * depth), values(depth * columns));
+    let tensor = |values: &[f32], rows| Backend::composed(Device::Cpu).matrix(values.to_vec(), rows).expect("whole rows");
+    let (a, b, packed): (Tensor, Tensor, _) = (tensor(&left, rows), tensor(&right, depth), Matrix::from_columns(&right, depth));
+    let mut group = group(criterion, "matmul", 2 * rows * depth * columns);
+    group.bench_function("fused", |bencher| {
+        bencher.iter(|| left.par_chunks(depth * rows / 16).for_each(|left| drop(black_box(packed.multiply(left)))));
+    });
+    group.bench_function("composed", |bencher| bencher.iter(|| a.matmul(&b).expect("the shapes fit")));
+}
+
+criterion_group! {
+    name = benches;
+    config = Criterion::default().sample_size(10).warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(3));
+    targets = imagination, update, scaling, act, matmul
+}
+criterion_main!(benches);

@@ -1,0 +1,61 @@
+//! What the trainer learns, in worlds small enough to know the answer.
+
+use langoal::*;
+
+use crate::toys::{corridor, tiny, train};
+
+fn eager(agent: AgentKind, steps: u64) -> Config {
+    let mut config = tiny(agent);
+    (config.steps, config.eval.episodes, config.train.ratio, config.train.imagine_after) = (steps, 100, 8.0, 100);
+    (config.train.optimizer.rate, config.policy.worker.optimizer.rate) = (3e-3, 1e-3);
+    config
+}
+
+/// A random walk gets the prize in under a third of its episodes.
+#[test]
+fn a_corridor_that_pays_on_its_last_step_is_solved_by_imagination_alone() -> Result<()> {
+    for (agent, copy) in [(AgentKind::Dreamer, true), (AgentKind::Dreamer, false), (AgentKind::Langoal, true)] {
+        let mut config = eager(agent, 3000);
+        (config.train.worker_real, config.model.copy, config.policy.guidance_weight) = (false, copy, 0.0);
+        let (mut trainer, iterations) = train(&corridor(1.0, 0), &config)?;
+        assert!(!iterations.iter().any(|iteration| iteration.metrics.contains_key("worker_real/entropy")));
+        let scores = trainer.evaluate()?.plain;
+        assert!(scores.reward > 0.9, "{agent}, copy {copy}: {scores:?}");
+    }
+    Ok(())
+}
+
+/// The world pays nothing and does not show the wish, so only the guide's goal can tell which way to go.
+#[test]
+fn agents_follow_the_guide_on_its_reward_alone() -> Result<()> {
+    for agent in [AgentKind::LlmvAge, AgentKind::LangoalFlat] {
+        let mut config = eager(agent, 4000);
+        (config.train.worker_real, config.train.interval) = (agent == AgentKind::LlmvAge, 8);
+        let (mut trainer, _) = train(&corridor(0.0, 0), &config)?;
+        let scores = trainer.evaluate()?.plain;
+        assert!(scores.reached_goal > Some(0.85), "{agent}: {scores:?}");
+
+        let folder = tempfile::tempdir().expect("a folder");
+        trainer.agent().save(&folder)?;
+        let loaded = Agent::load(&folder, &Device::Cpu)?;
+        for (goal, way) in [("open door", 0), ("ring_bell", 1)] {
+            let (mut actor, mut followed) = (loaded.actor(0), 0);
+            for _ in 0..20 {
+                actor.reset();
+                actor.follow(goal, None)?;
+                followed += usize::from(actor.act(&Observation::new().with_bytes("cell", &[1], [4]))? == way);
+            }
+            assert!(followed >= 16, "{agent} went to {goal} {followed} times in 20");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_guide_cannot_be_followed_without_its_reward() -> Result<()> {
+    let mut config = eager(AgentKind::LlmvAge, 4000);
+    (config.policy.guidance_weight, config.train.interval) = (0.0, 8);
+    let scores = train(&corridor(1.0, 0), &config)?.0.evaluate()?.plain;
+    assert!(scores.reward > 0.9 && scores.reached_goal < Some(0.65), "{scores:?}");
+    Ok(())
+}

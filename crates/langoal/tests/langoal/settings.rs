@@ -1,0 +1,84 @@
+//! From what users type to a config.
+
+use langoal::*;
+use proptest::prelude::*;
+
+fn from_file(text: &str) -> Result<Settings> {
+    let file = tempfile::NamedTempFile::new().expect("a file");
+    std::fs::write(&file, text).expect("a file");
+    Settings::new().with_file(&file)
+}
+
+#[test]
+fn a_written_config_reads_back_and_does_not_undo_another_agent_or_preset() -> Result<()> {
+    for preset in [Preset::Quick, Preset::Cpu, Preset::Paper] {
+        let mut config = Config::new(preset, AgentKind::Langoal);
+        (config.seed, config.policy.discount) = (7, 0.9);
+        let settings = from_file(&config.to_toml()?)?;
+        assert_eq!(settings.config()?, config);
+        let mut other = Config::new(Preset::Cpu, AgentKind::Ellm);
+        (other.seed, other.policy.discount) = (7, 0.9);
+        assert_eq!(settings.with("agent", "ellm").with("preset", "cpu").config()?, other);
+    }
+    Ok(())
+}
+
+#[test]
+fn loose_spellings_mean_the_same() -> Result<()> {
+    let plain = from_file("agent = 'langoal-flat'\nsteps = 1000000\nfused = false\n[guide]\nkind = 'openai'\nmodel = '3'")?;
+    let loose = "\u{feff}Agent = 'LanGoal_Flat'\r\nsteps = 1e6\r\nfused = 'False'\r\nguide.kind = 'OpenAI'\r\nguide.model = 3";
+    assert_eq!(from_file(loose)?.config()?, plain.config()?);
+    assert_eq!(plain.clone().with("steps", "1_000_000").with("guide.temperature", "").config()?, plain.config()?);
+    Ok(())
+}
+
+#[test]
+fn a_wrong_setting_is_named() {
+    let cases = [
+        ("ratio", "2", "did you mean `train.ratio`?"),
+        ("eval", "2", "a table with the keys eval.episodes"),
+        ("steps", "-1", "steps cannot be \"-1\": it must be a whole number"),
+        ("train.ratio", "nan", "train.ratio cannot be"),
+        ("train.length", "7", "train.rollout (64) must be a multiple of train.length (7)"),
+        ("agent", "dremer", "is not one of: langoal, langoal-flat, dreamer"),
+        ("guide.kind", "openai", "--llm-model"),
+        ("version", "2", "reads version 1"),
+    ];
+    for (key, value, expected) in cases {
+        let error = Settings::new().with(key, value).config().expect_err("a refusal");
+        assert!(error.is_input() && error.to_string().contains(expected), "{error}");
+    }
+}
+
+#[test]
+fn a_key_in_a_url_is_never_written() -> Result<()> {
+    let config = Settings::new().with("guide.url", "http://me:secret@localhost:1/v1?key=secret").config()?;
+    assert!(config.to_toml()?.contains("url = \"http://localhost:1/v1\"\n"));
+    Ok(())
+}
+
+fn keys() -> Vec<String> {
+    let (text, mut table) = (Config::default().to_toml().expect("TOML"), String::new());
+    let key = |line: &str| {
+        table = line.strip_prefix('[').map_or(table.clone(), |name| name.replace(']', "."));
+        line.split_once(" = ").map(|(name, _)| format!("{table}{name}"))
+    };
+    text.lines().filter_map(key).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 400, rng_seed: proptest::test_runner::RngSeed::Fixed(0), ..Default::default() })]
+
+    /// Whatever is accepted must train, and whatever is refused must be blamed on the input.
+    #[test]
+    fn no_value_of_any_key_panics(
+        key in proptest::sample::select(keys()),
+        value in proptest::sample::select(&["0", "1", "3", "0.5", "-1", "1e14", "1e40", "true", "false", "", "x"][..]),
+    ) {
+        let outcome = from_file(&crate::toys::tiny(AgentKind::Langoal).to_toml()?)?.with(&key, value).config();
+        match outcome.and_then(|config| Trainer::new(&crate::toys::corridor(1.0, 0), &config)?.iterate()) {
+            Ok(iteration) => prop_assert!(iteration.step > 0),
+            Err(error) => prop_assert!(error.is_input() || matches!(error, Error::Diverged(_)), "{}", error),
+        }
+    }
+}
