@@ -235,10 +235,10 @@ mod tests {
         }
     }
 
-    /// Set `CRAFTER_TEXTURES` to a folder of textures to measure those, and pass `--nocapture` for the figures.
+    /// Set `CRAFTER_ASSETS` to a folder of textures to measure those, and pass `--nocapture` for the figures.
     #[test]
     fn codes_learned_without_labels_tell_what_the_game_holds() -> Result<(), crafter_env::Error> {
-        let textures = std::env::var_os("CRAFTER_TEXTURES").map_or(Ok(Textures::built_in()), Textures::load)?;
+        let textures = std::env::var_os("CRAFTER_ASSETS").map_or(Ok(Textures::built_in()), Textures::load)?;
         let renderer = Renderer::new(&Config::default(), &textures)?;
         let (mut book, mut image) = (Codebook::new(Tiling::new(7, 9, 7, 16), [64, 64], 48), vec![0; 64 * 64 * 3]);
         let [mut day, mut near_at_night, mut night, mut gauges] = <[Purity; 4]>::default();

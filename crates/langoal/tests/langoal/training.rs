@@ -130,7 +130,7 @@ impl Env for Showing {
 #[test]
 fn an_environment_that_breaks_its_spec_is_told_how() {
     let map = |shape: &[usize], id| Observation::new().with_bytes("map", shape, [id; 6]);
-    let whole = |speed| map(&[2, 3], 0).with_numbers("speed", [0.0, speed]);
+    let whole = move |speed| map(&[2, 3], 0).with_numbers("speed", [0.0, speed]);
     let cases = [
         (map(&[3, 2], 0), 0.0, "field `map` has shape [3, 2], but its space says [2, 3]"),
         (map(&[2, 3], 4), 0.0, "field `map` holds 4, but its values must be below 4"),

@@ -1,0 +1,245 @@
+"""Times the benchmarks' imagination and update in JAX, and prints the ratios to criterion's timings.
+
+Run `cargo bench --bench training` first. It leaves the configs and the counts of parameters and multiply-adds that this
+script reads. The batch is random, since the time does not depend on it.
+"""
+
+import argparse
+import json
+import statistics
+import time
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.lax import stop_gradient
+from jax_networks import (
+    ACTIONS,
+    CAPTIONS,
+    CODES,
+    DEEDS,
+    Networks,
+    Tree,
+    cross_entropy,
+    linear,
+    mlp,
+    probs,
+    sample,
+)
+
+
+def flat(x: Array) -> Array:
+    return x.reshape(-1, *x.shape[2:])
+
+
+def join(*parts: Array) -> Array:
+    return jnp.concatenate(parts, -1)
+
+
+def lambda_returns(rewards: Array, discounts: Array, values: Array) -> Array:
+    """Over `[T, B, streams]`; `values` has one step more."""
+
+    def back(later: Array, step: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        reward, discount, value = step
+        later = reward + discount[:, None] * (0.05 * value + 0.95 * later)
+        return later, later
+
+    return jax.lax.scan(back, values[-1], (rewards, discounts, values[1:]), reverse=True)[1]
+
+
+def optimize(params: Tree, grads: Tree, moments: Tree) -> tuple[Tree, Tree]:
+    def clipped(p: Array, g: Array) -> Array:
+        return g * jnp.minimum(1, 0.3 * jnp.maximum(jnp.linalg.norm(p), 1e-3) / (jnp.linalg.norm(g) + 1e-20))
+
+    grads = jax.tree.map(clipped, params, grads)
+    squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, moments["squares"], grads)
+    momentum = jax.tree.map(lambda m, g, s: 0.9 * m + 0.1 * g / (s**0.5 + 1e-8), moments["momentum"], grads, squares)
+    return jax.tree.map(lambda p, m: p - 1e-5 * m, params, momentum), {"squares": squares, "momentum": momentum}
+
+
+class Peer:
+    """One update of the langoal agent."""
+
+    def __init__(self, config: Tree, gather: bool) -> None:
+        self.net, self.train, self.model = Networks(config, gather), config["train"], config["model"]
+        self.code_classes: int = config["policy"]["goals"]["classes"]
+
+    def batch(self) -> Tree:
+        rng, steps = np.random.default_rng(0), (self.train["length"], self.train["batch"])
+        data = {
+            "deter": rng.normal(0, 0.3, (steps[1], self.model["deter"])),
+            "stoch": np.zeros((steps[1], self.model["latents"] * self.model["classes"])),
+            "codes": rng.integers(0, 4, (steps[0] + 1, steps[1], CODES)),
+            "actions": np.eye(ACTIONS)[rng.integers(0, ACTIONS, steps)],
+            "rewards": rng.random(steps),
+            "captions": rng.integers(0, CAPTIONS, steps),
+            "recall": rng.random((*steps, DEEDS)).round(),
+        }
+        return {name: jnp.asarray(value) for name, value in data.items()}
+
+    def model_loss(self, p: Tree, data: Tree, key: Array) -> tuple[Array, Tree]:
+        net, classes, codes = self.net, self.model["classes"], data["codes"]
+        seen = net.embed(p["encoder"], flat(codes)).reshape(*codes.shape[:2], -1)
+
+        def step(state: tuple[Array, Array], x: tuple[Array, ...]) -> tuple[tuple[Array, Array], tuple[Array, ...]]:
+            deter = net.advance(p, *state, x[0], x[1])
+            posterior = probs(mlp(p["posterior"], join(deter, x[2])), classes)
+            stoch = sample(x[3], posterior)
+            return (deter, stoch), (state[0], deter, stoch, posterior)
+
+        inputs = (data["actions"], seen[:-1], seen[1:], jax.random.split(key, len(seen) - 1))
+        earlier, deter, stoch, post = map(flat, jax.lax.scan(step, (data["deter"], data["stoch"]), inputs)[1])
+        features, prior = join(deter, stoch), probs(mlp(p["prior"], deter), classes)
+        hidden, captions = mlp(p["heads"], join(features, flat(data["recall"]))), flat(data["captions"])
+        loss = net.two_hot_loss(linear(p["reward"], hidden), flat(data["rewards"]))
+        loss += cross_entropy(linear(p["terminal"], hidden), captions % 2)
+        loss += cross_entropy(linear(p["goal"], hidden), captions)
+        loss += cross_entropy(mlp(p["reached"], join(earlier, features)), captions)
+        for q, r in [(stop_gradient(post), prior), (post, stop_gradient(prior))]:
+            loss += jnp.maximum(1, (q * jnp.log(q / r)).sum((1, 2)))
+        targets = jnp.split(flat(codes[1:]), [63, 64, 65], -1)
+        for logits, target in zip(net.decode(p, features, flat(codes[:-1])), targets, strict=True):
+            loss += cross_entropy(logits, target).sum(-1)
+        return loss.mean(), {"deter": deter, "stoch": stoch, "codes": flat(codes[1:]), "recall": flat(data["recall"])}
+
+    def rebuild(self, p: Tree, states: Array, key: Array) -> Array:
+        """Eq. 4's loss for each state."""
+        code = probs(mlp(p["encoder"], states), self.code_classes)
+        return ((mlp(p["decoder"], sample(key, code)) - states) ** 2).sum(-1) + (code * jnp.log(code)).sum((1, 2))
+
+    def decide(self, p: Tree, codes: Array, dense: Array, classes: int, key: Array) -> Tree:
+        logits, values = self.net.act(p, codes, dense)
+        action = sample(key, chances := probs(logits, classes))
+        log_prob = (jnp.log(chances).reshape(action.shape) * action).sum(-1)
+        return {"codes": codes, "dense": dense, "action": action, "log_prob": log_prob, "values": self.net.mean(values)}
+
+    def imagine(self, params: Tree, states: Tree, key: Array) -> dict[str, Tree]:
+        """Each level's decisions and returns."""
+        net, p, interval = self.net, params["model"], self.train["interval"]
+        start = {name: value[: self.train["starts"]] for name, value in states.items()}
+
+        def features(s: Tree) -> Array:
+            return join(s["deter"], s["stoch"])
+
+        def work(s: Tree, guide: Array, goal: Array, key: Array) -> Tree:
+            return self.decide(params["worker"], s["codes"], join(s["recall"], s["deter"], guide, goal), ACTIONS, key)
+
+        def manage(s: Tree, key: Array) -> tuple[Tree, Array, Array]:
+            guide = sample(key, probs(linear(p["goal"], mlp(p["heads"], join(features(s), s["recall"]))), CAPTIONS))
+            dense = join(s["recall"], s["deter"], guide)
+            decision = self.decide(params["manager"], s["codes"], dense, self.code_classes, key)
+            return decision, guide, mlp(params["goals"]["decoder"], decision["action"])
+
+        def segment(s: Tree, key: Array) -> tuple[Tree, tuple[Any, ...]]:
+            decision, guide, goal = manage(s, key)
+
+            def step(s: Tree, key: Array) -> tuple[Tree, tuple[Any, ...]]:
+                worker = work(s, guide, goal, key)
+                deter = net.advance(p, s["deter"], s["stoch"], worker["action"], net.embed(p["encoder"], s["codes"]))
+                new = {"deter": deter, "stoch": sample(key, probs(mlp(p["prior"], deter), self.model["classes"]))}
+                new["codes"] = join(*(field.argmax(-1) for field in net.decode(p, features(new), s["codes"])))
+                reached = jax.nn.softmax(mlp(p["reached"], join(s["deter"], features(new))))
+                new["recall"] = jnp.maximum(s["recall"], reached[:, :DEEDS] > 0.5)
+                near = (goal * deter).sum(-1) / jnp.maximum((goal * goal).sum(-1), (deter * deter).sum(-1))
+                return new, (worker, join(features(new), s["recall"]), (reached * guide).sum(-1), near)
+
+            s, moves = jax.lax.scan(step, s, jax.random.split(key, interval))
+            novelty = self.rebuild(params["goals"], s["deter"], key) / s["deter"].shape[-1]
+            return s, (decision, moves, work(s, guide, goal, key)["values"], novelty)
+
+        keys = jax.random.split(key, self.train["horizon"] // interval)
+        end, (manager, (worker, arrived, guidance, near), closing, novelty) = jax.lax.scan(segment, start, keys)
+        worker, hidden = jax.tree.map(flat, worker), mlp(p["heads"], flat(flat(arrived)))
+        task = net.mean(linear(p["reward"], hidden)).reshape(near.shape)
+        discounts = 0.95 * jax.nn.softmax(linear(p["terminal"], hidden))[:, 0].reshape(near.shape)
+        values = jnp.concatenate([worker["values"], closing[-1:]])
+        worker["returns"] = lambda_returns(flat(jnp.stack([task, guidance, near], -1)), flat(discounts), values)
+        rewards = jnp.stack([task.sum(1), guidance.sum(1), novelty], -1)
+        values = jnp.concatenate([manager["values"], manage(end, key)[0]["values"][None]])
+        manager["returns"] = lambda_returns(rewards, discounts.prod(1), values)
+        return {"worker": jax.tree.map(flat, worker), "manager": jax.tree.map(flat, manager)}
+
+    def level_loss(self, p: Tree, samples: Tree, classes: int) -> Array:
+        logits, values = self.net.act(p, samples["codes"], samples["dense"])
+        chances = probs(logits, classes).reshape(logits.shape)
+        ratio = jnp.exp((jnp.log(chances) * samples["action"]).sum(-1) - samples["log_prob"])
+        advantage = (samples["returns"] - samples["values"]) @ jnp.array([1.0, 0.5, 0.1])
+        advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-4)
+        actor = -jnp.minimum(ratio * advantage, ratio.clip(0.8, 1.2) * advantage)
+        critic = self.net.two_hot_loss(values, samples["returns"]).sum(-1)
+        return (actor + 0.015 * (chances * jnp.log(chances)).sum(-1) + 0.5 * critic).mean()
+
+    def update(self, params: Tree, moments: Tree, data: Tree, key: Array) -> tuple[Tree, Tree]:
+        grads: Tree = {}
+        grads["model"], states = jax.grad(self.model_loss, has_aux=True)(params["model"], data, key)
+        grads["goals"] = jax.grad(lambda p: self.rebuild(p, states["deter"], key).mean())(params["goals"])
+        samples = self.imagine(params, states, key)
+        for level, classes in [("worker", ACTIONS), ("manager", self.code_classes)]:
+            grads[level] = jax.grad(self.level_loss)(params[level], samples[level], classes)
+        return optimize(params, grads, moments)
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """The median over about three seconds, after compiling."""
+    jax.block_until_ready(work())
+    times: list[float] = []
+    while len(times) < 5 or sum(times) < 3:
+        began = time.perf_counter()
+        jax.block_until_ready(work())
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def time_peer(config: Tree, gather: bool) -> dict[str, float]:
+    peer, key = Peer(config, gather), jax.random.key(0)
+    params, data = peer.net.parameters(), peer.batch()
+    count = sum(leaf.size for leaf in jax.tree.leaves(params))
+    if count != config["parameters"]:
+        raise SystemExit(f"the peer has {count} parameters and the benchmark {config['parameters']}")
+    states = jax.jit(peer.model_loss)(params["model"], data, key)[1]
+    imagine, update = jax.jit(peer.imagine), jax.jit(peer.update, donate_argnums=(0, 1))
+    imagination = seconds(lambda: imagine(params, states, key))
+    state = [params, {name: jax.tree.map(jnp.zeros_like, params) for name in ("squares", "momentum")}]
+
+    def step() -> object:
+        state[:] = update(state[0], state[1], data, key)
+        return state
+
+    return {"imagination": imagination, "update": seconds(step)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--target", type=Path, default=Path("target"), help="cargo's target folder")
+    target: Path = parser.parse_args().target
+
+    def read(path: str) -> str:
+        if not (target / path).is_file():
+            raise SystemExit(f"{target / path} is missing: run `cargo bench --bench training` first")
+        return (target / path).read_text()
+
+    def criterion(name: str) -> float:
+        return float(json.loads(read(f"criterion/{name}/new/estimates.json"))["median"]["point_estimate"]) / 1e9
+
+    ceiling = 2 * 1024 * 512 * 256 / min(criterion("matmul/fused"), criterion("matmul/composed"))
+    print(f"JAX {jax.__version__}; matmul ceiling {ceiling / 1e9:.0f} GFLOP/s\n")
+    print("| benchmark | fused ms | composed ms | JAX ms | against composed | against JAX | share of the ceiling |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for size in ("", "_large"):
+        # JAX gets the faster of its two ways to embed the cells.
+        peers = [time_peer(tomllib.loads(read(f"tmp/update{size}.toml")), gather) for gather in (True, False)]
+        for work in ("imagination", "update"):
+            fused, composed = criterion(f"{work}{size}/fused"), criterion(f"{work}{size}/composed")
+            peer = min(times[work] for times in peers)
+            share = 2 * tomllib.loads(read(f"tmp/{work}{size}.toml"))["multiply_adds"] / fused / ceiling
+            times = " | ".join(f"{1e3 * value:.1f}" for value in (fused, composed, peer))
+            print(f"| `{work}{size}` | {times} | {composed / fused:.1f}× | {peer / fused:.1f}× | {share:.0%} |")
+
+
+if __name__ == "__main__":
+    main()
