@@ -112,7 +112,7 @@ class Networks:
         return {"model": model, "goals": autoencoder} | levels
 
     def embed(self, p: Tree, codes: Array, dense: Array | None = None) -> Array:
-        """The egocentric encoder. The cells go through a gather or a one-hot product, and the rest through a product."""
+        """The egocentric encoder. The cells go through either a gather or a one-hot product."""
         cells, heading, split = codes[:, :CELLS], codes[:, CELLS], CELLS * self.classes
         scales = jnp.array([1.5, 0.7, 0.4, 0.3, 0.2, 0.15])[DISTANCES][:, None]
         if self.gather:
@@ -163,7 +163,7 @@ class Networks:
         return linear(p["actor"], hidden), linear(p["values"], hidden).reshape(len(codes), 3, -1)
 
     def mean(self, logits: Array) -> Array:
-        return jax.nn.softmax(logits) @ self.bins
+        return jnp.dot(jax.nn.softmax(logits), self.bins)
 
     def two_hot_loss(self, logits: Array, values: Array) -> Array:
         above = (self.bins <= values[..., None]).sum(-1).clip(1, len(self.bins) - 1)

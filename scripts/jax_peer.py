@@ -18,6 +18,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.lax import stop_gradient
+
 from jax_networks import (
     ACTIONS,
     CAPTIONS,
@@ -184,13 +185,18 @@ class Peer:
         return optimize(params, grads, moments)
 
 
+def finish(result: object) -> None:
+    for leaf in jax.tree.leaves(result):
+        leaf.block_until_ready()
+
+
 def seconds(work: Callable[[], object]) -> float:
     """The median over about three seconds, after compiling."""
-    jax.block_until_ready(work())
+    finish(work())
     times: list[float] = []
     while len(times) < 5 or sum(times) < 3:
         began = time.perf_counter()
-        jax.block_until_ready(work())
+        finish(work())
         times.append(time.perf_counter() - began)
     return statistics.median(times)
 

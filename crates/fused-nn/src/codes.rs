@@ -48,6 +48,11 @@ pub struct Codes {
 /// The previous row's ids `[N, slots]` and the gates `[N, ways]` or `[N, slots * ways]`.
 type Copied<'a> = Option<(&'a Tensor, &'a Tensor)>;
 
+fn on_host(copied: &Option<(Tensor, Tensor)>) -> Result<(Vec<u8>, Vec<f32>)> {
+    let Some((previous, gates)) = copied else { return Ok(Default::default()) };
+    Ok((host::to_vec(previous)?, host::to_vec(gates)?))
+}
+
 impl Layout {
     /// Calls `visit(logit, gate, strength)` with the indices, within a row, that each copy joins.
     #[inline(always)]
@@ -62,6 +67,15 @@ impl Layout {
                     visit(slot * self.classes + class, gates + way, copies.strength);
                 }
             }
+        }
+    }
+
+    /// Adds to `logits` the copies of row `at`, if there are any.
+    #[inline(always)]
+    fn add_copies(&self, logits: &mut [f32], at: usize, previous: &[u8], gates: &[f32]) {
+        if !gates.is_empty() {
+            let gates = &gates[at * self.gates()..];
+            self.each_copy(&previous[at * self.slots..], |logit, gate, by| logits[logit] += by * gates[gate]);
         }
     }
 
@@ -117,48 +131,22 @@ impl Codes {
         Ok((logits + one_hot.broadcast_mul(&gates)?.sum(2)?)?)
     }
 
-    /// Calls `use_row` with each row's index and its logits, copies added.
-    #[inline(always)]
-    fn each_row(
-        &self,
-        logits: &mut [f32],
-        copied: &Option<(Tensor, Tensor)>,
-        mut use_row: impl FnMut(usize, &mut [f32]),
-    ) -> Result<()> {
-        let layout = &*self.layout;
-        let copied = match copied {
-            Some((previous, gates)) => Some((host::read::<u8>(previous)?, host::read::<f32>(gates)?)),
-            None => None,
-        };
-        for (row, logits) in logits.chunks_exact_mut(layout.slots * layout.classes).enumerate() {
-            if let Some((previous, gates)) = &copied {
-                let gates = &gates[row * layout.gates()..];
-                layout.each_copy(&previous[row * layout.slots..], |at, gate, by| logits[at] += by * gates[gate]);
-            }
-            use_row(row, logits);
-        }
-        Ok(())
-    }
-
     /// The likeliest ids, as `u8` `[N, slots]`.
     pub fn mode(&self, logits: &Tensor, copied: Copied, pass: &Pass) -> Result<Tensor> {
         let (rows, copied) = self.check(logits, copied)?;
         if !pass.fused() {
             return Ok(self.composed_logits(logits, &copied)?.argmax(2)?.to_dtype(DType::U8)?);
         }
-        let (mut values, mut ids) = (host::to_vec::<f32>(logits)?, Vec::with_capacity(rows * self.layout.slots));
-        vectorized!(self.each_row(
-            &mut values,
-            &copied,
-            #[inline(always)]
-            |_, logits| {
-                for slot in logits.chunks_exact(self.layout.classes) {
-                    let top = math::max(slot);
-                    let at = slot.iter().zip(0u32..).map(|(x, at)| if *x == top { at } else { u32::MAX }).min();
-                    ids.push(at.filter(|at| *at != u32::MAX).unwrap_or(0) as u8);
-                }
+        let (layout, logits, (previous, gates)) = (&*self.layout, logits.contiguous()?, on_host(&copied)?);
+        let (logits, width): (&[f32], _) = (&host::read(&logits)?, layout.slots * layout.classes);
+        let (mut row, mut ids) = (vec![0.0; width], vec![0u8; rows * layout.slots]);
+        vectorized!(for (at, ids) in ids.chunks_exact_mut(layout.slots).enumerate() {
+            row.copy_from_slice(&logits[at * width..][..width]);
+            layout.add_copies(&mut row, at, &previous, &gates);
+            for (id, slot) in ids.iter_mut().zip(row.chunks_exact(layout.classes)) {
+                *id = math::argmax(slot) as u8;
             }
-        ))?;
+        });
         pass.backend().matrix(ids, rows)
     }
 
@@ -177,13 +165,13 @@ impl Codes {
             format!("a target is not one of the {classes} classes")
         })?;
         // Each row of logits becomes its own gradient while it is in the cache.
-        let (mut slopes, mut losses) = (host::to_vec::<f32>(&logits)?, vec![0.0; rows]);
-        vectorized!(self.each_row(
-            &mut slopes,
-            &copied,
-            #[inline(always)]
-            |row, logits| losses[row] = row_loss(logits, &targets[row * slots..], &layout.weights, classes)
-        ))?;
+        let (values, width, (previous, gates)) = (host::read::<f32>(&logits)?, slots * classes, on_host(&copied)?);
+        let (mut slopes, mut losses) = (Vec::with_capacity(rows * width), vec![0.0; rows]);
+        vectorized!(for (at, loss) in losses.iter_mut().enumerate() {
+            slopes.extend_from_slice(&values[at * width..][..width]);
+            layout.add_copies(&mut slopes[at * width..], at, &previous, &gates);
+            *loss = row_loss(&mut slopes[at * width..], &targets[at * slots..], &layout.weights, classes);
+        });
         let gates = copied.as_ref().map(|copied| copied.1.clone());
         let (inputs, kept) = ([&logits].into_iter().chain(&gates).collect::<Vec<_>>(), logits.clone());
         pass.derive(losses, rows, &inputs, move |grad, sink| {

@@ -11,6 +11,10 @@ use crate::{
     pass::Part,
 };
 
+/// The fewest rows and multiply-adds that are worth another thread.
+const TASK_ROWS: usize = 48;
+const TASK_WORK: usize = 1 << 23;
+
 /// `x W + b`.
 ///
 /// A row may hold several runs of `inputs` columns, such as the cells of a grid; each is mapped alike.
@@ -84,6 +88,13 @@ impl Linear {
 
 fn add_block_products(blocks: &[Matrix], x: &[f32], y: &mut [f32], rows: usize) {
     let (inputs, outputs) = (x.len() / rows, y.len() / rows);
+    // Every row is summed alone, so sharing a large product among threads changes no result.
+    if rows >= 2 * TASK_ROWS && rows * inputs * outputs / blocks.len() >= 2 * TASK_WORK {
+        let half = (rows / 2).next_multiple_of(TASK_ROWS);
+        let ((x1, x2), (y1, y2)) = (x.split_at(half * inputs), y.split_at_mut(half * outputs));
+        rayon::join(|| add_block_products(blocks, x1, y1, half), || add_block_products(blocks, x2, y2, rows - half));
+        return;
+    }
     for (index, block) in blocks.iter().enumerate() {
         let left = Operand { values: &x[index * inputs / blocks.len()..], rows, row_stride: inputs, step: 1 };
         block.add_product(left, &mut y[index * outputs / blocks.len()..], outputs);

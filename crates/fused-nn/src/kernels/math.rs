@@ -64,6 +64,22 @@ pub fn max(values: &[f32]) -> f32 {
     reduce(values, f32::NEG_INFINITY, |a, b| if a > b { a } else { b })
 }
 
+/// The first of the largest values; zero if they are NaN.
+#[inline(always)]
+pub fn argmax(values: &[f32]) -> usize {
+    let (top, (chunks, rest)) = (max(values), values.as_chunks::<LANES>());
+    let mut lanes = [u32::MAX; LANES];
+    for (at, chunk) in chunks.iter().enumerate() {
+        for i in 0..LANES {
+            lanes[i] = lanes[i].min(if chunk[i] == top { (at * LANES + i) as u32 } else { u32::MAX });
+        }
+    }
+    match lanes.into_iter().fold(u32::MAX, u32::min) {
+        u32::MAX => rest.iter().position(|value| *value == top).map_or(0, |at| chunks.len() * LANES + at),
+        first => first as usize,
+    }
+}
+
 #[inline(always)]
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
@@ -150,6 +166,12 @@ mod tests {
         #[test]
         fn exp_matches_the_library(x in -59.0f32..59.0) {
             proptest::prop_assert!((super::exp(x) / x.exp() - 1.0).abs() < 1e-6);
+        }
+
+        #[test]
+        fn argmax_finds_the_first_of_the_largest(values in proptest::collection::vec(0u8..20, 1..40)) {
+            let first = values.iter().position(|value| Some(value) == values.iter().max());
+            proptest::prop_assert_eq!(Some(super::argmax(&values.into_iter().map(f32::from).collect::<Vec<_>>())), first);
         }
 
         #[test]

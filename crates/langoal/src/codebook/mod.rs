@@ -244,7 +244,7 @@ mod tests {
         let [mut day, mut near_at_night, mut night, mut gauges] = <[Purity; 4]>::default();
         let (mut headings, mut awake) = (0, 0);
         for seed in 0..30 {
-            let (mut game, mut player, mut before) = (Game::new(Config::default(), seed)?, ScriptedPlayer::new(), None);
+            let (mut game, player, mut before) = (Game::new(Config::default(), seed)?, ScriptedPlayer::new(), None);
             while !game.is_over() && game.steps() < 400 {
                 renderer.draw(&game, &mut image)?;
                 let codes = book.learn(&image, book.read(&image), before.as_deref());
