@@ -41,7 +41,7 @@ impl Default for TrainConfig {
             envs: 32,
             rollout: 64,
             interval: 8,
-            ratio: 4.0,
+            ratio: 2.0,
             batch: 32,
             length: 8,
             starts: 32,
