@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -113,5 +114,22 @@ fn bad_input_exits_2_and_names_its_cause() {
         fs::write(folder.path().join("file"), file.to_string()).unwrap();
         let error = fails(audit(options).current_dir(&folder), 2);
         assert!(error.contains(cause), "{error}");
+    }
+}
+
+/// A change to a prompt or a cue fails this test. Then run the audits of `docs/language-models.md` again.
+#[test]
+fn the_published_audits_replay_from_their_answers() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    for (size, states) in [("135M", 200), ("360M", 200), ("1.7B", 30)] {
+        for cues in ["reasons", "options"] {
+            let options = format!(
+                "audit --guide local --llm-model HuggingFaceTB/SmolLM2-{size}-Instruct --cues {cues} --states {states} \
+                 --load-states results/audit/states.json --cache results/audit/answers.jsonl --replay-only"
+            );
+            let published = root.join(format!("results/audit/smollm2-{}-{cues}.json", size.to_lowercase()));
+            let published: Value = serde_json::from_slice(&fs::read(published).unwrap()).unwrap();
+            assert_eq!(report(langoal().args(options.split_whitespace()).current_dir(&root)), published);
+        }
     }
 }
