@@ -13,6 +13,8 @@ use crate::output::{note, print};
 
 /// The time between lines of progress where stderr is no terminal.
 const LINE_EVERY: Duration = Duration::from_secs(10);
+/// The time between updates of the event file, which an open TensorBoard follows.
+const EXPORT_EVERY: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -145,6 +147,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return print(&format!("{}, {} steps\n{estimate}", config.describe(), config.steps));
     };
 
+    // With a handler, a write beyond `ulimit -f` is an error that names the file. Without one it kills the process.
+    #[cfg(unix)]
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).map_err(Failure::other)?;
     let mut run = Run::open(&out, &task, &config)?;
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, run.trainer().stop_flag()).map_err(Failure::other)?;
@@ -154,8 +159,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if run.trainer().step() > 0 {
         note(format_args!("resuming from step {}", run.trainer().step()));
     }
-    let mut display = Display::new(config.steps);
-    let outcome = run.train(|trainer| display.show(&trainer.progress()));
+    let (mut display, mut exported) = (Display::new(config.steps), Instant::now());
+    let outcome = run.train(|trainer| {
+        display.show(&trainer.progress());
+        if exported.elapsed() >= EXPORT_EVERY {
+            // If the cause of a failure lasts, the export at the end names it.
+            let _ = crate::tensorboard::export(&out);
+            exported = Instant::now();
+        }
+    });
     display.bar.iter().for_each(ProgressBar::abandon);
     if let Err(error) = crate::tensorboard::export(&out) {
         note(format_args!("warning: the metrics were not exported for TensorBoard: {error}"));

@@ -33,7 +33,7 @@ impl Episodes {
     pub fn read(path: &Path, budget: u64) -> Result<Self, FileError> {
         let parts = (budget / STEPS_A_PART).clamp(10, 50) as usize;
         let (mut rewards, mut ended_by) = (vec![Mean::default(); parts], vec![0; parts]);
-        let (mut counted, mut late, mut steps) = (Vec::new(), Mean::default(), 0u64);
+        let (mut counted, mut steps) = (Vec::new(), 0u64);
         let torn = read_lines(path, |episode: EpisodeStats| {
             steps = steps.saturating_add(episode.length.into());
             if steps <= budget {
@@ -41,9 +41,6 @@ impl Episodes {
                 let part = part_of(steps, budget, parts);
                 rewards[part].add(episode.reward);
                 ended_by[part] = counted.len();
-                if steps > budget - budget / 10 {
-                    late.add(episode.reward);
-                }
             }
             Ok(())
         })?;
@@ -52,11 +49,27 @@ impl Episodes {
             steps: steps.min(budget),
             fill_budget: steps >= budget - LONGEST_EPISODE.min(budget / 20),
             pooled: Summary::of(&counted).ok().map(outcome),
-            late_reward: late.get(),
+            late_reward: late_reward(&counted),
             curves: [(REWARD_CURVE.into(), Curve::of_means(&rewards)), (SCORE_CURVE.into(), scores)].into(),
             torn,
         })
     }
+}
+
+/// The mean reward of the episodes that end in the last tenth of their summed lengths.
+///
+/// The budget would not do: parallel environments leave thousands of its steps in episodes that never end.
+fn late_reward(episodes: &[EpisodeStats]) -> Option<f64> {
+    let all: u64 = episodes.iter().map(|episode| u64::from(episode.length)).sum();
+    let (mut late, mut after) = (Mean::default(), 0);
+    for episode in episodes.iter().rev() {
+        if after >= all.div_ceil(10) {
+            break;
+        }
+        late.add(episode.reward);
+        after += u64::from(episode.length);
+    }
+    late.get()
 }
 
 fn outcome(Summary { episodes, score, reward, length, success, .. }: Summary) -> Outcome {

@@ -46,15 +46,14 @@ impl From<FileError> for Failure {
     }
 }
 
-/// Reads a small UTF-8 file, without the byte order mark that some editors add.
+/// Reads a small text file, as any editor saves it.
 pub fn read_text(path: &Path) -> Result<String, FileError> {
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(LIMIT + 1).read_to_end(&mut bytes)).map_err(FileError::read(path))?;
     if bytes.len() as u64 > LIMIT {
         return Err(FileError::invalid(path, "the file is larger than 1 MiB"));
     }
-    let text = String::from_utf8(bytes).map_err(|_| FileError::invalid(path, "the file is not UTF-8 text"))?;
-    Ok(text.trim_start_matches(BYTE_ORDER_MARK).to_owned())
+    plan_verify::decode(&bytes).map_err(|error| FileError::invalid(path, error))
 }
 
 /// Reads a small TOML file.

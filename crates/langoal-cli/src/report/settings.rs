@@ -11,7 +11,8 @@ use super::files::{FileError, read_toml};
 pub type Settings = BTreeMap<String, Value>;
 
 /// Settings that say where and how fast a run goes, and not what it learns.
-pub const MACHINE_KEYS: [&str; 3] = ["threads", "device", "checkpoint_every"];
+pub const MACHINE_KEYS: [&str; 7] =
+    ["threads", "device", "fused", "checkpoint_every", "guide.timeout", "guide.retries", "guide.concurrency"];
 
 /// Flattens nested tables. Fails on a key that is given both quoted and nested.
 pub fn flatten(table: Table) -> Result<Settings, String> {

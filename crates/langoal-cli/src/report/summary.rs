@@ -32,7 +32,7 @@ pub struct Summary {
     /// Its config, without the seed and the machine's keys. A bare `stats.jsonl` has none.
     pub settings: BTreeMap<String, String>,
     pub pooled: Option<Outcome>,
-    /// The mean reward of the episodes that ended in the last tenth of the budget.
+    /// The mean reward of the episodes that ended in the last tenth of their steps.
     pub late_reward: Option<f64>,
     #[serde(rename = "final")]
     pub evaluation: Option<Final>,

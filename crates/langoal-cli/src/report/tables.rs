@@ -103,7 +103,7 @@ fn conditions(title: String, group: &Group, seeds: &[Option<u64>]) -> Vec<String
 
 pub fn pooled(groups: &[Group]) -> Table {
     let caption = "All training episodes that ended within the step budget; mean ± standard deviation across seeds.\n\
-                   Late reward is the mean over the last tenth of the budget.";
+                   Late reward is the mean over the last tenth of their steps.";
     let numbers = ["Score %", "Reward", "Late reward", "Reached goal %"];
     let mut table = Table::new("Pooled protocol", caption, &CONDITIONS, &numbers);
     for (index, group) in groups.iter().enumerate() {

@@ -29,7 +29,7 @@ impl Run {
         out.push(&self.dir);
         let settings = self.settings.iter().map(|(key, value)| match key.as_str() {
             "preset" | "agent" | "seed" | "steps" => format!("--{key}={}", plain(value)).into(),
-            _ => format!("--set={key}={value}").into(),
+            _ => format!("--set={key}={}", plain(value)).into(),
         });
         ["train".into(), out].into_iter().chain(settings).collect()
     }
@@ -129,13 +129,13 @@ mod tests {
         }
 
         #[test]
-        fn a_setting_reaches_train_as_the_same_toml_value(text in "(?s).{0,20}", number in -1e300..1e300) {
-            for value in [Value::String(text), Value::Float(number)] {
-                let run = Run { dir: "out".into(), settings: [("a.b".to_owned(), value.clone())].into() };
-                let arguments = run.arguments();
-                let sent = arguments[2].to_str().unwrap().strip_prefix("--set=a.b=").unwrap();
-                prop_assert_eq!(sent.parse::<Value>().unwrap(), value);
-            }
+        fn train_reads_a_setting_as_the_file_gave_it(text in "a[a-z \\\\'\"=\n]{0,12}z", number in 0.0..100f32) {
+            let settings = [("textures", Value::from(&*text)), ("train.ratio", Value::from(number))];
+            let run = Run { dir: "out".into(), settings: settings.map(|(key, value)| (key.to_owned(), value)).into() };
+            let arguments = run.arguments();
+            let sent = arguments.iter().filter_map(|word| word.to_str()?.strip_prefix("--set=")?.split_once('='));
+            let config = sent.fold(langoal::Settings::new(), |all, (key, value)| all.with(key, value)).config().unwrap();
+            prop_assert_eq!((config.textures, config.train.ratio), (Some(text.into()), number));
         }
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::grid::Run;
 use crate::report::logs::{Final, read_metrics};
-use crate::report::settings::{self, MACHINE_KEYS, count, plain};
+use crate::report::settings::{self, MACHINE_KEYS, Settings, count, plain};
 
 /// The state of a run's folder.
 #[derive(Debug, PartialEq)]
@@ -21,7 +21,8 @@ impl Status {
     /// Files that cannot be read count as unfinished work, so that `train` mends them or says what is wrong.
     pub fn of(run: &Run) -> Self {
         let Ok(stored) = settings::read(&run.dir) else { return Self::New };
-        let mut fixed = run.settings.iter().filter(|(key, _)| *key != "steps" && !MACHINE_KEYS.contains(&key.as_str()));
+        let given = as_train_reads(run).unwrap_or_else(|| run.settings.clone());
+        let mut fixed = given.iter().filter(|(key, _)| *key != "steps" && !MACHINE_KEYS.contains(&key.as_str()));
         if let Some((key, _)) = fixed.find(|(key, value)| stored.get(*key).map(plain) != Some(plain(value))) {
             return Self::Changed(key.clone());
         }
@@ -35,6 +36,14 @@ impl Status {
         let _ = read_metrics(&run.dir, |step, _| last = step);
         Self::Started(last)
     }
+}
+
+/// The run's settings as `config.toml` spells them, if `train` accepts them.
+fn as_train_reads(run: &Run) -> Option<Settings> {
+    let given = run.settings.iter().fold(langoal::Settings::new(), |all, (key, value)| all.with(key, plain(value)));
+    let mut read = settings::flatten(given.config().ok()?.to_toml().ok()?.parse().ok()?).ok()?;
+    read.retain(|key, _| run.settings.keys().any(|given| given.trim().to_lowercase().replace('-', "_") == *key));
+    Some(read)
 }
 
 impl fmt::Display for Status {

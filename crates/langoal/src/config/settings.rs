@@ -120,9 +120,11 @@ fn set(keys: &mut Keys, key: &str, given: &Value) -> Result<()> {
             Err(error) => refusal = Some(error),
         }
     }
+    // An earlier layer may have given a fraction's key a whole number, so the old value does not tell the type.
+    keys.insert(key.into(), 0.5.into());
     let wanted = match old {
         Value::Bool(_) => "it must be true or false".into(),
-        Value::Number(number) if number.is_f64() => "it must be a finite number".into(),
+        Value::Number(_) if config_of(keys).is_ok() => "it must be a finite number".into(),
         Value::Number(_) => "it must be a whole number, 0 or more".into(),
         _ => refusal.map_or("it must be one value".into(), |error| error.to_string()),
     };
