@@ -12,6 +12,7 @@ mod sweep;
 mod tensorboard;
 mod train;
 mod verify;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -33,6 +34,8 @@ enum Command {
     Train(Box<train::Args>),
     /// Play a run's agent on fresh worlds, with and without the test-time techniques
     Eval(eval::Args),
+    /// Write a GIF of an episode with its goals, beside what the model imagines
+    Watch(watch::Args),
     /// Judge the goals on stdin, one a line: what each means, and whether it is feasible
     Verify(verify::Args),
     /// Show scores across seeds under both protocols, as tables, JSON, plots or a web page
@@ -51,6 +54,7 @@ fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::Train(args) => train::run(*args),
         Command::Eval(args) => eval::run(args),
+        Command::Watch(args) => watch::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Report(args) => report::run(args),
         Command::Sweep(args) => sweep::run(args),

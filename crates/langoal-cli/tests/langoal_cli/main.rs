@@ -1,10 +1,17 @@
 //! The `langoal` program, run as a user runs it.
 
 mod audit;
+mod eval;
 mod game;
 mod made_up;
+mod outage;
 mod program;
 mod report;
+mod resume;
+mod study;
 mod sweep;
 mod tensorboard;
+mod train;
+mod trained;
 mod verify;
+mod watch;

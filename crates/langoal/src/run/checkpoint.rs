@@ -46,6 +46,11 @@ impl Checkpoint {
         &self.agent
     }
 
+    /// The steps that it was trained for.
+    pub fn step(&self) -> u64 {
+        self.step
+    }
+
     /// What a user should know, such as that a newer checkpoint was damaged.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -60,6 +65,8 @@ impl Checkpoint {
 
     /// Up to `steps` moments of an episode in the world of `seed`.
     pub fn watch(&mut self, seed: u64, steps: usize) -> Result<Vec<Moment>> {
-        crate::watch::watch(&self.agent, &self.task, self.adviser.as_mut(), seed, steps)
+        let Self { agent, task, adviser, .. } = self;
+        let watch = || crate::watch::watch(agent, task, adviser.as_mut(), seed, steps);
+        crate::training::pool(agent.config.threads)?.install(watch)
     }
 }

@@ -1,0 +1,110 @@
+//! `langoal train` under a chat server on the loopback interface.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use serde_json::json;
+use tempfile::tempdir;
+
+use crate::program::{fails, succeeds};
+use crate::trained::{checkpoints, files, lines, on, text, train};
+
+const KEY: &str = "sk-made-up-for-this-test";
+
+struct Server {
+    url: String,
+    /// The headers of each request so far.
+    requests: Arc<Mutex<Vec<String>>>,
+}
+
+impl Server {
+    /// Gives so many answers and then `status`, with the request's headers echoed as some servers do.
+    fn start(answers: usize, status: u16) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let requests = server.requests.clone();
+        std::thread::spawn(move || {
+            for (index, mut stream) in listener.incoming().flatten().enumerate() {
+                let mut reader = BufReader::new(&stream);
+                let head = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+                let head = head.collect::<Vec<_>>().join("\n").to_lowercase();
+                let length =
+                    head.lines().filter_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
+                let mut body = vec![0; length.sum()];
+                reader.read_exact(&mut body).unwrap();
+                let goal = ["collect wood", "collect sapling"][body.len() % 2];
+                let (status, reply) = match index < answers {
+                    true => (200, json!({"choices": [{"message": {"content": goal}}]})),
+                    false => (
+                        status,
+                        json!({"error": {"message": format!("refused {}", &head[head.find("bearer").unwrap_or(0)..])}}),
+                    ),
+                };
+                requests.lock().unwrap().push(head);
+                write!(stream, "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{reply}").unwrap();
+            }
+        });
+        server
+    }
+
+    fn asked(&self) -> usize {
+        self.requests.lock().unwrap().len()
+    }
+
+    fn train(&self, dir: &Path, options: &str) -> Command {
+        let guide = "--agent ellm --guide openai --llm-model mock --set guide.retries=0";
+        let mut command = train(dir, &format!("{guide} --llm-url {}/v1?key={KEY} {options}", self.url));
+        command.env("OPENAI_API_KEY", KEY);
+        command
+    }
+}
+
+#[test]
+fn an_outage_saves_and_the_run_resumes_as_if_there_had_been_none() {
+    let (whole, broken) = (tempdir().unwrap(), tempdir().unwrap());
+    let steady = Server::start(usize::MAX, 0);
+    succeeds(&mut steady.train(whole.path(), ""));
+    assert!(steady.requests.lock().unwrap().iter().all(|head| head.contains(&format!("bearer {KEY}"))));
+    let expected = files(whole.path());
+    let in_training = lines(&expected, "metrics.jsonl").pop().unwrap()["guide/calls"].as_u64().unwrap() as usize;
+
+    let error = fails(&mut Server::start(in_training - 2, 503).train(broken.path(), "--checkpoint-every 1e6"), 1);
+    let saved = checkpoints(broken.path()).pop().unwrap().1;
+    assert!(error.contains("503") && error.contains(&format!("saved at step {saved}")), "{error}");
+
+    let mended = Server::start(usize::MAX, 0);
+    let notes = fails(&mut mended.train(broken.path(), ""), 0);
+    let found = files(broken.path());
+    for name in ["stats.jsonl", "final.json"] {
+        assert_eq!(text(&found, name), text(&expected, name));
+    }
+    assert_eq!(in_training - 2 + mended.asked(), steady.asked(), "an answer was paid for twice");
+
+    assert!(!error.contains(KEY) && !notes.contains(KEY), "{error}{notes}");
+    for (path, bytes) in &found {
+        assert!(!bytes.windows(KEY.len()).any(|window| window == KEY.as_bytes()), "the key is in {}", path.display());
+    }
+
+    // The run's answers repeat its evaluation with no server.
+    let (asked, answers) = (mended.asked(), broken.path().join("answers.jsonl"));
+    let mut replay = on(broken.path(), "eval", "--json --set guide.replay_only=true --set");
+    assert_eq!(succeeds(replay.arg(format!("guide.cache={}", answers.display()))), text(&expected, "final.json"));
+    assert_eq!(mended.asked(), asked);
+}
+
+#[test]
+fn a_wrong_key_is_an_input_error_that_does_not_show_it() {
+    let error = fails(&mut Server::start(0, 401).train(tempdir().unwrap().path(), ""), 2);
+    assert!(error.contains("401") && !error.contains(KEY), "{error}");
+}
+
+#[test]
+fn a_dry_run_counts_the_calls_and_makes_none() {
+    let server = Server::start(usize::MAX, 0);
+    let costs = succeeds(&mut server.train(tempdir().unwrap().path(), "--steps 1e5 --set guide.budget=77 --dry-run"));
+    assert!(costs.contains("at most 77, for about 12500 questions"), "{costs}");
+    assert_eq!(server.asked(), 0);
+}
