@@ -76,8 +76,8 @@ fn the_tables_name_the_conditions_of_every_score() {
     for expected in [
         "## Pooled protocol",
         "Steps: 1k.",
-        "| langoal | symbolic | rules (not an LLM) | n=2 (0, 1) | 54.52 ± 64.31 | 16.50 ± 7.78 | 30.0 ± 0.0 |",
-        "| ppo | pixels (own tiles) | none | n=1 (0) | 0.88 | 3.00 | - |",
+        "| langoal | symbolic | rules (not an LLM) | n=2 (0, 1) | 54.52 ± 64.31 | 16.50 ± 7.78 | 16.50 ± 7.78 | 30.0 ± 0.0 |",
+        "| ppo | pixels (own tiles) | none | n=1 (0) | 0.88 | 3.00 | 3.00 | - |",
         "## Final protocol",
         "Observation: symbolic. Guide: rules (not an LLM). Steps: 1k. Seeds: n=2 (0, 1).",
         "| langoal + test-time techniques | 50 | 27.00 ± 8.49 | 6.50 ± 0.00 | 25.0 ± 0.0 |",

@@ -138,12 +138,13 @@ fn a_damaged_newest_checkpoint_falls_back_with_a_warning() {
         (&Path::new("../..").join(newest_replay), flip_a_bit),
     ] {
         let dir = copy_of(&DREAMER);
-        let [(_, previous), (newest, _)] = &checkpoints(dir.path())[..] else { panic!("two checkpoints are kept") };
+        let [(_, previous), (newest, last)] = &checkpoints(dir.path())[..] else { panic!("two checkpoints are kept") };
         harm(&newest.join(name));
         let stderr = notes(train(dir.path(), "--agent dreamer"));
         let warning = stderr.lines().find(|line| line.starts_with("warning: a checkpoint is damaged"));
         assert!(warning.is_some_and(|line| line.contains(name.file_name().unwrap().to_str().unwrap())), "{stderr}");
         assert!(stderr.contains(&format!("resuming from step {previous}")), "{stderr}");
+        assert!(dir.path().join(format!("final-step-{last}.json")).exists());
         assert_same_run(dir.path(), &DREAMER);
     }
 }

@@ -133,11 +133,13 @@ impl Run {
             fs::rename(&damaged, aside).map_err(Error::io("move", &damaged))?;
             warnings.push(warning);
         }
+        files::write(&folder.join(CONFIG), text.as_bytes())?;
         if !trainer.is_done() && folder.join(FINAL).exists() {
-            let earlier = folder.join(format!("final-step-{}.json", trainer.step()));
+            // If the newest checkpoint was damaged, the evaluation is of a later step than the trainer's.
+            let evaluation = files::read_json::<Evaluation>(&folder.join(FINAL), u32::MAX);
+            let earlier = folder.join(format!("final-step-{}.json", evaluation.map_or(trainer.step(), |old| old.step)));
             fs::rename(folder.join(FINAL), &earlier).map_err(Error::io("write", &earlier))?;
         }
-        files::write(&folder.join(CONFIG), text.as_bytes())?;
         let [stats, metrics] = [0, 1].map(|at| Log::open(folder.join(LOGS[at]), lengths[at], &mut warnings));
         let saved = (trainer.step(), false);
         Ok(Self { folder: folder.into(), trainer, logs: [stats?, metrics?], segments, saved, warnings, _lock: lock })
