@@ -5,7 +5,7 @@ mod mind;
 mod senses;
 mod stored;
 
-use candle_core::{DType, Tensor};
+use candle_core::Tensor;
 use fused_nn::{Backend, Inputs, Params, Pass};
 use hier_policy::{Policy, PolicyShape, View};
 use rssm::{Language, State, WorldModel};
@@ -93,8 +93,9 @@ impl Agent {
 
     /// `recall` with the deeds added that v_inv's `reached` finds more likely than not.
     pub(crate) fn remember(&self, recall: &Tensor, reached: &Tensor) -> Result<Tensor> {
-        let named = reached.narrow(1, 0, self.spec.deeds.len())?.contiguous()?.gt(0.5f32)?;
-        Ok(named.to_dtype(DType::F32)?.maximum(recall)?)
+        // A comparison with a number would move that number to the device on every step of a scan.
+        let named = reached.narrow(1, 0, self.spec.deeds.len())?.affine(1.0, -0.5)?.sign()?.relu()?;
+        Ok(named.maximum(recall)?)
     }
 
     /// Whether the agent keeps a memory of deeds.
