@@ -7,7 +7,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use candle_core::{Device, Tensor};
-use criterion::{BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main, measurement::WallTime};
+use criterion::{
+    BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main, measurement::WallTime,
+};
 use fused_nn::{Backend, Matrix, generator};
 use langoal::{AgentKind, Config, Observation, Preset, Result, TextEncoder, Workload, crafter};
 use rand::Rng;
@@ -23,7 +25,10 @@ impl TextEncoder for Drawn {
 
     fn encode(&self, texts: &[&str]) -> lang_guide::Result<Vec<Vec<f32>>> {
         let signs = |text| generator(0, text).random_iter::<bool>().take(384);
-        Ok(texts.iter().map(|text| signs(text).map(|plus| if plus { 1.0 } else { -1.0 } / 384f32.sqrt()).collect()).collect())
+        Ok(texts
+            .iter()
+            .map(|text| signs(text).map(|plus| if plus { 1.0 } else { -1.0 } / 384f32.sqrt()).collect())
+            .collect())
     }
 }
 
@@ -51,7 +56,13 @@ fn group<'a>(criterion: &'a mut Criterion, name: &str, elements: usize) -> Bench
 }
 
 /// Times `work` on both paths, and leaves the fused path's multiply-adds beside criterion's results.
-fn compare(criterion: &mut Criterion, name: &str, config: &Config, elements: usize, work: fn(&mut Workload) -> Result<()>) {
+fn compare(
+    criterion: &mut Criterion,
+    name: &str,
+    config: &Config,
+    elements: usize,
+    work: fn(&mut Workload) -> Result<()>,
+) {
     let mut group = group(criterion, name, elements);
     for (path, fused) in [("fused", true), ("composed", false)] {
         let (mut config, mut built) = (config.clone(), None);
@@ -66,7 +77,8 @@ fn compare(criterion: &mut Criterion, name: &str, config: &Config, elements: usi
             let (done, parameters) = (workload.multiply_adds() - before, workload.trainer().agent().parameters());
             let settings = config.to_toml().expect("the config is sound");
             let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.toml"));
-            std::fs::write(file, format!("multiply_adds = {done}\nparameters = {parameters}\n{settings}")).expect("target is writable");
+            std::fs::write(file, format!("multiply_adds = {done}\nparameters = {parameters}\n{settings}"))
+                .expect("target is writable");
         }
     }
 }
@@ -129,11 +141,16 @@ fn matmul(criterion: &mut Criterion) {
     let (rows, depth, columns) = (1024, 512, 256);
     let values = |count| generator(0, "matmul").random_iter::<f32>().take(count).collect::<Vec<_>>();
     let (left, right) = (values(rows * depth), values(depth * columns));
-    let tensor = |values: &[f32], rows| Backend::composed(Device::Cpu).matrix(values.to_vec(), rows).expect("whole rows");
-    let (a, b, packed): (Tensor, Tensor, _) = (tensor(&left, rows), tensor(&right, depth), Matrix::from_columns(&right, depth));
+    let tensor =
+        |values: &[f32], rows| Backend::composed(Device::Cpu).matrix(values.to_vec(), rows).expect("whole rows");
+    let (a, b, packed): (Tensor, Tensor, _) =
+        (tensor(&left, rows), tensor(&right, depth), Matrix::from_columns(&right, depth));
     let mut group = group(criterion, "matmul", 2 * rows * depth * columns);
     group.bench_function("fused", |bencher| {
         bencher.iter(|| left.par_chunks(depth * rows / 16).for_each(|left| drop(black_box(packed.multiply(left)))));
+    });
+    group.bench_function("one_thread", |bencher| {
+        bencher.iter(|| left.chunks(depth * rows / 16).for_each(|left| drop(black_box(packed.multiply(left)))));
     });
     group.bench_function("composed", |bencher| bencher.iter(|| a.matmul(&b).expect("the shapes fit")));
 }

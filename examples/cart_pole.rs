@@ -2,7 +2,9 @@
 //!
 //! It trains, exports the agent, loads it back, and plays from the exported weights alone.
 
-use langoal::{Agent, AgentKind, Config, Device, Env, Field, Observation, Outcome, Preset, Result, Space, Spec, Task, Trainer};
+use langoal::{
+    Agent, AgentKind, Config, Device, Env, Field, Observation, Outcome, Preset, Result, Space, Spec, Task, Trainer,
+};
 use rand::Rng;
 
 const TIME_LIMIT: u32 = 500;

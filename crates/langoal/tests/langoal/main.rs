@@ -2,9 +2,9 @@
 
 #[cfg(feature = "crafter")]
 mod crafter_goals;
-mod model_guide;
-mod similarity;
 mod learning;
+mod model_guide;
 mod settings;
+mod similarity;
 mod toys;
 mod training;

@@ -25,8 +25,10 @@ fn a_written_config_reads_back_and_does_not_undo_another_agent_or_preset() -> Re
 
 #[test]
 fn loose_spellings_mean_the_same() -> Result<()> {
-    let plain = from_file("agent = 'langoal-flat'\nsteps = 1000000\nfused = false\n[guide]\nkind = 'openai'\nmodel = '3'")?;
-    let loose = "\u{feff}Agent = 'LanGoal_Flat'\r\nsteps = 1e6\r\nfused = 'False'\r\nguide.kind = 'OpenAI'\r\nguide.model = 3";
+    let plain =
+        from_file("agent = 'langoal-flat'\nsteps = 1000000\nfused = false\n[guide]\nkind = 'openai'\nmodel = '3'")?;
+    let loose =
+        "\u{feff}Agent = 'LanGoal_Flat'\r\nsteps = 1e6\r\nfused = 'False'\r\nguide.kind = 'OpenAI'\r\nguide.model = 3";
     assert_eq!(from_file(loose)?.config()?, plain.config()?);
     assert_eq!(plain.clone().with("steps", "1_000_000").with("guide.temperature", "").config()?, plain.config()?);
     Ok(())

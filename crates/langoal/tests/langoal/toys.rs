@@ -98,7 +98,9 @@ impl Guide for Wisher {
 /// The corridor under a guide that fails once, on call number `outage`, or never for zero.
 pub fn corridor(prize: f64, outage: i64) -> Task {
     let fuse = Arc::new(AtomicI64::new(outage));
-    Task::new(move || Ok(Corridor::new(prize))).with_guide(move |_| Ok(Box::new(Wisher(fuse.clone())))).with_encoder(Axes)
+    Task::new(move || Ok(Corridor::new(prize)))
+        .with_guide(move |_| Ok(Box::new(Wisher(fuse.clone()))))
+        .with_encoder(Axes)
 }
 
 /// Trains to the end of the budget.

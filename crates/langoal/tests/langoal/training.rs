@@ -66,7 +66,8 @@ fn a_run_depends_on_its_seed_and_not_on_threads_or_evaluations() -> Result<()> {
 }
 
 fn logs(folder: &Path) -> [String; 3] {
-    ["stats.jsonl", "metrics.jsonl", "final.json"].map(|name| std::fs::read_to_string(folder.join(name)).expect("a log"))
+    ["stats.jsonl", "metrics.jsonl", "final.json"]
+        .map(|name| std::fs::read_to_string(folder.join(name)).expect("a log"))
 }
 
 #[test]
