@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use lang_guide::MiniLm;
 use langoal::guide::GuideKind;
-use langoal::{AgentKind, Config, Device, Preset, Trainer, crafter};
+use langoal::{AgentKind, Config, Device, Error, Preset, Trainer, crafter};
 
 #[derive(Parser)]
 struct Args {
@@ -40,7 +40,9 @@ fn train(args: Args) -> langoal::Result<()> {
         (config.guide.kind, config.guide.url, config.guide.model) = (GuideKind::OpenAi, args.llm_url, args.llm_model);
     }
     // The task is crafter-env's game, and a guide whose goals plan-verify checks. lang-guide's MiniLM embeds them.
-    let task = crafter::task(&config)?.with_encoder(MiniLm::load(&args.encoder, &Device::Cpu)?);
+    let encoder =
+        MiniLm::load(&args.encoder, &Device::Cpu).map_err(|error| Error::Config(format!("--encoder: {error}")))?;
+    let task = crafter::task(&config)?.with_encoder(encoder);
 
     let mut trainer = Trainer::new(&task, &config)?;
     eprintln!("{}, {} parameters", config.describe(), trainer.agent().parameters());

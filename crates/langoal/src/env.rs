@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lang_guide::TextEncoder;
+use lang_guide::{MiniLm, TextEncoder};
 use rssm::{Field, Space};
 use serde::{Deserialize, Serialize};
 
@@ -166,7 +166,9 @@ impl Task {
         let encoder = match &self.encoder {
             Some(encoder) => encoder.clone(),
             // A goal is embedded once, so the CPU is enough, and gives the same bits on every device.
-            None => Arc::new(lang_guide::MiniLm::load(&config.language.encoder, &candle_core::Device::Cpu)?),
+            None => Arc::new(MiniLm::load(&config.language.encoder, &crate::Device::Cpu).map_err(|error| {
+                if error.is_input() { Error::Config(format!("language.encoder: {error}")) } else { error.into() }
+            })?),
         };
         Ok(Some(Adviser { guide, encoder }))
     }

@@ -126,6 +126,7 @@ fn a_missing_encoder_is_named_and_only_guided_agents_need_it() {
     };
     let error = fails(&mut offline("--agent langoal"), 2);
     assert!(error.contains("all-MiniLM-L6-v2") && error.contains("HF_HUB_OFFLINE"), "{error}");
+    assert!(error.contains("language.encoder") && error.contains("Give a folder"), "{error}");
     succeeds(&mut offline("--agent ppo --steps 1"));
 }
 
