@@ -71,10 +71,11 @@ impl Ring {
         Ok((rollout, cells))
     }
 
-    fn train(&mut self, updates: usize) -> Result<Metrics> {
+    /// With `given` goals the manager is left out.
+    fn train(&mut self, updates: usize, given: Option<&Tensor>) -> Result<Metrics> {
         let mut metrics = Metrics::new();
         for _ in 0..updates {
-            let (rollout, _) = self.roll(None, 0.0)?;
+            let (rollout, _) = self.roll(given, 0.0)?;
             let (policy, rng) = (&self.policy, &mut self.rng);
             let experiences = [policy.experience(&rollout, 0.9, rng)?];
             metrics = self.trainer.train_goals(policy, &[one_hot(&[0, 1, 2, 3, 4, 5].repeat(8))?], rng)?;
@@ -85,18 +86,23 @@ impl Ring {
     }
 }
 
+/// The worker practises every goal first, since a manager soon stops setting those that it fails at.
 #[test]
 fn a_worker_reaches_its_goals_and_the_manager_relays_the_guide() -> Result<()> {
-    let mut ring = Ring::new(0, |_| {})?;
-    ring.train(400)?;
-    let goals: Vec<usize> = (0..ROWS).map(|row| row % CELLS).collect();
-    let (_, cells) = ring.roll(Some(&one_hot(&goals)?), 0.0)?;
-    let reached = cells.iter().zip(&goals).filter(|(cell, goal)| cell == goal).count();
-    assert!(reached > ROWS * 9 / 10, "{reached} of {ROWS} goals reached");
-    // The worker never sees the guide, so only the manager's goals can bring it there. Chance is one in six.
-    let (rollout, _) = ring.roll(None, 4.0)?;
-    let followed: f32 = rollout.guidance[(2 * SEGMENT - 1) * ROWS..].iter().sum();
-    assert!(followed > 0.8 * ROWS as f32, "{followed} of {ROWS} rows followed the guide");
+    for seed in 0..3 {
+        let mut ring = Ring::new(seed, |_| {})?;
+        let goals: Vec<usize> = (0..ROWS).map(|row| row % CELLS).collect();
+        let given = one_hot(&goals)?;
+        ring.train(200, Some(&given))?;
+        let (_, cells) = ring.roll(Some(&given), 0.0)?;
+        let reached = cells.iter().zip(&goals).filter(|(cell, goal)| cell == goal).count();
+        assert!(reached > ROWS * 9 / 10, "seed {seed}: {reached} of {ROWS} goals reached");
+        // The worker never sees the guide, so only the manager's goals can bring it there. Chance is one in six.
+        ring.train(200, None)?;
+        let (rollout, _) = ring.roll(None, 4.0)?;
+        let followed: f32 = rollout.guidance[(2 * SEGMENT - 1) * ROWS..].iter().sum();
+        assert!(followed > 0.8 * ROWS as f32, "seed {seed}: {followed} of {ROWS} rows followed the guide");
+    }
     Ok(())
 }
 
@@ -110,7 +116,7 @@ fn separate_critics(config: &mut PolicyConfig) {
 fn every_parameter_moves() -> Result<()> {
     let mut ring = Ring::new(0, separate_critics)?;
     let start = Ring::new(0, separate_critics)?.params.tensors();
-    ring.train(3)?;
+    ring.train(3, None)?;
     for (name, value) in ring.params.tensors() {
         assert_ne!(to_vec::<f32>(&value)?, to_vec::<f32>(&start[&name])?, "{name} did not move");
     }
@@ -120,11 +126,11 @@ fn every_parameter_moves() -> Result<()> {
 #[test]
 fn a_restored_trainer_has_the_same_future() -> Result<()> {
     let (mut first, mut second) = (Ring::new(0, separate_critics)?, Ring::new(1, separate_critics)?);
-    first.train(5)?;
+    first.train(5, None)?;
     second.params.load(&first.params.tensors())?;
     second.trainer.load(&first.trainer.tensors()?)?;
     second.rng = first.rng.clone();
-    assert_eq!(first.train(3)?, second.train(3)?);
+    assert_eq!(first.train(3, None)?, second.train(3, None)?);
     Ok(())
 }
 
