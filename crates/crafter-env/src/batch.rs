@@ -153,7 +153,9 @@ impl Batch {
         let Self { games, steps, pool } = self;
         match pool {
             Some(pool) => pool.install(|| {
-                games.par_iter_mut().zip(steps).zip(bytes.par_chunks_mut(stride)).enumerate().try_for_each(work)
+                // A reset costs as much as a hundred steps, so the other threads must be able to take its neighbours.
+                let games = games.par_iter_mut().zip(steps).zip(bytes.par_chunks_mut(stride));
+                games.enumerate().with_max_len(2).try_for_each(work)
             }),
             None => games.iter_mut().zip(steps).zip(bytes.chunks_mut(stride)).enumerate().try_for_each(work),
         }

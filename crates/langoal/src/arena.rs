@@ -160,7 +160,7 @@ impl Arena {
                     None if lane.row.last => return Ok(None),
                     None => Some(lane.step(&mut **env, *action as u16)?),
                 };
-                let frame = Frame::pack(&spec.space, &env.observe()?)?;
+                let frame = Frame::pack(&spec.space, env.observe()?)?;
                 let reading = senses.codebook.as_ref().map(|codebook| codebook.read(&frame.image));
                 Ok(Some(Turn { happened, frame: if keeps_frames { frame } else { Frame::default() }, reading }))
             });

@@ -62,11 +62,12 @@ pub(crate) struct Frame {
 
 impl Frame {
     /// Checks `observation` against `space`, with an error that names the field at fault.
-    pub fn pack(space: &Space, observation: &Observation) -> Result<Self> {
+    pub fn pack(space: &Space, mut observation: Observation) -> Result<Self> {
         let mut frame = Self::default();
         for (name, field) in space.fields() {
             let wrong = |problem: String| Error::env(format!("the observation's field `{name}` {problem}"));
-            let (_, shape, values) = observation.field(name).ok_or_else(|| wrong("is missing".into()))?;
+            let given = observation.fields.iter_mut().find(|field| field.0 == *name);
+            let (_, shape, values) = given.ok_or_else(|| wrong("is missing".into()))?;
             let count = match values {
                 Values::Numbers(values) => values.len(),
                 Values::Bytes(values) => values.len(),
@@ -90,8 +91,8 @@ impl Frame {
                         let most = values.iter().max().unwrap_or(&0);
                         return Err(wrong(format!("holds {most}, but its values must be below {classes}")));
                     }
-                    Some(_) => frame.codes.extend(values),
-                    None => frame.image.clone_from(values),
+                    Some(_) => frame.codes.append(values),
+                    None => frame.image = std::mem::take(values),
                 },
             }
         }

@@ -58,7 +58,7 @@ impl Actor<'_> {
     /// The action to take on seeing `observation`.
     pub fn act(&mut self, observation: &Observation) -> Result<usize> {
         let (agent, backend) = (self.agent, self.agent.backend());
-        let mut frame = Frame::pack(&agent.spec.space, observation)?;
+        let mut frame = Frame::pack(&agent.spec.space, observation.clone())?;
         let Some(policy) = &agent.policy else { return Ok(self.rng.random_range(0..agent.spec.actions)) };
         if let Some(codebook) = &agent.senses.codebook {
             frame = Frame { codes: codebook.read(&frame.image).codes, ..Frame::default() };
