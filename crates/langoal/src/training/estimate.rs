@@ -14,7 +14,7 @@ use crate::{Agent, Config, Error, Result, Scene, Task};
 const GIB: f64 = (1u64 << 30) as f64;
 /// The program, its text encoder and its environments.
 const BASE_BYTES: f64 = 0.25 * GIB;
-/// A stored image's share of its raw size. Crafter's frames take about a quarter.
+/// A stored image's share of its raw size. Crafter's frames take a sixth in random play, and more with more nights.
 const IMAGE_SHARE: f64 = 0.35;
 /// A model with more parameters is timed on an eighth of its batch.
 const LARGE: usize = 20_000_000;
