@@ -1,5 +1,6 @@
 """The langoal agent's networks on Crafter's tile codes, in JAX, with the shapes of the Rust ones."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -83,6 +84,7 @@ class Networks:
         m, goals = self.model, self.policy["goals"]
         deter, hidden, stoch = m["deter"], m["hidden"], m["latents"] * m["classes"]
         code, seen = goals["latents"] * goals["classes"], DEEDS + deter + CAPTIONS
+        stages = m["prior_stages"]
         model = {
             "encoder": self.stem(0, hidden),
             "input": self.mlp(deter + stoch + ACTIONS + hidden, hidden, 1),
@@ -90,13 +92,15 @@ class Networks:
             "from_state": self.linear(deter, deter, m["blocks"]),
             "gain": jnp.ones(deter),
             "gates": self.linear(deter, 3 * deter, m["blocks"]),
-            "prior": self.mlp(deter, hidden, 1, stoch),
-            "posterior": self.mlp(deter + hidden, hidden, 1, stoch),
+            "prior": self.linear(deter, hidden) | {"gain": jnp.ones(hidden)},
+            "stages": [self.linear(hidden, stoch // stages) for _ in range(stages)],
+            "told": [self.linear(stoch // stages, hidden) for _ in range(stages - 1)],
+            "posterior": self.mlp(deter + 2 * hidden, hidden, 1, stoch),
             "decoder": self.mlp(deter + stoch, hidden, m["decoder_layers"]),
             "cells": self.linear(hidden, CELLS * m["cell_width"]),
             "map": self.linear(m["cell_width"], self.classes),
             "map_gates": self.linear(hidden, 5),
-            "heads": self.mlp(deter + stoch + DEEDS, hidden, m["head_layers"]),
+            "heads": self.mlp(deter + stoch + DEEDS + 1, hidden, m["head_layers"]),
             "reward": self.linear(hidden, m["bins"]),
             "terminal": self.linear(hidden, 2),
             "goal": self.linear(hidden, CAPTIONS),
@@ -105,8 +109,8 @@ class Networks:
         for name, _, slots, classes, ways in FIELDS:
             model |= {name: self.linear(hidden, slots * classes), f"{name}_gates": self.linear(hidden, slots * ways)}
         autoencoder = {
-            "encoder": self.mlp(deter, goals["hidden"], goals["layers"], code),
-            "decoder": self.mlp(code, goals["hidden"], goals["layers"], deter),
+            "encoder": self.mlp(2 * deter, goals["hidden"], goals["layers"], code),
+            "decoder": self.mlp(code + deter, goals["hidden"], goals["layers"], deter),
         }
         levels = {"worker": self.level("worker", seen + deter, ACTIONS), "manager": self.level("manager", seen, code)}
         return {"model": model, "goals": autoencoder} | levels
@@ -137,6 +141,16 @@ class Networks:
         gates = gates.reshape(len(x), self.model["blocks"], 3, -1)
         reset, candidate, update = (gates[:, :, i].reshape(len(x), -1) for i in range(3))
         return jnp.asarray(deter + jax.nn.sigmoid(update - 1) * (jnp.tanh(jax.nn.sigmoid(reset) * candidate) - deter))
+
+    def prior(self, p: Tree, deter: Array, draw: Callable[[int, Array], Array]) -> tuple[Array, Array]:
+        """The probabilities and the latents. `draw` turns a stage's index and probabilities into its latents."""
+        hidden, chances, drawn = linear(p["prior"], deter), [], []
+        for index, stage in enumerate(p["stages"]):
+            chances.append(probs(linear(stage, norm(p["prior"]["gain"], hidden)), self.model["classes"]))
+            drawn.append(draw(index, chances[-1]))
+            if index < len(p["told"]):
+                hidden += linear(p["told"][index], 4 * drawn[-1])
+        return jnp.concatenate(chances, 1), jnp.concatenate(drawn, 1)
 
     def decode(self, p: Tree, features: Array, previous: Array) -> list[Array]:
         """The logits of each field, `[N, slots, classes]`, with the copies of `previous` added."""

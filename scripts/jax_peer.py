@@ -42,6 +42,10 @@ def join(*parts: Array) -> Array:
     return jnp.concatenate(parts, -1)
 
 
+def context(before: Array, after: Array) -> Array:
+    return join(before, 4 * (after - before).sum(-1, keepdims=True))
+
+
 def lambda_returns(rewards: Array, discounts: Array, values: Array) -> Array:
     """Over `[T, B, streams]`; `values` has one step more."""
 
@@ -89,14 +93,15 @@ class Peer:
 
         def step(state: tuple[Array, Array], x: tuple[Array, ...]) -> tuple[tuple[Array, Array], tuple[Array, ...]]:
             deter = net.advance(p, *state, x[0], x[1])
-            posterior = probs(mlp(p["posterior"], join(deter, x[2])), classes)
+            posterior = probs(mlp(p["posterior"], join(deter, x[2], 3 * (x[2] - x[1]))), classes)
             stoch = sample(x[3], posterior)
             return (deter, stoch), (state[0], deter, stoch, posterior)
 
         inputs = (data["actions"], seen[:-1], seen[1:], jax.random.split(key, len(seen) - 1))
         earlier, deter, stoch, post = map(flat, jax.lax.scan(step, (data["deter"], data["stoch"]), inputs)[1])
-        features, prior = join(deter, stoch), probs(mlp(p["prior"], deter), classes)
-        hidden, captions = mlp(p["heads"], join(features, flat(data["recall"]))), flat(data["captions"])
+        features, stages = join(deter, stoch), jnp.split(stop_gradient(stoch), len(p["stages"]), 1)
+        prior, recall = net.prior(p, deter, lambda index, _: stages[index])[0], flat(data["recall"])
+        hidden, captions = mlp(p["heads"], join(features, context(recall, recall))), flat(data["captions"])
         loss = net.two_hot_loss(linear(p["reward"], hidden), flat(data["rewards"]))
         loss += cross_entropy(linear(p["terminal"], hidden), captions % 2)
         loss += cross_entropy(linear(p["goal"], hidden), captions)
@@ -106,12 +111,13 @@ class Peer:
         targets = jnp.split(flat(codes[1:]), [63, 64, 65], -1)
         for logits, target in zip(net.decode(p, features, flat(codes[:-1])), targets, strict=True):
             loss += cross_entropy(logits, target).sum(-1)
-        return loss.mean(), {"deter": deter, "stoch": stoch, "codes": flat(codes[1:]), "recall": flat(data["recall"])}
+        return loss.mean(), {"deter": deter, "stoch": stoch, "codes": flat(codes[1:]), "recall": recall}
 
-    def rebuild(self, p: Tree, states: Array, key: Array) -> Array:
-        """Eq. 4's loss for each state."""
-        code = probs(mlp(p["encoder"], states), self.code_classes)
-        return ((mlp(p["decoder"], sample(key, code)) - states) ** 2).sum(-1) + (code * jnp.log(code)).sum((1, 2))
+    def rebuild(self, p: Tree, origins: Array, states: Array, key: Array) -> Array:
+        """Eq. 4's loss for each state, with relative codes."""
+        code = probs(mlp(p["encoder"], join(states, origins)), self.code_classes)
+        rebuilt = mlp(p["decoder"], join(sample(key, code), origins))
+        return ((rebuilt - states) ** 2).sum(-1) + (code * jnp.log(code)).sum((1, 2))
 
     def decide(self, p: Tree, codes: Array, dense: Array, classes: int, key: Array) -> Tree:
         logits, values = self.net.act(p, codes, dense)
@@ -128,13 +134,15 @@ class Peer:
             return join(s["deter"], s["stoch"])
 
         def work(s: Tree, guide: Array, goal: Array, key: Array) -> Tree:
-            return self.decide(params["worker"], s["codes"], join(s["recall"], s["deter"], guide, goal), ACTIONS, key)
+            dense = join(s["recall"], s["deter"], guide, goal - s["deter"])
+            return self.decide(params["worker"], s["codes"], dense, ACTIONS, key)
 
         def manage(s: Tree, key: Array) -> tuple[Tree, Array, Array]:
-            guide = sample(key, probs(linear(p["goal"], mlp(p["heads"], join(features(s), s["recall"]))), CAPTIONS))
+            hidden = mlp(p["heads"], join(features(s), context(s["recall"], s["recall"])))
+            guide = sample(key, probs(linear(p["goal"], hidden), CAPTIONS))
             dense = join(s["recall"], s["deter"], guide)
             decision = self.decide(params["manager"], s["codes"], dense, self.code_classes, key)
-            return decision, guide, mlp(params["goals"]["decoder"], decision["action"])
+            return decision, guide, mlp(params["goals"]["decoder"], join(decision["action"], s["deter"]))
 
         def segment(s: Tree, key: Array) -> tuple[Tree, tuple[Any, ...]]:
             decision, guide, goal = manage(s, key)
@@ -142,15 +150,17 @@ class Peer:
             def step(s: Tree, key: Array) -> tuple[Tree, tuple[Any, ...]]:
                 worker = work(s, guide, goal, key)
                 deter = net.advance(p, s["deter"], s["stoch"], worker["action"], net.embed(p["encoder"], s["codes"]))
-                new = {"deter": deter, "stoch": sample(key, probs(mlp(p["prior"], deter), self.model["classes"]))}
+                new = {"deter": deter, "stoch": net.prior(p, deter, lambda _, chances: sample(key, chances))[1]}
                 new["codes"] = join(*(field.argmax(-1) for field in net.decode(p, features(new), s["codes"])))
                 reached = jax.nn.softmax(mlp(p["reached"], join(s["deter"], features(new))))
                 new["recall"] = jnp.maximum(s["recall"], reached[:, :DEEDS] > 0.5)
                 near = (goal * deter).sum(-1) / jnp.maximum((goal * goal).sum(-1), (deter * deter).sum(-1))
-                return new, (worker, join(features(new), s["recall"]), (reached * guide).sum(-1), near)
+                arrived = join(features(new), context(s["recall"], new["recall"]))
+                return new, (worker, arrived, (reached * guide).sum(-1), near)
 
+            origin = s["deter"]
             s, moves = jax.lax.scan(step, s, jax.random.split(key, interval))
-            novelty = self.rebuild(params["goals"], s["deter"], key) / s["deter"].shape[-1]
+            novelty = self.rebuild(params["goals"], origin, s["deter"], key) / s["deter"].shape[-1]
             return s, (decision, moves, work(s, guide, goal, key)["values"], novelty)
 
         keys = jax.random.split(key, self.train["horizon"] // interval)
@@ -178,7 +188,8 @@ class Peer:
     def update(self, params: Tree, moments: Tree, data: Tree, key: Array) -> tuple[Tree, Tree]:
         grads: Tree = {}
         grads["model"], states = jax.grad(self.model_loss, has_aux=True)(params["model"], data, key)
-        grads["goals"] = jax.grad(lambda p: self.rebuild(p, states["deter"], key).mean())(params["goals"])
+        origins, ends = jnp.split(states["deter"], 2)
+        grads["goals"] = jax.grad(lambda p: self.rebuild(p, origins, ends, key).mean())(params["goals"])
         samples = self.imagine(params, states, key)
         for level, classes in [("worker", ACTIONS), ("manager", self.code_classes)]:
             grads[level] = jax.grad(self.level_loss)(params[level], samples[level], classes)

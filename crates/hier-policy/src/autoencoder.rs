@@ -11,7 +11,13 @@ pub(crate) struct GoalAutoencoder {
     codes: Categorical,
     /// The entropy of the uniform prior.
     prior_entropy: f64,
+    relative: bool,
+    /// The mean of all codes, as one row.
+    blank: Tensor,
 }
+
+/// The factor on the state that a relative code starts from, so that it does not drown the code's few ones.
+const ORIGIN_SCALE: f64 = 0.25;
 
 impl GoalAutoencoder {
     pub fn new(params: &Params, config: &GoalConfig, state: usize) -> Result<Self> {
@@ -20,22 +26,33 @@ impl GoalAutoencoder {
             let params = params.scope(name);
             Mlp::new(&params, inputs, config.hidden, config.layers)?.with_output(&params, outputs, scale)
         };
+        let origin = if config.relative { state } else { 0 };
         Ok(Self {
-            encoder: network("encoder", state, code, 1.0)?,
-            decoder: network("decoder", code, state, 0.1)?,
+            relative: config.relative,
+            blank: params.backend().matrix(vec![1.0 / config.classes as f32; code], 1)?,
+            encoder: network("encoder", state + origin, code, 1.0)?,
+            decoder: network("decoder", code + origin, state, 0.1)?,
             codes: Categorical::new(config.classes, 0.01, params.backend())?,
             prior_entropy: config.latents as f64 * (config.classes as f64).ln(),
         })
     }
 
-    pub fn decode(&self, code: &Tensor, pass: &Pass) -> Result<Tensor> {
-        self.decoder.forward(code, pass)
+    /// The goal state that `code` stands for when it is chosen in the state `from`.
+    pub fn decode(&self, code: &Tensor, from: &Tensor, pass: &Pass) -> Result<Tensor> {
+        let inputs = if self.relative { pass.concat(&[code, &(from * ORIGIN_SCALE)?])? } else { code.clone() };
+        self.decoder.forward(&inputs, pass)
     }
 
-    /// Each state after a round trip, and its code's KL from the prior as `[N, 1]`.
-    pub fn reconstruct(&self, states: &Tensor, noise: &Noise, pass: &Pass) -> Result<(Tensor, Tensor)> {
-        let probs = self.codes.probs(&self.encoder.forward(states, pass)?, pass)?;
-        let rebuilt = self.decode(&self.codes.sample(&probs, noise, pass)?, pass)?;
+    /// What is expected of the states `from` when no code is given.
+    pub fn decode_blank(&self, from: &Tensor, pass: &Pass) -> Result<Tensor> {
+        self.decode(&self.blank.repeat((from.dim(0)?, 1))?, from, pass)
+    }
+
+    /// Each state `to` after a round trip, and its code's KL from the prior as `[N, 1]`.
+    pub fn reconstruct(&self, from: &Tensor, to: &Tensor, noise: &Noise, pass: &Pass) -> Result<(Tensor, Tensor)> {
+        let inputs = if self.relative { pass.concat(&[to, from])? } else { to.clone() };
+        let probs = self.codes.probs(&self.encoder.forward(&inputs, pass)?, pass)?;
+        let rebuilt = self.decode(&self.codes.sample(&probs, noise, pass)?, from, pass)?;
         Ok((rebuilt, self.codes.entropy(&probs, pass)?.affine(-1.0, self.prior_entropy)?))
     }
 }

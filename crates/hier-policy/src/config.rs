@@ -65,6 +65,9 @@ impl Default for LevelConfig {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct GoalConfig {
+    /// A code says what is to become of the state in which it is chosen, so every goal is within reach, and the worker
+    /// reads what remains to be done. Without this, a code stands for one state wherever it is chosen, as in Eq. 4.
+    pub relative: bool,
     /// Rows of a goal code.
     pub latents: usize,
     /// Classes in each row.
@@ -81,7 +84,15 @@ pub struct GoalConfig {
 
 impl Default for GoalConfig {
     fn default() -> Self {
-        Self { latents: 8, classes: 8, hidden: 128, layers: 1, kl_target: 10.0, optimizer: OptimizerConfig::default() }
+        Self {
+            relative: true,
+            latents: 2,
+            classes: 8,
+            hidden: 128,
+            layers: 1,
+            kl_target: 3.0,
+            optimizer: OptimizerConfig::default(),
+        }
     }
 }
 
@@ -111,12 +122,18 @@ impl Default for Schedule {
 pub struct PolicyConfig {
     /// A manager sets goals for the worker. Without one, the worker acts alone.
     pub hierarchy: bool,
-    /// γ for each step of the environment.
+    /// The worker's γ for each step of the environment.
     pub discount: f32,
+    /// The manager's.
+    pub manager_discount: f32,
     /// The worker reads the guide's goal too. Without a hierarchy it always does.
     pub worker_reads_guide: bool,
-    /// The factor on the state and the goal state as inputs, to balance them against sparse observations.
+    /// The factor on the state as an input, to balance it against sparse observations.
     pub state_scale: f32,
+    /// The factor on the guide's goal as an input.
+    pub guide_scale: f32,
+    /// The factor on the manager's goal as an input.
+    pub goal_scale: f32,
     /// The weight of the environment's reward.
     pub task_weight: f32,
     /// The weight of r_LLM.
@@ -143,12 +160,15 @@ impl Default for PolicyConfig {
     fn default() -> Self {
         Self {
             hierarchy: true,
-            discount: 0.95,
+            discount: 0.97,
+            manager_discount: 0.99,
             worker_reads_guide: true,
-            state_scale: 0.25,
+            state_scale: 0.1,
+            guide_scale: 3.0,
+            goal_scale: 0.5,
             task_weight: 1.0,
             guidance_weight: 0.5,
-            goal_weight: 0.1,
+            goal_weight: 0.5,
             explore_weight: 0.1,
             sum_rewards: false,
             cosine_goal_reward: false,
@@ -176,8 +196,11 @@ impl Schedule {
 impl PolicyConfig {
     pub(crate) fn check(&self) -> Result<()> {
         within("", "discount", self.discount, 0.0, 1.0)?;
+        within("", "manager_discount", self.manager_discount, 0.0, 1.0)?;
         let factors = [
             ("state_scale", self.state_scale),
+            ("guide_scale", self.guide_scale),
+            ("goal_scale", self.goal_scale),
             ("task_weight", self.task_weight),
             ("guidance_weight", self.guidance_weight),
             ("goal_weight", self.goal_weight),

@@ -109,6 +109,11 @@ pub struct Policy {
     has_state: bool,
 }
 
+/// A part that every step of a hierarchy has.
+pub(crate) fn needed(part: &Option<Tensor>) -> Result<&Tensor> {
+    part.as_ref().ok_or_else(|| Error::Setting("the rollout was made by a policy without a hierarchy".into()))
+}
+
 /// `new` in the rows where the column `mask` is one, and `old` elsewhere.
 fn blend(mask: &Tensor, new: &Tensor, old: &Tensor, pass: &Pass) -> Result<Tensor> {
     pass.add(&pass.scale_rows(new, mask)?, &pass.scale_rows(old, &mask.affine(-1.0, 1.0)?)?)
@@ -165,11 +170,14 @@ impl Policy {
             view.state.is_some() == self.has_state && view.guide.is_some() == self.no_goal.is_some(),
             || "a view must have a state and a guide's goal exactly if the policy's shape has them".into(),
         )?;
-        let scaled = |state: &Tensor| state * f64::from(self.config.state_scale);
-        let state = view.state.as_ref().map(scaled).transpose()?;
+        let scaled = |input: Option<&Tensor>, scale: f32| input.map(|input| input * f64::from(scale)).transpose();
+        let state = scaled(view.state.as_ref(), self.config.state_scale)?;
         let inputs = |guide: Option<&Tensor>, goal: Option<&Tensor>| -> Result<Inputs> {
-            let goal = goal.map(scaled).transpose()?;
-            view.observation.with(&state.iter().chain(guide).chain(&goal).collect::<Vec<_>>(), pass)
+            let origin = view.state.as_ref().filter(|_| self.config.goals.relative);
+            let remaining = goal.zip(origin).map(|(goal, state)| goal - state).transpose()?;
+            let goal = scaled(remaining.as_ref().or(goal), self.config.goal_scale)?;
+            let guide = scaled(guide, self.config.guide_scale)?;
+            view.observation.with(&state.iter().chain(&guide).chain(&goal).collect::<Vec<_>>(), pass)
         };
         let worker_guide = view.guide.as_ref().filter(|_| self.config.worker_reads_guide || self.upper.is_none());
 
@@ -217,7 +225,7 @@ impl Policy {
             _ => Ok(logits),
         };
         let decision = upper.manager.decide(inputs(guide.as_ref())?, noise, pass, adjust)?;
-        let goal = upper.autoencoder.decode(&decision.action, pass)?;
+        let goal = upper.autoencoder.decode(&decision.action, needed(&view.state)?, pass)?;
         Ok((decision, goal))
     }
 }

@@ -1,5 +1,7 @@
 //! From a rollout, imagined or real, to each level's rewards and returns: Eq. 6 and 10.
 
+use std::ops::Range;
+
 use candle_core::Tensor;
 use fused_nn::{Generator, Inputs, Noise, Pass, to_vec};
 
@@ -7,7 +9,7 @@ use crate::{
     Error, Policy, Result, Step,
     actor_critic::{ActorCritic, Decision},
     maths::{self, Transition},
-    policy::Upper,
+    policy::{Upper, needed},
 };
 
 /// `T` steps of `B` rows. The lists hold `T * B` entries, time first, for the move from each step to the next.
@@ -58,10 +60,6 @@ struct Moves<'a> {
     closing: Vec<Option<&'a Tensor>>,
 }
 
-fn needed(part: &Option<Tensor>) -> Result<Vec<f32>> {
-    to_vec(part.as_ref().ok_or_else(|| Error::Setting("the rollout was made by a policy without a hierarchy".into()))?)
-}
-
 impl Policy {
     /// Works out the rewards and λ-returns of `rollout`. The manager's are left out for real steps.
     pub fn experience(&self, rollout: &Rollout, lambda: f32, rng: &mut Generator) -> Result<Experience> {
@@ -90,20 +88,34 @@ impl Policy {
         };
         let mut manager = None;
         if let Some(upper) = self.upper.as_ref().filter(|_| !real) {
-            let segments = self.segments(upper, &rollout.steps, &worker, batch, rng)?;
+            let segments = self.segments(upper, rollout, &worker, batch, rng)?;
             manager = segments.map(|moves| moves.samples(&upper.manager, batch, lambda, &[])).transpose()?;
         }
         Ok(Experience { worker: worker.samples(&self.worker, batch, lambda, &rollout.resets)?, manager })
     }
 
     /// r_goal of each move, read from the state arrived at.
+    ///
+    /// Any relative goal is easiest to match by standing still, which makes the future certain. So only what it is
+    /// matched by beyond the goal of a blank code pays.
     fn goal_rewards(&self, steps: &[Step], batch: usize) -> Result<Vec<f32>> {
+        let Some(upper) = &self.upper else { return Ok(Vec::new()) };
         let similarity = if self.config.cosine_goal_reward { maths::cosine } else { maths::max_cosine };
-        let mut rewards = Vec::new();
-        for pair in steps.windows(2).filter(|_| self.upper.is_some()) {
-            let (goals, states) = (needed(&pair[0].goal)?, needed(&pair[1].state)?);
-            let width = goals.len() / batch;
-            rewards.extend(goals.chunks(width).zip(states.chunks(width)).map(|(goal, state)| similarity(goal, state)));
+        let (mut rewards, mut before, mut blank) = (Vec::new(), Vec::new(), Vec::new());
+        for pair in steps.windows(2) {
+            let (goals, states): (Vec<f32>, _) = (to_vec(needed(&pair[0].goal)?)?, to_vec(needed(&pair[1].state)?)?);
+            let rows = (0..batch).map(|row| row * goals.len() / batch..(row + 1) * goals.len() / batch);
+            blank.resize(goals.len(), 0.0);
+            if self.config.goals.relative && goals != before {
+                let pass = Pass::inference(self.params.backend());
+                let new: Vec<f32> = to_vec(&upper.autoencoder.decode_blank(needed(&pair[0].state)?, &pass)?)?;
+                for row in rows.clone().filter(|row| before.get(row.clone()) != goals.get(row.clone())) {
+                    blank[row.clone()].copy_from_slice(&new[row]);
+                }
+            }
+            let matched = |goals: &[f32], row: &Range<usize>| similarity(&goals[row.clone()], &states[row.clone()]);
+            rewards.extend(rows.map(|row| matched(&goals, &row) - matched(&blank, &row)));
+            before = goals;
         }
         Ok(rewards)
     }
@@ -112,7 +124,7 @@ impl Policy {
     fn segments<'a>(
         &self,
         upper: &Upper,
-        steps: &'a [Step],
+        Rollout { steps, continues, .. }: &'a Rollout,
         worker: &Moves,
         batch: usize,
         rng: &mut Generator,
@@ -136,7 +148,7 @@ impl Policy {
                     for (total, rewards) in totals.iter_mut().zip(&worker.rewards) {
                         *total += discount * rewards.get(at).unwrap_or(&0.0);
                     }
-                    discount *= worker.discounts[at];
+                    discount *= continues[at] * self.config.manager_discount;
                 }
                 moves.rewards[0].push(totals[0]);
                 moves.rewards[1].extend(self.no_goal.as_ref().map(|_| totals[1]));
@@ -158,14 +170,14 @@ impl Policy {
         rng: &mut Generator,
     ) -> Result<Vec<f32>> {
         let backend = self.params.backend();
-        let reference = match &to.state {
-            Some(state) if !self.config.explore_by_goal_distance => {
-                let noise = Noise::new(batch * self.config.goals.latents, rng, backend)?;
-                to_vec(&upper.autoencoder.reconstruct(state, &noise, &Pass::inference(backend))?.0)?
-            }
-            _ => needed(&from.goal)?,
+        let reached = needed(&to.state)?;
+        let reference: Vec<f32> = if self.config.explore_by_goal_distance {
+            to_vec(needed(&from.goal)?)?
+        } else {
+            let noise = Noise::new(batch * self.config.goals.latents, rng, backend)?;
+            to_vec(&upper.autoencoder.reconstruct(needed(&from.state)?, reached, &noise, &Pass::inference(backend))?.0)?
         };
-        let (states, width) = (needed(&to.state)?, reference.len() / batch);
+        let (states, width) = (to_vec(reached)?, reference.len() / batch);
         // Director takes the mean over the state, which keeps the reward within the critic's bins at any width.
         let per = if self.config.explore_by_goal_distance { 1.0 } else { width as f32 };
         Ok(reference
@@ -227,7 +239,7 @@ mod tests {
     use fused_nn::{Backend, Params, generator};
 
     use super::*;
-    use crate::{Control, PolicyConfig, PolicyShape, Renew, View};
+    use crate::{Control, GoalConfig, PolicyConfig, PolicyShape, Renew, View};
 
     /// Four moves in one row, with a segment every two. All values are 2.
     fn rollout(config: &PolicyConfig) -> Result<(Policy, Rollout)> {
@@ -257,7 +269,8 @@ mod tests {
     }
 
     fn halving() -> PolicyConfig {
-        PolicyConfig { discount: 0.5, ..PolicyConfig::default() }
+        let goals = GoalConfig { relative: false, ..GoalConfig::default() };
+        PolicyConfig { discount: 0.5, manager_discount: 0.5, goal_weight: 0.1, goals, ..PolicyConfig::default() }
     }
 
     #[track_caller]
@@ -277,6 +290,32 @@ mod tests {
         assert_returns(&manager, 0, 3, &[2.0 + 0.25 * 2.5, 2.0 + 0.25 * 2.0]);
         // r_expl as printed is ‖(2, 0) - (1, 0)‖² = 1.
         assert_returns(&manager, 2, 3, &[1.0 + 0.25 * 1.5, 1.5]);
+        Ok(())
+    }
+
+    #[test]
+    fn the_manager_has_its_own_discount() -> Result<()> {
+        let (policy, rollout) = rollout(&PolicyConfig { manager_discount: 1.0, ..halving() })?;
+        let experience = policy.experience(&rollout, 1.0, &mut generator(0, "rng"))?;
+        assert_returns(&experience.worker, 0, 3, &[2.625, 3.25, 2.5, 5.0]);
+        assert_returns(&experience.manager.expect("two segments"), 0, 3, &[3.0 + 4.0 + 2.0, 4.0 + 2.0]);
+        Ok(())
+    }
+
+    #[test]
+    fn a_relative_goal_pays_only_beyond_the_blank_one() -> Result<()> {
+        let (policy, rollout) = rollout(&PolicyConfig::default())?;
+        let mut saved = policy.params.tensors();
+        for (name, value) in saved.iter_mut().filter(|(name, _)| name.starts_with("goals.decoder.output")) {
+            *value = if name.ends_with("bias") {
+                Tensor::new(&[0.2f32, 0.], value.device())?
+            } else {
+                value.zeros_like()?
+            };
+        }
+        policy.params.load(&saved)?;
+        // The state is (1, 0), the goal (2, 0) and the blank one (0.2, 0).
+        assert_eq!(policy.goal_rewards(&rollout.steps, 1)?, [0.5 - 0.2; 4]);
         Ok(())
     }
 

@@ -90,16 +90,20 @@ impl PolicyTrainer {
         Ok(metrics)
     }
 
-    /// Takes one step of Eq. 4 on `states`, given in blocks of rows, if the policy has a hierarchy.
-    pub fn train_goals(&mut self, policy: &Policy, states: &[Tensor], rng: &mut Generator) -> Result<Metrics> {
+    /// Takes one step of Eq. 4, if the policy has a hierarchy. `states` are blocks of rows, each a pair: states, and
+    /// where each led about a segment later. The second are rebuilt, and only relative goals read the first.
+    pub fn train_goals(&mut self, policy: &Policy, states: &[[Tensor; 2]], rng: &mut Generator) -> Result<Metrics> {
         let (Some(own), Some(upper)) = (&mut self.upper, &policy.upper) else { return Ok(Metrics::new()) };
         let (backend, config) = (policy.params.backend(), &policy.config.goals);
         Error::require(!states.is_empty(), || "the goal autoencoder needs states to train on".into())?;
         let results = backend.sharded(states.len(), 1, rng, |blocks, rng| -> Result<_> {
             let share = blocks.len() as f64 / states.len() as f64;
-            let (pass, states) = (Pass::training(backend), Tensor::cat(&states[blocks], 0)?.detach());
+            let joined = |side: usize| {
+                Tensor::cat(&states[blocks.clone()].iter().map(|pair| &pair[side]).collect::<Vec<_>>(), 0)
+            };
+            let (pass, from, states) = (Pass::training(backend), joined(0)?.detach(), joined(1)?.detach());
             let noise = Noise::new(states.dim(0)? * config.latents, rng, backend)?;
-            let (rebuilt, kl) = upper.autoencoder.reconstruct(&states, &noise, &pass)?;
+            let (rebuilt, kl) = upper.autoencoder.reconstruct(&from, &states, &noise, &pass)?;
             let (error, kl) =
                 ((pass.squared_error(&rebuilt, &states)?.mean_all()? * share)?, (kl.mean_all()? * share)?);
             let means = [error.to_scalar::<f32>()?, kl.to_scalar()?];

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod audit;
+mod diagnose;
 mod eval;
 mod failure;
 mod output;
@@ -34,6 +35,8 @@ enum Command {
     Train(Box<train::Args>),
     /// Play a run's agent on fresh worlds, with and without the test-time techniques
     Eval(eval::Args),
+    /// Measure how well a run's world model predicts, and whether its goals are followed
+    Diagnose(diagnose::Args),
     /// Write a GIF of an episode with its goals, beside what the model imagines
     Watch(watch::Args),
     /// Judge the goals on stdin, one a line: what each means, and whether it is feasible
@@ -54,6 +57,7 @@ fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::Train(args) => train::run(*args),
         Command::Eval(args) => eval::run(args),
+        Command::Diagnose(args) => diagnose::run(args),
         Command::Watch(args) => watch::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Report(args) => report::run(args),

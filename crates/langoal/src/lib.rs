@@ -8,6 +8,7 @@ mod codebook;
 mod config;
 #[cfg(feature = "crafter")]
 pub mod crafter;
+mod diagnose;
 mod env;
 mod error;
 mod evaluate;

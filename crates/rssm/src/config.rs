@@ -13,10 +13,16 @@ pub struct RssmConfig {
     pub deter: usize,
     /// Blocks of the GRU.
     pub blocks: usize,
+    /// How many of them start out replacing their state at each step, and so show what just happened.
+    pub fresh_blocks: usize,
+    /// The factor on the one-hot action, to balance it against the GRU's hundreds of other inputs.
+    pub action_scale: f32,
     /// Number of categorical latents.
     pub latents: usize,
     /// Classes of each latent.
     pub classes: usize,
+    /// The prior draws the latents in up to this many stages, each knowing the earlier ones.
+    pub prior_stages: usize,
     /// Share of the uniform distribution mixed into each latent.
     pub unimix: f32,
     /// Width of every hidden layer.
@@ -29,7 +35,8 @@ pub struct RssmConfig {
     pub conv_depth: usize,
     /// Weights a grid's cells by their distance from the centre, and adds the faced cell and what is adjacent.
     pub egocentric: bool,
-    /// The GRU reads the previous observation, and the decoder edits that instead of drawing anew.
+    /// The GRU reads the previous observation, the posterior reads what has changed since, and the decoder edits it
+    /// instead of drawing anew.
     pub copy: bool,
     /// The logit that a fully open gate adds to the copied class.
     pub copy_strength: f32,
@@ -58,9 +65,12 @@ impl Default for RssmConfig {
         Self {
             deter: 256,
             blocks: 8,
-            latents: 16,
-            classes: 8,
-            unimix: 0.01,
+            fresh_blocks: 4,
+            action_scale: 6.0,
+            latents: 8,
+            classes: 16,
+            prior_stages: 8,
+            unimix: 0.001,
             hidden: 192,
             decoder_layers: 1,
             head_layers: 1,
@@ -73,7 +83,7 @@ impl Default for RssmConfig {
             bin_range: 3.0,
             regress_language: false,
             reached_span: 1,
-            free_nats: 1.0,
+            free_nats: 0.1,
             dynamics_weight: 1.0,
             representation_weight: 0.1,
             head_weight: 3.0,
@@ -93,6 +103,7 @@ impl RssmConfig {
             ("blocks", self.blocks, 1024),
             ("latents", self.latents, 4096),
             ("classes", self.classes, 4096),
+            ("prior_stages", self.prior_stages, 4096),
             ("hidden", self.hidden, 1 << 20),
             ("decoder_layers", self.decoder_layers, 64),
             ("head_layers", self.head_layers, 64),
@@ -104,6 +115,7 @@ impl RssmConfig {
             Error::require((1..=most).contains(&size), || format!("{name} ({size}) must be 1 to {most}"))?;
         }
         let weights = [
+            ("action_scale", self.action_scale),
             ("copy_strength", self.copy_strength),
             ("free_nats", self.free_nats),
             ("dynamics_weight", self.dynamics_weight),

@@ -6,6 +6,7 @@ mod decoder;
 mod heads;
 mod loss;
 mod model;
+mod prior;
 mod space;
 
 pub use config::RssmConfig;

@@ -70,7 +70,7 @@ impl WorldModel {
             let keep = keep.as_ref().filter(|_| first.contains(&true)).map(at_t).transpose()?;
             let (action, embedding) = (at_t(&data.actions)?, at_t(&embeddings)?);
             deters.push(self.advance((&deters[t], &stochs[t]), &action, seen.as_ref(), keep.as_ref(), pass)?);
-            probs.push(self.posterior(&deters[t + 1], &embedding, pass)?);
+            probs.push(self.posterior(&deters[t + 1], &embedding, seen.as_ref(), keep.as_ref(), pass)?);
             stochs.push(self.latents.sample(&probs[t], noise, pass)?);
             seen = seen.map(|_| embedding);
         }
@@ -89,7 +89,7 @@ impl WorldModel {
         let Filtered { deter, stoch, probs } = self.filter(data, batch, noise, pass)?;
         let features = pass.concat(&[&deter, &stoch])?;
         let hidden = self.heads.hidden(&features, data.context.as_ref(), pass)?;
-        let prior = self.prior(&deter, pass)?;
+        let prior = self.latents.probs(&self.prior.logits(&deter, &stoch, pass)?, pass)?;
         // The prior chases the posterior in one term and the posterior the prior in the other.
         let dynamics = self.latents.kl(&probs.detach(), &prior, pass)?;
         let representation = self.latents.kl(&probs, &prior.detach(), pass)?;

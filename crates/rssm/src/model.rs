@@ -3,7 +3,10 @@
 use candle_core::{DType, Tensor};
 use fused_nn::{Backend, BlockGru, Categorical, Dense, Inputs, Mlp, Noise, Params, Pass, Stem};
 
-use crate::{Error, Language, Outcomes, Result, RssmConfig, Space, decoder::Decoder, heads::Heads};
+use crate::{Error, Language, Outcomes, Result, RssmConfig, Space, decoder::Decoder, heads::Heads, prior::Prior};
+
+/// A count that moves by one barely changes an observation's embedding, so the posterior reads the change enlarged.
+const CHANGE_SCALE: f64 = 3.0;
 
 /// A batch of model states, one to a row.
 #[derive(Clone, Debug)]
@@ -49,7 +52,7 @@ pub struct WorldModel {
     pub(crate) latents: Categorical,
     input: Dense,
     cell: BlockGru,
-    prior: Mlp,
+    pub(crate) prior: Prior,
     posterior: Mlp,
     backend: Backend,
 }
@@ -66,21 +69,18 @@ impl WorldModel {
         config.check()?;
         let (deter, hidden, stoch) = (config.deter, config.hidden, config.stoch());
         let encoding = space.encoding(config.egocentric, config.conv_depth)?;
-        let inputs = deter + stoch + actions + if config.copy { hidden } else { 0 };
-        let logits = |name, inputs| {
-            let params = params.scope(name);
-            Mlp::new(&params, inputs, hidden, 1)?.with_output(&params, stoch, 1.0)
-        };
+        let (seen, posterior) = (if config.copy { hidden } else { 0 }, &params.scope("posterior"));
         Ok(Self {
             config: config.clone(),
             encoder: Stem::new(&params.scope("encoder"), &encoding, hidden)?,
             decoder: Decoder::new(&params.scope("decoder"), config, space)?,
             heads: Heads::new(&params.scope("heads"), config, language)?,
             latents: Categorical::new(config.classes, config.unimix, params.backend())?,
-            input: Dense::new(&params.scope("input"), inputs, hidden)?,
-            cell: BlockGru::new(&params.scope("cell"), hidden, deter, config.blocks)?,
-            prior: logits("prior", deter)?,
-            posterior: logits("posterior", deter + hidden)?,
+            input: Dense::new(&params.scope("input"), deter + stoch + actions + seen, hidden)?,
+            cell: BlockGru::new(&params.scope("cell"), hidden, deter, config.blocks)?
+                .with_fresh_blocks(config.fresh_blocks)?,
+            prior: Prior::new(&params.scope("prior"), config)?,
+            posterior: Mlp::new(posterior, deter + hidden + seen, hidden, 1)?.with_output(posterior, stoch, 1.0)?,
             backend: params.backend().clone(),
         })
     }
@@ -106,16 +106,28 @@ impl WorldModel {
         pass: &Pass,
     ) -> Result<Tensor> {
         let masked = |x: &Tensor| keep.map_or_else(|| Ok(x.clone()), |keep| pass.scale_rows(x, keep));
+        let action = &(action * f64::from(self.config.action_scale))?;
         let input = masked(&pass.concat(&[deter, stoch, action].into_iter().chain(seen).collect::<Vec<_>>())?)?;
         self.cell.forward(&masked(deter)?, &self.input.forward(&input, pass)?, pass)
     }
 
-    pub(crate) fn prior(&self, deter: &Tensor, pass: &Pass) -> Result<Tensor> {
-        self.latents.probs(&self.prior.forward(deter, pass)?, pass)
-    }
-
-    pub(crate) fn posterior(&self, deter: &Tensor, embedding: &Tensor, pass: &Pass) -> Result<Tensor> {
-        self.latents.probs(&self.posterior.forward(&pass.concat(&[deter, embedding])?, pass)?, pass)
+    /// The latents' probabilities for the observation with this `embedding`. `seen` and `keep` are as in `advance`.
+    pub(crate) fn posterior(
+        &self,
+        deter: &Tensor,
+        embedding: &Tensor,
+        seen: Option<&Tensor>,
+        keep: Option<&Tensor>,
+        pass: &Pass,
+    ) -> Result<Tensor> {
+        let change = |seen: &Tensor| {
+            let ones = Tensor::ones((deter.dim(0)?, 1), DType::F32, deter.device())?;
+            let difference = pass.add(embedding, &pass.scale_rows(seen, &ones.neg()?)?)?;
+            pass.scale_rows(&difference, &(keep.unwrap_or(&ones) * CHANGE_SCALE)?)
+        };
+        let change = seen.map(change).transpose()?;
+        let inputs = pass.concat(&[deter, embedding].into_iter().chain(&change).collect::<Vec<_>>())?;
+        self.latents.probs(&self.posterior.forward(&inputs, pass)?, pass)
     }
 
     /// The embedding of a previous observation, if the GRU reads it.
@@ -141,7 +153,8 @@ impl WorldModel {
         let pass = &Pass::inference(&self.backend);
         let (seen, keep) = (self.seen(&state.observation, pass)?, self.keep(first)?);
         let deter = self.advance((&state.deter, &state.stoch), action, seen.as_ref(), keep.as_ref(), pass)?;
-        let probs = self.posterior(&deter, &self.encoder.forward(observation, pass)?, pass)?;
+        let probs =
+            self.posterior(&deter, &self.encoder.forward(observation, pass)?, seen.as_ref(), keep.as_ref(), pass)?;
         Ok(State::new(deter, self.latents.sample(&probs, noise, pass)?, observation.clone()))
     }
 
@@ -150,7 +163,7 @@ impl WorldModel {
         let pass = &Pass::inference(&self.backend);
         let seen = self.seen(&state.observation, pass)?;
         let deter = self.advance((&state.deter, &state.stoch), action, seen.as_ref(), None, pass)?;
-        let stoch = self.latents.sample(&self.prior(&deter, pass)?, noise, pass)?;
+        let stoch = self.prior.sample(&deter, &self.latents, noise, pass)?;
         let mut next = State::new(deter, stoch, Inputs::default());
         if self.config.copy {
             next.observation = self.decode(&next, &state.observation)?;
@@ -184,7 +197,7 @@ impl WorldModel {
     /// The state with this `deter` and the latents that the prior draws, to look at a goal through the decoder.
     pub fn complete(&self, deter: &Tensor, noise: &Noise) -> Result<State> {
         let pass = &Pass::inference(&self.backend);
-        Ok(State::new(deter.clone(), self.latents.sample(&self.prior(deter, pass)?, noise, pass)?, Inputs::default()))
+        Ok(State::new(deter.clone(), self.prior.sample(deter, &self.latents, noise, pass)?, Inputs::default()))
     }
 
     fn hidden(&self, state: &State, context: Option<&Tensor>, pass: &Pass) -> Result<Tensor> {

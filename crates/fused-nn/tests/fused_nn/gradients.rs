@@ -71,7 +71,7 @@ fn hidden_layers_with_stock_operations_between_them() {
 #[test]
 fn a_scan_of_the_recurrent_cell() {
     check(16, true, |params| {
-        let cell = BlockGru::new(params, 16, 16, 4)?;
+        let cell = BlockGru::new(params, 16, 16, 4)?.with_fresh_blocks(1)?;
         layer(move |x, pass| {
             let mut states = vec![pass.rows(x, 0..2)?];
             for t in 1..3 {

@@ -30,6 +30,7 @@ impl Ring {
         let mut config = PolicyConfig::default();
         (config.state_scale, config.goal_weight, config.worker_reads_guide, config.discount) = (1.0, 1.0, false, 0.7);
         (config.goals.hidden, config.goals.latents, config.goals.kl_target) = (32, 2, 3.5);
+        (config.guide_scale, config.goal_scale, config.manager_discount) = (1.0, 1.0, 0.7);
         config.goals.optimizer.rate = 5e-3;
         for level in [&mut config.worker, &mut config.manager] {
             (level.hidden, level.layers, level.optimizer.rate) = (48, 2, 3e-3);
@@ -78,7 +79,9 @@ impl Ring {
             let (rollout, _) = self.roll(given, 0.0)?;
             let (policy, rng) = (&self.policy, &mut self.rng);
             let experiences = [policy.experience(&rollout, 0.9, rng)?];
-            metrics = self.trainer.train_goals(policy, &[one_hot(&[0, 1, 2, 3, 4, 5].repeat(8))?], rng)?;
+            let pairs = [|at: usize| at / CELLS, |at: usize| at % CELLS]
+                .map(|cell| (0..CELLS * CELLS).map(cell).collect::<Vec<_>>());
+            metrics = self.trainer.train_goals(policy, &[[one_hot(&pairs[0])?, one_hot(&pairs[1])?]], rng)?;
             metrics.extend(self.trainer.train_worker(policy, &experiences, &Schedule::default(), rng)?);
             metrics.extend(self.trainer.train_manager(policy, &experiences, rng)?);
         }
@@ -89,8 +92,8 @@ impl Ring {
 /// The worker practises every goal first, since a manager soon stops setting those that it fails at.
 #[test]
 fn a_worker_reaches_its_goals_and_the_manager_relays_the_guide() -> Result<()> {
-    for seed in 0..3 {
-        let mut ring = Ring::new(seed, |_| {})?;
+    for (seed, relative) in [(0, false), (1, false), (0, true), (1, true)] {
+        let mut ring = Ring::new(seed, |config| config.goals.relative = relative)?;
         let goals: Vec<usize> = (0..ROWS).map(|row| row % CELLS).collect();
         let given = one_hot(&goals)?;
         ring.train(200, Some(&given))?;
@@ -103,6 +106,20 @@ fn a_worker_reaches_its_goals_and_the_manager_relays_the_guide() -> Result<()> {
         let followed: f32 = rollout.guidance[(2 * SEGMENT - 1) * ROWS..].iter().sum();
         assert!(followed > 0.8 * ROWS as f32, "seed {seed}: {followed} of {ROWS} rows followed the guide");
     }
+    Ok(())
+}
+
+/// Every state leads to the next cell, and the code is held to no information at all.
+#[test]
+fn only_a_relative_code_can_lean_on_where_it_is_chosen() -> Result<()> {
+    let error = |relative| -> Result<f32> {
+        let mut ring = Ring::new(0, |config| (config.goals.relative, config.goals.kl_target) = (relative, 1e-3))?;
+        let pair = [[one_hot(&[0, 1, 2, 3, 4, 5].repeat(8))?, one_hot(&[1, 2, 3, 4, 5, 0].repeat(8))?]];
+        let mut step = || ring.trainer.train_goals(&ring.policy, &pair, &mut ring.rng);
+        (0..200).try_fold(0.0, |_, _| Ok(step()?["goals/loss_state"]))
+    };
+    let (relative, absolute) = (error(true)?, error(false)?);
+    assert!(relative < 0.05 && absolute > 0.5, "{relative} and {absolute}");
     Ok(())
 }
 
@@ -139,7 +156,8 @@ fn a_restored_trainer_has_the_same_future() -> Result<()> {
 fn a_blank_autoencoder_pays_the_squared_length_and_no_divergence() -> Result<()> {
     let mut ring = Ring::new(0, |_| {})?;
     ring.params.load(&ring.params.tensors().into_iter().map(|(name, t)| (name, t.zeros_like().unwrap())).collect())?;
-    let metrics = ring.trainer.train_goals(&ring.policy, &[(one_hot(&[1, 4])? * 3.0)?], &mut ring.rng)?;
+    let pair = [one_hot(&[0, 0])?, (one_hot(&[1, 4])? * 3.0)?];
+    let metrics = ring.trainer.train_goals(&ring.policy, &[pair], &mut ring.rng)?;
     assert!(metrics["goals/loss_state"] == 9.0 && metrics["goals/kl"].abs() < 1e-5, "{metrics:?}");
     Ok(())
 }

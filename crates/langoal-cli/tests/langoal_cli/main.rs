@@ -1,11 +1,13 @@
 //! The `langoal` program, run as a user runs it.
 
 mod audit;
+mod diagnose;
 mod eval;
 mod game;
 mod made_up;
 mod outage;
 mod program;
+mod released;
 mod report;
 mod resume;
 mod study;

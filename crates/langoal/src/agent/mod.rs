@@ -16,6 +16,9 @@ pub(crate) use mind::{Mind, Orders};
 pub(crate) use senses::Senses;
 pub(crate) use stored::{DESCRIPTION, WEIGHTS};
 
+/// One input among hundreds must be large to be noticed.
+const NEW_DEED_SCALE: f64 = 4.0;
+
 /// A trained or training agent: a policy, and the world model that it reads if it has one.
 pub struct Agent {
     pub(crate) config: Config,
@@ -36,7 +39,7 @@ impl Agent {
         if config.agent.has_world_model() {
             let language = words.map(|words| params.backend().matrix(words.caption_table(), words.captions()));
             let mut language = language.transpose()?.map(Language::new);
-            language.iter_mut().for_each(|language| language.context = recall);
+            language.iter_mut().for_each(|language| language.context = recall + usize::from(recall > 0));
             let built = WorldModel::new(&params.scope("model"), &config.model, &space, spec.actions, language.as_ref());
             model = Some(built.map_err(Error::in_table("model"))?);
         }
@@ -96,6 +99,13 @@ impl Agent {
         // A comparison with a number would move that number to the device on every step of a scan.
         let named = reached.narrow(1, 0, self.spec.deeds.len())?.affine(1.0, -0.5)?.sign()?.relu()?;
         Ok(named.maximum(recall)?)
+    }
+
+    /// What the model's heads read of a step that took the memory of deeds from `before` to `after`: the first, and
+    /// how many deeds are new. That count spares the reward head from learning each deed's first time apart.
+    pub(crate) fn context(&self, before: &Tensor, after: &Tensor) -> Result<Tensor> {
+        let new = ((after - before)?.sum_keepdim(1)? * NEW_DEED_SCALE)?;
+        Ok(Pass::inference(self.backend()).concat(&[before, &new])?)
     }
 
     /// Whether the agent keeps a memory of deeds.

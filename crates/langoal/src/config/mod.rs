@@ -75,6 +75,8 @@ pub struct TrainConfig {
     pub interval: usize,
     /// Replayed steps for each environment step.
     pub ratio: f32,
+    /// If above zero, the ratio falls as 1 / √(1 + step / this), since early updates teach the most.
+    pub ratio_fade: u64,
     /// Sequences in a batch of replay.
     pub batch: usize,
     /// Steps in each.
@@ -172,6 +174,7 @@ impl Config {
             ("steps", self.steps, 1),
             ("checkpoint_every", self.checkpoint_every, 1),
             ("train.decay_steps", train.decay_steps, 0),
+            ("train.ratio_fade", train.ratio_fade, 0),
             ("train.imagine_after", train.imagine_after, 0),
             ("replay.capacity", replay.capacity, 1),
             ("replay.recent", replay.recent, 1),

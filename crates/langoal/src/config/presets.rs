@@ -37,15 +37,18 @@ impl Default for TrainConfig {
     fn default() -> Self {
         let mut real = Schedule::default();
         (real.epochs, real.minibatches, real.lambda) = (3, 8, 0.7);
+        let mut optimizer = OptimizerConfig::default();
+        optimizer.rate = 2e-3;
         Self {
             envs: 32,
             rollout: 64,
             interval: 8,
             ratio: 2.0,
+            ratio_fade: 0,
             batch: 32,
             length: 8,
-            starts: 32,
-            horizon: 16,
+            starts: 64,
+            horizon: 8,
             imagine_after: 200,
             shard: 16,
             decay_steps: 0,
@@ -54,21 +57,21 @@ impl Default for TrainConfig {
             worker_imagined: true,
             real,
             imagined: Schedule::default(),
-            optimizer: OptimizerConfig::default(),
+            optimizer,
         }
     }
 }
 
 impl Default for ReplayConfig {
     fn default() -> Self {
-        Self { capacity: 1_000_000, recent: 20_000, recent_share: 0.5, deed_share: 0.15 }
+        Self { capacity: 1_000_000, recent: 20_000, recent_share: 0.4, deed_share: 0.35 }
     }
 }
 
 impl Default for LanguageConfig {
     fn default() -> Self {
         let encoder = lang_guide::MiniLm::DEFAULT.into();
-        Self { encoder, threshold: 0.6, payouts: 1, compress: true, hide: 0.1, recall: true }
+        Self { encoder, threshold: 0.9, payouts: 1, compress: true, hide: 0.1, recall: true }
     }
 }
 
@@ -93,13 +96,15 @@ impl Config {
         }
         if matches!(agent, AgentKind::LlmvAge | AgentKind::Ellm) {
             (config.guide.goals, config.guide.verify) = (3, agent == AgentKind::LlmvAge);
+            // Goals that no verifier has put into the captions' words must be able to pay too.
+            config.language.threshold = 0.6;
         }
         config
     }
 
     fn for_a_million_steps(&mut self) {
         (self.steps, self.checkpoint_every, self.eval.episodes) = (1_000_000, 100_000, 200);
-        (self.train.ratio, self.train.decay_steps) = (8.0, 1_000_000);
+        (self.train.ratio, self.train.ratio_fade, self.train.decay_steps) = (8.0, 40_000, 1_000_000);
     }
 
     /// What Table 3 leaves out is DreamerV3's, at its largest size, or Director's.
@@ -113,7 +118,11 @@ impl Config {
         (model.deter, model.hidden, model.latents, model.classes, model.conv_depth) = (4096, 1024, 32, 32, 96);
         (model.decoder_layers, model.head_layers, model.bins, model.bin_range) = (5, 5, 255, 20.0);
         (model.egocentric, model.copy, model.reached_span, model.head_weight) = (false, false, 8, 1.0);
-        (policy.discount, policy.state_scale, policy.worker_reads_guide) = (0.997, 1.0, false);
+        (model.fresh_blocks, model.action_scale, model.prior_stages) = (0, 1.0, 1);
+        (model.unimix, model.free_nats, train.horizon, language.threshold) = (0.01, 1.0, 16, 0.6);
+        (policy.discount, policy.manager_discount, policy.worker_reads_guide) = (0.997, 0.997, false);
+        (policy.state_scale, policy.guide_scale, policy.goal_scale) = (1.0, 1.0, 1.0);
+        (policy.goals.relative, policy.goals.latents, policy.goals.kl_target) = (false, 8, 10.0);
         (policy.guidance_weight, policy.goal_weight, policy.worker.entropy) = (1.0, 1.0, 3e-4);
         (policy.goals.hidden, policy.goals.layers) = (1024, 5);
         for level in [&mut policy.worker, &mut policy.manager] {

@@ -1,5 +1,6 @@
 //! A run's newest agent, opened to be looked at.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
@@ -61,6 +62,14 @@ impl Checkpoint {
         let Self { agent, task, adviser, step, .. } = self;
         let evaluate = || crate::evaluate::evaluate(agent, task, adviser.as_mut(), *step, &AtomicBool::new(false));
         crate::training::pool(agent.config.threads)?.install(evaluate)
+    }
+
+    /// Plays fresh worlds, and measures by name how well the world model predicts, whether the worker follows the
+    /// manager, and whether both follow the guide. An agent without a world model is refused.
+    pub fn diagnose(&mut self) -> Result<BTreeMap<String, f64>> {
+        let Self { agent, task, adviser, .. } = self;
+        crate::training::pool(agent.config.threads)?
+            .install(|| crate::diagnose::diagnose(agent, task, adviser.as_mut()))
     }
 
     /// Up to `steps` moments of an episode in the world of `seed`.

@@ -116,18 +116,18 @@ impl Estimate {
             (trial.train.real.minibatches, trial.train.imagined.minibatches) = (1, 1);
         }
         let mut trainer = Trainer::new(&task, &trial)?;
-        let per_step = trainer.pool.clone().install(|| -> Result<f64> {
+        let time = trainer.pool.clone().install(|| -> Result<f64> {
             let playing = seconds(|| trainer.collect().and_then(|rollout| trainer.learn_from_real_steps(&rollout)))?;
             let updating = if config.agent.has_world_model() { seconds(|| trainer.update())? } else { 0.0 };
-            let replayed = (trial.train.batch * train.length) as f64;
-            Ok(playing / (trial.train.envs * train.rollout) as f64 + updating * f64::from(train.ratio) / replayed)
+            let updates = train.replayed(config.steps) / (trial.train.batch * train.length) as f64;
+            Ok(playing * config.steps as f64 / (trial.train.envs * train.rollout) as f64 + updating * updates)
         })?;
         let questions = if config.agent.is_guided() { config.steps.div_ceil(train.interval as u64) } else { 0 };
         let requests = questions * (2 + config.guide.rounds as u64);
         Ok(Self {
             parameters: counted.parameters(),
             memory: memory(&counted) as u64,
-            time: Duration::try_from_secs_f64(per_step * config.steps as f64).unwrap_or(Duration::MAX),
+            time: Duration::try_from_secs_f64(time).unwrap_or(Duration::MAX),
             questions,
             calls: if asks_a_model && !config.guide.replay_only { requests.min(config.guide.budget) } else { 0 },
         })

@@ -35,14 +35,15 @@ impl Dream<'_> {
         let (state, span, interval) = (&states[t], config.caption_span(), config.train.interval);
         let renews = t.is_multiple_of(interval);
         if t > 0 && !self.goals.is_empty() {
-            if renews {
-                self.goals.push(self.model.goal(state, self.recalls.last(), self.noise)?);
-            }
             if t.is_multiple_of(span) {
                 let reached = self.model.reached(&states[t - span], state)?;
                 let recall = self.recalls.last().map(|recall| self.agent.remember(recall, &reached)).transpose()?;
                 self.recalls.extend(recall);
                 self.reached.push(reached);
+            }
+            if renews {
+                let context = self.recalls.get(t).map(|after| self.agent.context(&self.recalls[t - 1], after));
+                self.goals.push(self.model.goal(state, context.transpose()?.as_ref(), self.noise)?);
             }
         }
         let view = self.agent.view(&state.observation, Some(state), self.recalls.last(), self.goals.last().cloned())?;
@@ -117,7 +118,8 @@ pub(crate) fn imagine(
     dream.act(&states)?;
 
     states.iter_mut().for_each(|state| state.observation = Inputs::default());
-    let context = agent.recalls().then(|| Tensor::cat(&dream.recalls[..horizon], 0)).transpose()?;
+    let context = || agent.context(&Tensor::cat(&dream.recalls[..horizon], 0)?, &Tensor::cat(&dream.recalls[1..], 0)?);
+    let context = agent.recalls().then(context).transpose()?;
     let outcomes = model.outcomes(&State::stack(&states[1..])?, context.as_ref())?;
     let mut rollout = Rollout::default();
     rollout.guidance =

@@ -1,7 +1,7 @@
 //! LanGoal's Algorithm 1. Every agent is a setting of this one loop.
 
 mod estimate;
-mod imagination;
+pub(crate) mod imagination;
 mod progress;
 pub(crate) mod replay;
 mod state;
@@ -10,6 +10,7 @@ mod workload;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use candle_core::Tensor;
 use fused_nn::{Generator, Noise, Optimizer, Params, Pass, generator};
 use hier_policy::{Experience, Metrics, PolicyTrainer, Rollout};
 use rand::seq::SliceRandom;
@@ -51,6 +52,23 @@ pub struct Trainer {
 struct Batch {
     states: Vec<State>,
     rows: Vec<Row>,
+}
+
+impl Batch {
+    /// For each block: states, and where each led a segment later, or at least half of one if its sequence ends.
+    fn segments(&self, config: &Config) -> Result<Vec<[Tensor; 2]>> {
+        let length = config.train.length;
+        let span = if config.policy.goals.relative { config.train.interval } else { 0 };
+        let of_block = |State { deter, .. }: &State| {
+            let rows = deter.dim(0)? / length;
+            let after = |ahead: usize| {
+                let steps = (0..length.saturating_sub(span / 2).max(1)).map(|t| (t + ahead).min(length - 1));
+                Tensor::cat(&steps.map(|t| deter.narrow(0, t * rows, rows)).collect::<Result<Vec<_>, _>>()?, 0)
+            };
+            Ok([after(0)?, after(span)?])
+        };
+        self.states.iter().map(of_block).collect()
+    }
 }
 
 pub(crate) fn pool(threads: usize) -> Result<Arc<ThreadPool>> {
@@ -175,8 +193,7 @@ impl Trainer {
         if let (Some(policy), Some(trainer)) = (&self.agent.policy, &mut self.policy_trainer) {
             let (train, rng) = (&self.agent.config.train, &mut self.rng);
             trainer.rate_scale = train.rate_scale(self.arena.play.step);
-            let states: Vec<_> = batch.states.iter().map(|state| state.deter.clone()).collect();
-            self.tally.add(trainer.train_goals(policy, &states, rng)?);
+            self.tally.add(trainer.train_goals(policy, &batch.segments(&self.agent.config)?, rng)?);
             self.tally.add(trainer.train_manager(policy, &experiences, rng)?);
             if train.worker_imagined && !experiences.is_empty() {
                 self.tally.add(trainer.train_worker(policy, &experiences, &train.imagined, rng)?);
@@ -237,7 +254,7 @@ impl Trainer {
 
     fn updates_due(&self) -> u64 {
         let train = &self.agent.config.train;
-        let due = f64::from(train.ratio) * self.arena.play.step as f64 / (train.batch * train.length) as f64;
+        let due = train.replayed(self.arena.play.step) / (train.batch * train.length) as f64;
         if self.agent.model.is_some() { due as u64 } else { 0 }
     }
 
@@ -274,6 +291,12 @@ impl Trainer {
 }
 
 impl crate::TrainConfig {
+    /// The steps to have replayed by `step`: the integral of the ratio.
+    fn replayed(&self, step: u64) -> f64 {
+        let (step, fade) = (step as f64, self.ratio_fade as f64);
+        f64::from(self.ratio) * if fade == 0.0 { step } else { 2.0 * fade * ((1.0 + step / fade).sqrt() - 1.0) }
+    }
+
     fn rate_scale(&self, step: u64) -> f32 {
         if self.decay_steps == 0 { 1.0 } else { 1.0 - 0.8 * (step as f32 / self.decay_steps as f32).min(1.0) }
     }

@@ -194,7 +194,10 @@ impl Replay {
         data.captions = Some(backend.matrix(rows.iter().map(|row| row.caption as u8).collect(), rows.len())?);
         // A deed pays the first time, so the heads need the memory from before the step.
         let recalled = all.iter().zip(rows).map(|(before, row)| if row.first { 0 } else { before.recall });
-        data.context = agent.recalls().then(|| flags(recalled, agent.spec.deeds.len(), agent)).transpose()?;
+        if agent.recalls() {
+            let (deeds, after) = (agent.spec.deeds.len(), rows.iter().map(|row| row.recall));
+            data.context = Some(agent.context(&flags(recalled, deeds, agent)?, &flags(after, deeds, agent)?)?);
+        }
         Ok((data, rows.to_vec()))
     }
 

@@ -51,6 +51,27 @@ fn agents_follow_the_guide_on_its_reward_alone() -> Result<()> {
     Ok(())
 }
 
+/// Every step of the corridor is determined, and the prize is given no weight, so only the guide's goal gives a direction.
+#[test]
+fn a_diagnosis_tells_a_trained_agent_from_an_untrained_one() -> Result<()> {
+    let diagnosis = |steps| {
+        let (folder, task) = (tempfile::tempdir().expect("a folder"), corridor(1.0, 0));
+        let mut config = eager(AgentKind::LangoalFlat, steps);
+        (config.train.interval, config.policy.task_weight) = (8, 0.0);
+        Run::open(&folder, &task, &config)?.train(|_| {})?;
+        Checkpoint::open(&folder, &task, &config)?.diagnose()
+    };
+    let (before, after) = (diagnosis(1)?, diagnosis(4000)?);
+    assert!(before["after_04/predicted"] < 0.6 && after["after_04/predicted"] > 0.9, "{before:?} {after:?}");
+    assert_eq!(after["after_01/unchanged"], 0.0);
+    assert!(after["gain/real"] > 0.3 && (after["gain/imagined"] - after["gain/real"]).abs() < 0.15, "{after:?}");
+    assert!(
+        before["worker/changes_with_guide"] < 0.3 && after["worker/changes_with_guide"] > 0.5,
+        "{before:?} {after:?}"
+    );
+    Ok(())
+}
+
 #[test]
 fn the_guide_cannot_be_followed_without_its_reward() -> Result<()> {
     let mut config = eager(AgentKind::LlmvAge, 4000);

@@ -14,6 +14,7 @@ pub fn tiny(agent: AgentKind) -> Config {
     (train.batch, train.starts, train.shard, train.ratio, train.imagine_after) = (16, 16, 8, 2.0, 0);
     (train.real.minibatches, train.decay_steps) = (2, 0);
     (model.deter, model.blocks, model.hidden, model.latents, model.classes, model.conv_depth) = (32, 2, 32, 4, 4, 2);
+    model.fresh_blocks = 1;
     (policy.worker.hidden, policy.manager.hidden, policy.goals.hidden) = (32, 16, 16);
     (config.steps, config.threads, config.eval.episodes) = (400, 1, 4);
     config

@@ -26,6 +26,7 @@ fn as_printed() -> Config {
     (train.tile_codes, train.worker_real, train.batch, train.ratio) = (0, false, 4, 0.25);
     (model.copy, model.egocentric, model.regress_language, model.reached_span) = (false, false, true, 4);
     (policy.sum_rewards, policy.cosine_goal_reward, policy.explore_by_goal_distance) = (true, true, true);
+    (model.prior_stages, policy.goals.relative) = (1, false);
     (policy.worker.shared, policy.worker.slow_critic, language.payouts, language.compress) = (false, 0.02, 0, false);
     config
 }
@@ -62,6 +63,23 @@ fn a_run_depends_on_its_seed_and_not_on_threads_or_evaluations() -> Result<()> {
     assert_eq!([first, trainer.iterate()?, trainer.iterate()?], alone[..3]);
     config.seed = 1;
     assert_ne!(Trainer::new(&task, &config)?.iterate()?, alone[0]);
+    Ok(())
+}
+
+#[test]
+fn a_fading_ratio_replays_its_integral() -> Result<()> {
+    let updates = |ratio, fade| -> Result<u32> {
+        let (mut config, folder) = (tiny(Dreamer), tempfile::tempdir().expect("a folder"));
+        (config.train.ratio, config.train.ratio_fade, config.steps) = (ratio, fade, 6000);
+        let mut run = Run::open(&folder, &corridor(1.0, 0), &config)?;
+        run.train(|_| {})?;
+        let newest = std::fs::read_dir(folder.path().join("checkpoints")).expect("checkpoints").flatten();
+        let newest = newest.map(|entry| entry.path()).max().expect("a checkpoint").join("optimizer.safetensors");
+        Ok(candle_core::safetensors::load(newest, &Device::Cpu)?["model.steps"].to_scalar()?)
+    };
+    // Over 15 times the fade, the mean of 1 / √(1 + step / fade) is 2 × (4 - 1) / 15 = 0.4.
+    let (steady, fading) = (updates(2.0, 0)?, updates(2.0, 400)?);
+    assert!((f64::from(fading) / f64::from(steady) - 0.4).abs() < 0.02, "{fading} of {steady} updates");
     Ok(())
 }
 

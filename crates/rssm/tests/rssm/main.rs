@@ -8,6 +8,7 @@ use rssm::{Field, Language, RssmConfig, Sequences, Space, State, WorldModel};
 fn small() -> RssmConfig {
     let mut config = RssmConfig::default();
     (config.deter, config.blocks, config.hidden, config.latents, config.classes) = (32, 2, 48, 4, 4);
+    (config.fresh_blocks, config.prior_stages) = (1, 3);
     (config.conv_depth, config.bins, config.free_nats) = (4, 11, 0.0);
     config
 }
@@ -149,6 +150,38 @@ fn a_copying_model_learns_that_the_view_scrolls() -> Result<()> {
     let fresh = batch()?;
     let inner = |seen: Inputs| to_vec::<u8>(&seen.codes.unwrap().narrow(1, 1, 5)?);
     assert_eq!(inner(model.predict(&fresh.start, &fresh.actions, &noise())?.observation)?, inner(fresh.observations)?);
+    Ok(())
+}
+
+/// A lamp flashes in one step of eight, and nothing foretells it.
+#[test]
+fn a_rare_event_is_imagined_at_its_rate_only_if_the_prior_draws_in_stages() -> Result<()> {
+    let flashes = |stages| -> Result<usize> {
+        let (backend, rng, mut config) = (Backend::fused(), &mut generator(0, "lamp"), small());
+        (config.latents, config.prior_stages) = (8, stages);
+        let params = Params::new(0, backend.clone());
+        let space = Space::new().with("lamp", Field::Categorical { slots: 1, classes: 2 });
+        let model = WorldModel::new(&params, &config, &space, 1, None)?;
+        let mut settings = OptimizerConfig::default();
+        settings.rate = 3e-3;
+        let mut optimizer = Optimizer::new(&params, &settings)?;
+        let lamps = |ids: Vec<u8>| backend.matrix(ids, 64).map(|ids| Inputs::new(Some(ids), None, None));
+        let (start, actions) = (model.initial(&lamps(vec![0; 64])?)?, backend.matrix(vec![1f32; 64], 64)?);
+        let next = lamps((0..64).map(|row| u8::from(row % 8 == 0)).collect())?;
+        let data = Sequences::new(start, actions, next, vec![0.0; 64]);
+        for _ in 0..400 {
+            let pass = Pass::training(&backend);
+            let loss = model.loss(&data, &Noise::new(64 * 8, rng, &backend)?, &pass)?;
+            optimizer.step(&[pass.backward(&loss.total)?], 1.0)?;
+        }
+        (0..25).try_fold(0, |count, _| {
+            let imagined = model.predict(&data.start, &data.actions, &Noise::new(64 * 8, rng, &backend)?)?;
+            Ok(count + to_vec::<u8>(&imagined.observation.codes.unwrap())?.iter().filter(|id| **id == 1).count())
+        })
+    };
+    // An eighth of the 1,600 steps is 200.
+    let (staged, at_once) = (flashes(8)?, flashes(1)?);
+    assert!((150..250).contains(&staged) && at_once < 150, "{staged} and {at_once} flashes");
     Ok(())
 }
 
