@@ -270,7 +270,7 @@ mod tests {
 
     fn halving() -> PolicyConfig {
         let goals = GoalConfig { relative: false, ..GoalConfig::default() };
-        PolicyConfig { discount: 0.5, manager_discount: 0.5, goal_weight: 0.1, goals, ..PolicyConfig::default() }
+        PolicyConfig { discount: 0.5, manager_discount: 0.5, goals, ..PolicyConfig::default() }
     }
 
     #[track_caller]
