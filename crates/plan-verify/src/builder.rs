@@ -21,7 +21,11 @@ pub struct DomainBuilder {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) natural: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) threats: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) ignore: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) vitals: BTreeMap<String, u32>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) limits: BTreeMap<String, u32>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -48,6 +52,18 @@ impl DomainBuilder {
     /// A name that is both a station and an item is taken as the station.
     pub fn natural(mut self, things: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.natural.extend(keys(things));
+        self
+    }
+
+    /// Marks stations that threaten the agent. A goal that needs one near is [useful](Domain::useful) every time.
+    pub fn threats(mut self, stations: impl IntoIterator<Item: AsRef<str>>) -> Self {
+        self.threats.extend(keys(stations));
+        self
+    }
+
+    /// Marks `item` as a vital that is low at `low` or under. A goal that gives it is then [useful](Domain::useful).
+    pub fn vital(mut self, item: &str, low: u32) -> Self {
+        self.vitals.insert(key(item).into_owned(), low);
         self
     }
 
@@ -141,6 +157,8 @@ impl DomainBuilder {
         }
         let mut things: BTreeSet<String> = items.union(stations).cloned().collect();
         known("limits", "item", self.limits.keys(), items)?;
+        known("vitals", "item", self.vitals.keys(), items)?;
+        known("threats", "station", &self.threats, stations)?;
         known("natural", "item or station", &self.natural, &things)?;
         things.extend(self.goals.iter().map(|goal| goal.verb_and_noun().1.to_owned()));
         known("nouns", "noun", self.nouns.keys(), &things)?;

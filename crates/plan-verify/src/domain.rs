@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use petgraph::algo::{astar, kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use crate::indexed::Indexed;
 use crate::lexicon::Lexicon;
 use crate::name::key;
+use crate::useful::Supply;
 use crate::{DomainBuilder, Error, Goal, Reason, Recipe, State};
 
 /// The goals of a task, what each needs, and how each may be worded.
@@ -21,17 +23,19 @@ pub struct Domain {
     pub(crate) graph: DiGraph<(), ()>,
     index: BTreeMap<String, usize>,
     /// For each goal, what shows that it was achieved.
-    proofs: Vec<Proofs>,
-    items: BTreeSet<String>,
-    stations: BTreeSet<String>,
+    pub(crate) proofs: Vec<Proofs>,
+    pub(crate) items: BTreeSet<String>,
+    pub(crate) stations: BTreeSet<String>,
+    pub(crate) indexed: Indexed,
+    pub(crate) supply: Supply,
 }
 
 /// Having any one of these implies a goal.
 #[derive(Clone, Debug, Default)]
-struct Proofs {
+pub(crate) struct Proofs {
     goals: Vec<usize>,
-    items: Vec<String>,
-    stations: Vec<String>,
+    pub(crate) items: Vec<String>,
+    pub(crate) stations: Vec<String>,
 }
 
 impl Domain {
@@ -62,7 +66,8 @@ impl Domain {
 
     /// The goals that can be achieved in `state` with nothing else done first.
     pub fn feasible(&self, state: &State) -> Vec<&Goal> {
-        let feasible = |(goal, _): &(usize, &Goal)| self.way(*goal, state).is_some();
+        let facts = self.indexed.facts(state);
+        let feasible = |(goal, _): &(usize, &Goal)| self.indexed.way(*goal, &facts).is_some();
         self.goals().iter().enumerate().filter(feasible).map(|(_, goal)| goal).collect()
     }
 
@@ -106,8 +111,21 @@ impl Domain {
         };
         let ways: Vec<_> = spec.goals.iter().map(Goal::ways).collect();
         let lexicon = Lexicon::new(&spec, &ways, items.iter().chain(&stations))?;
-        let mut domain = Self { spec, lexicon, ways, graph, index, proofs: Vec::new(), items, stations };
+        let mut domain = Self {
+            spec,
+            lexicon,
+            ways,
+            graph,
+            index,
+            proofs: Vec::new(),
+            items,
+            stations,
+            indexed: Indexed::default(),
+            supply: Supply::default(),
+        };
         domain.proofs = domain.find_proofs(&order);
+        domain.indexed = Indexed::new(&domain);
+        domain.supply = Supply::new(&domain);
         Ok(domain)
     }
 

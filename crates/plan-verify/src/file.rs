@@ -9,8 +9,10 @@ use crate::loose::{self, Node};
 use crate::name::key;
 use crate::{Domain, DomainBuilder, Error, Goal, Recipe, State};
 
-const VERSION: u32 = 1;
-const DOMAIN_KEYS: &str = "version name items stations natural ignore limits verbs nouns goals";
+/// Version 2 adds `vitals` and `threats`.
+const DOMAIN_VERSION: u32 = 2;
+const STATE_VERSION: u32 = 1;
+const DOMAIN_KEYS: &str = "version name items stations natural threats ignore vitals limits verbs nouns goals";
 const GOAL_KEYS: &str = "name verbs nouns synonyms context after alternatives";
 const RECIPE_KEYS: &str = "uses tools near below gives builds";
 const STATE_KEYS: &str = "version inventory nearby achieved";
@@ -32,7 +34,7 @@ impl Domain {
         domain(Node::from_json(text)?)
     }
 
-    /// The domain as a file that reads back the same.
+    /// The domain as a file that reads back the same, in the oldest version that can hold it.
     pub fn to_toml(&self) -> String {
         #[derive(Serialize)]
         struct Versioned<'a> {
@@ -40,7 +42,8 @@ impl Domain {
             #[serde(flatten)]
             spec: &'a DomainBuilder,
         }
-        toml::to_string(&Versioned { version: VERSION, spec: &self.spec }).expect("a domain holds only text and counts")
+        let version = if self.spec.vitals.is_empty() && self.spec.threats.is_empty() { 1 } else { DOMAIN_VERSION };
+        toml::to_string(&Versioned { version, spec: &self.spec }).expect("a domain holds only text and counts")
     }
 }
 
@@ -65,7 +68,9 @@ impl<'de> Deserialize<'de> for State {
 
 fn state(node: Node) -> Result<State, Error> {
     let mut state = State::new();
-    for (name, node) in versioned(node, "state")? {
+    let mut entries = node.entries("state")?;
+    take_version(&mut entries, STATE_VERSION)?;
+    for (name, node) in entries {
         match name.as_str() {
             "inventory" => node.counts(&name)?.iter().for_each(|(item, &count)| state.set(item, count)),
             "nearby" => state.nearby = names(node, &name)?,
@@ -81,8 +86,15 @@ fn state(node: Node) -> Result<State, Error> {
 
 fn domain(node: Node) -> Result<Domain, Error> {
     let mut builder = DomainBuilder::default();
-    for (name, node) in versioned(node, "domain")? {
+    let mut entries = node.entries("domain")?;
+    let version = take_version(&mut entries, DOMAIN_VERSION)?;
+    for (name, node) in entries {
         match name.as_str() {
+            "vitals" | "threats" if version < 2 => {
+                return Err(Error::value("version", format!("2 in a domain with {name}"), version));
+            }
+            "vitals" => builder.vitals = node.counts(&name)?,
+            "threats" => builder = builder.threats(node.texts(&name)?),
             "name" => builder.name = node.text(&name)?,
             "items" => builder = builder.items(node.texts(&name)?),
             "stations" => builder = builder.stations(node.texts(&name)?),
@@ -98,16 +110,15 @@ fn domain(node: Node) -> Result<Domain, Error> {
     builder.build()
 }
 
-/// A file's entries other than `version`, which is checked first because a later version may have other keys.
-fn versioned(node: Node, place: &str) -> Result<Vec<(String, Node)>, Error> {
-    let mut entries = node.entries(place)?;
-    if let Some(at) = entries.iter().position(|(name, _)| name == "version") {
-        let version = entries.remove(at).1.count("version")?;
-        if version != VERSION {
-            return Err(Error::value("version", VERSION.to_string(), version));
-        }
+/// Removes and checks `version`. That comes first, because a later version may have other keys.
+fn take_version(entries: &mut Vec<(String, Node)>, newest: u32) -> Result<u32, Error> {
+    let Some(at) = entries.iter().position(|(name, _)| name == "version") else { return Ok(newest) };
+    let version = entries.remove(at).1.count("version")?;
+    if !(1..=newest).contains(&version) {
+        let known: Vec<String> = (1..=newest).map(|version| version.to_string()).collect();
+        return Err(Error::value("version", known.join(" or "), version));
     }
-    Ok(entries)
+    Ok(version)
 }
 
 fn goal((node, number): (Node, usize)) -> Result<Goal, Error> {

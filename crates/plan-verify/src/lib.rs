@@ -9,6 +9,7 @@ mod english;
 mod error;
 mod file;
 mod goal;
+mod indexed;
 mod infer;
 mod lexicon;
 mod loose;
@@ -16,6 +17,7 @@ mod name;
 mod phrase;
 mod route;
 mod state;
+mod useful;
 mod verdict;
 mod verifier;
 

@@ -10,6 +10,9 @@ pub(crate) fn key(name: &str) -> Cow<'_, str> {
     if name.split('_').all(plain) {
         return Cow::Borrowed(name);
     }
+    if name.split(' ').all(plain) {
+        return Cow::Owned(name.replace(' ', "_"));
+    }
     let lower = folded(name);
     let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     Cow::Owned(words.join("_"))

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crafter_env::rules::{COLLECT, FIGHT, MAKE, PLACE, PLANT_FOOD, Placed};
-use crafter_env::{Achievement, Cell, Item, Material};
+use crafter_env::{Achievement, Cell, Creature, Item, Material};
 use plan_verify::{Domain, Goal, Recipe};
 
 use super::wording;
@@ -11,6 +11,9 @@ use super::wording;
 /// A scene's name for a plant that cannot be eaten yet. The reference calls both kinds `plant`, so in a state
 /// that name counts as ripe.
 pub(super) const UNRIPE_PLANT: &str = "unripe_plant";
+
+/// The vitals that a goal restores, and the level from which that is worth doing. Health recovers by itself.
+const LOW: [(Item, u32); 3] = [(Item::Food, 6), (Item::Drink, 6), (Item::Energy, 3)];
 
 /// The 22 achievements as goals, in the order of [`Achievement::ALL`].
 ///
@@ -28,7 +31,11 @@ fn derive() -> Domain {
         .stations(Cell::ALL.map(Cell::name))
         .stations([UNRIPE_PLANT])
         .natural(vitals.map(Item::name))
-        .natural([Material::Stone.name()]);
+        .natural([Material::Stone.name()])
+        .threats([Creature::Zombie.name(), Creature::Skeleton.name()]);
+    for (vital, low) in LOW {
+        builder = builder.vital(vital.name(), low);
+    }
     for item in Item::ALL {
         builder = builder.limit(item.name(), Item::MAX.into());
     }
@@ -80,7 +87,8 @@ fn goal(achievement: Achievement) -> Goal {
             .alternative(Recipe::new().near(Cell::Plant.name()))
     } else {
         // Waking up: only a tired player falls asleep, and sleeps until rested.
-        let (energy, full) = (Item::Energy.name(), Item::MAX.into());
+        let energy = Item::Energy.name();
+        let full = Item::MAX.into();
         goal.recipe(Recipe::new().below(energy, full).gives(energy, full))
     }
 }

@@ -102,6 +102,43 @@ fn a_goal_is_feasible_if_only_the_walk_is_left() {
 }
 
 #[test]
+fn a_reached_goal_is_useful_again_only_for_a_reason() {
+    let domain = crafter::domain();
+    let done =
+        "collect wood, place table, collect drink, eat cow, wake up, defeat zombie, collect sapling, place plant";
+    for (held, nearby, useful) in [
+        ("", "grass 1, water 2, cow 3", ""),
+        ("sapling 1, energy 4, food 7, drink 7", "grass 1, water 2, cow 3", ""),
+        ("energy 3, food 6, drink 6", "water 2, cow 3", "collect drink, eat cow, wake up"),
+        ("", "zombie 4", "defeat zombie"),
+        ("wood 7", "tree 1", "collect wood, place table"),
+        ("wood 8", "tree 1, table 2", "make wood pickaxe, make wood sword"),
+        ("wood 2, wood pickaxe 1, wood sword 1", "grass 1", ""),
+    ] {
+        let goals = domain.useful(&scene(held, nearby, done).state());
+        assert_eq!(goals.iter().map(|goal| goal.phrase()).collect::<Vec<_>>().join(", "), useful, "{held}");
+    }
+}
+
+#[test]
+fn the_needs_are_those_of_the_tools_and_stations_that_are_left() {
+    let domain = crafter::domain();
+    let needed = |state: &State| {
+        let needed = domain.still_needed(state);
+        needed.iter().map(|(item, count)| format!("{item} {count}")).collect::<Vec<_>>().join(", ")
+    };
+    assert_eq!(
+        needed(&State::new()),
+        "coal 2, iron 2, iron_pickaxe 1, sapling 1, stone 7, stone_pickaxe 1, wood 8, wood_pickaxe 1"
+    );
+    let others = Achievement::ALL.into_iter().filter(|&goal| goal != Achievement::MakeIronSword);
+    let state = others.fold(State::new(), |state, goal| state.with_achieved(goal.name()));
+    let state = state.with_item("wood pickaxe", 1).with_item("stone pickaxe", 1);
+    assert_eq!(needed(&state), "coal 1, iron 1, stone 4, stone_pickaxe 1, wood 3, wood_pickaxe 1");
+    assert_eq!(needed(&state.with_achieved("make iron sword")), "");
+}
+
+#[test]
 fn a_scene_shows_the_screen_and_the_goals() {
     let mut game = Game::new(Config::default(), 0).unwrap();
     let first = crafter::scene(&game);

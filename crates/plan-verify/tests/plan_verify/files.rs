@@ -91,7 +91,10 @@ fn a_bad_domain_is_refused_with_its_cause() {
             ),
             "cycle: x -> y -> z -> x",
         ),
-        ("novelty = 1\nversion = 2".to_owned(), "version: expected 1, found 2"),
+        ("novelty = 1\nversion = 3".to_owned(), "version: expected 1 or 2, found 3"),
+        (goals("{name = 'fry'}") + "\nversion = 1\nvitals.egg = 1", "version: expected 2 in a domain with vitals"),
+        (goals("{name = 'fry'}") + "\nvitals.eg = 1", r#"vitals: unknown item "eg""#),
+        (goals("{name = 'fry'}") + "\nthreats = 'fox'", r#"threats: unknown station "fox""#),
         ("name = 'x'\nitems = [egg]".to_owned(), "at line 2"),
     ] {
         let error = Domain::from_toml(&text).unwrap_err().to_string();

@@ -6,6 +6,7 @@ mod files;
 mod inference;
 mod meaning;
 mod routes;
+mod useful;
 
 use plan_verify::{Domain, Goal, Recipe, State, Verifier};
 
