@@ -93,6 +93,26 @@ impl Batch {
         &self.games
     }
 
+    /// Resets the games whose entry in `mask` is set: to episode 1 of their entry in `seeds`, or without one as
+    /// [`Game::reset`] does.
+    ///
+    /// # Errors
+    /// [`Error::Shape`] unless both have an entry for each game.
+    pub fn reset(&mut self, mask: &[bool], seeds: &[Option<u64>]) -> Result<(), Error> {
+        Error::check_shape("the reset mask", &[mask.len()], &[self.games.len()])?;
+        Error::check_shape("seeds", &[seeds.len()], &[self.games.len()])?;
+        let chosen = self.games.iter_mut().zip(seeds).zip(mask).filter_map(|(game, &set)| set.then_some(game));
+        let reset = |(game, &seed): (&mut Game, &Option<u64>)| match seed {
+            Some(seed) => game.reset_to(seed, 1),
+            None => game.reset(),
+        };
+        match &self.pool {
+            Some(pool) => pool.install(|| chosen.par_bridge().for_each(reset)),
+            None => chosen.for_each(reset),
+        }
+        Ok(())
+    }
+
     /// Writes what every game shows now.
     ///
     /// # Errors

@@ -33,8 +33,8 @@ pub struct Game {
     /// Working space of the world generator.
     pub(crate) scratch: Vec<bool>,
     pub(crate) player: Player,
-    /// It stands before the night noise of the current picture: drawing reads that from a copy, and the next step
-    /// skips it.
+    /// Its next draws are the current frame's night noise. Rendering reads them from a copy, and the next step skips
+    /// them.
     pub(crate) random: Random,
 }
 
@@ -75,8 +75,12 @@ impl Game {
     /// is 1). Later resets count on from there.
     pub fn reset_to(&mut self, seed: u64, episode: u64) {
         let start = self.world.size().map(|side| side / 2);
-        (self.seed, self.episode, self.untouched) = (seed, episode, false);
-        (self.steps, self.total_reward, self.daylight) = (0, 0.0, daylight(0));
+        self.seed = seed;
+        self.episode = episode;
+        self.untouched = false;
+        self.steps = 0;
+        self.total_reward = 0.0;
+        self.daylight = daylight(0);
         self.player = Player::new(start);
         self.random = Random::new(episode_seed(seed, episode));
         terrain::generate(&mut self.world, start, &mut self.scratch, &mut self.random);
@@ -90,12 +94,18 @@ impl Game {
         if self.is_over() {
             return Err(Error::EpisodeOver);
         }
+        Ok(self.step_past_end(action))
+    }
+
+    /// [`step`](Self::step), also after the episode has ended, as the reference allows. The world goes on, and a dead
+    /// player still acts and may regain health.
+    pub fn step_past_end(&mut self, action: Action) -> Step {
         let Self { config, world, player, random, .. } = self;
         if self.daylight < NIGHT {
             random.skip(config.map_pixels().iter().product());
         }
         self.untouched = false;
-        self.steps += 1;
+        self.steps = self.steps.saturating_add(1);
         self.daylight = daylight(self.steps);
 
         let health = player.count(Item::Health);
@@ -112,7 +122,7 @@ impl Game {
         self.total_reward += reward;
         let terminated = self.count(Item::Health) == 0;
         let reward = if self.config.reward { reward } else { 0.0 };
-        Ok(Step { reward, terminated, truncated: !terminated && self.is_over(), events })
+        Step { reward, terminated, truncated: !terminated && self.is_over(), events }
     }
 
     /// Whether the episode has ended, by death or by the time limit.
@@ -191,12 +201,17 @@ impl Game {
         EpisodeStats::new(self.steps, self.total_reward, self.player.achievements)
     }
 
-    /// The CRC-32 of the reference's `semantic` map (a column after another), the inventory and the achievement
-    /// counts (capped at 255), a byte each.
+    /// The reference's `semantic` map: the [`Cell::index`] of every tile of the world, x major. A ripe plant is a
+    /// [`Cell::Plant`].
+    pub fn semantic(&self) -> impl ExactSizeIterator<Item = u8> {
+        self.world.cells().iter().map(|&cell| (cell as u8).min(Cell::Plant as u8))
+    }
+
+    /// The CRC-32 of the [`semantic`](Self::semantic) map, the inventory and the achievement counts (capped at 255),
+    /// a byte each.
     pub fn state_crc32(&self) -> u32 {
-        let map = self.world.cells().iter().map(|&cell| cell.min(Cell::Plant) as u8);
         let counts = self.player.achievements.map(|count| count.min(255) as u8);
-        crc32fast::hash(&map.chain(self.player.inventory).chain(counts).collect::<Vec<_>>())
+        crc32fast::hash(&self.semantic().chain(self.player.inventory).chain(counts).collect::<Vec<_>>())
     }
 }
 

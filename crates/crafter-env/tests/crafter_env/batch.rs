@@ -75,6 +75,22 @@ fn a_batch_on_one_thread_writes_symbols_and_resets_without_allocating() {
 }
 
 #[test]
+fn a_reset_restarts_the_masked_games_and_leaves_the_rest() {
+    for threads in [1, 2] {
+        let mut batch = Batch::new(&Config::default(), 0..3, threads).unwrap();
+        let mut views = Array2::zeros((3, 82));
+        batch.step(&[Action::Do; 3], Observations::Symbolic(views.view_mut()), Buffers::new(3).outcomes()).unwrap();
+        let mut expected = batch.games().to_vec();
+        expected[0].reset_to(0, 2);
+        expected[2].reset_to(9, 1);
+        batch.reset(&[true, false, true], &[None, Some(8), Some(9)]).unwrap();
+        assert!(matches!(batch.reset(&[true; 2], &[None; 3]), Err(Error::Shape { name: "the reset mask", .. })));
+        assert!(matches!(batch.reset(&[true; 3], &[None; 4]), Err(Error::Shape { name: "seeds", .. })));
+        assert_eq!(batch.games(), expected);
+    }
+}
+
+#[test]
 fn wrong_arguments_are_errors_that_move_no_game() {
     let config = Config::default();
     assert!(matches!(Batch::new(&config, [], 1), Err(Error::Size { .. })));

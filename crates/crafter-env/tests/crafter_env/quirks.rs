@@ -60,3 +60,13 @@ fn being_hurt_ends_sleep_without_the_achievement() {
     }
     assert!(!game.is_sleeping() && game.stats().unlocked().is_empty());
 }
+
+#[test]
+fn a_dead_player_can_act_past_the_end() {
+    let mut game = Scene::new([4, 4]).ground([4, 5], Material::Lava).start();
+    assert!(game.step(Action::MoveDown).unwrap().terminated);
+    assert!(game.step(Action::MoveUp).is_err());
+    assert!(game.step_past_end(Action::MoveUp).terminated);
+    assert_eq!(game.position(), [4, 4]);
+    assert_eq!(game.steps(), 2);
+}

@@ -19,6 +19,14 @@ fn cells_come_rows_first_around_the_player() {
 }
 
 #[test]
+fn the_semantic_map_is_x_major_and_has_no_ripe_plant() {
+    let map: Vec<u8> = scene().start().semantic().collect();
+    let at = |x: usize, y: usize| Cell::ALL[usize::from(map[x * 9 + y])];
+    assert_eq!(map.len(), 81);
+    assert_eq!([at(2, 4), at(6, 1), at(1, 6), at(4, 3)], [Cell::Player, Cell::Tree, Cell::Sand, Cell::Plant]);
+}
+
+#[test]
 fn the_text_gives_the_nearest_of_each_kind_and_the_faced_tile() {
     let expected = "You see: sand (1 up), tree (1 down), ripe plant (2 right, 1 up), plant (2 left, 3 down).\n\
                     You face tree (down).\n\
