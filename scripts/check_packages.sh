@@ -24,7 +24,8 @@ fail() {
 
 # Each of these two lays out the crates under $place, and sets $source to what a manifest says to get one.
 from_package() {
-    cargo package --quiet --workspace --exclude langoal-workspace --no-verify --allow-dirty --target-dir "$place"
+    cargo package --quiet --workspace --exclude langoal-workspace --exclude '*-py' --no-verify --allow-dirty \
+        --target-dir "$place"
     mkdir "$place/.cargo"
     # Every project under this folder gets the packages in place of a registry's.
     echo '[patch.crates-io]' >"$place/.cargo/config.toml"
