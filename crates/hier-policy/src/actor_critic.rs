@@ -46,6 +46,7 @@ impl Critic {
 pub(crate) struct Decision {
     pub inputs: Inputs,
     pub action: Tensor,
+    pub probs: Tensor,
     pub log_prob: Tensor,
     pub value_logits: Tensor,
 }
@@ -108,6 +109,7 @@ impl ActorCritic {
         let (logits, value_logits) = self.forward(&inputs, pass)?;
         let probs = self.distribution.probs(&adjust(logits)?, pass)?;
         let action = self.distribution.sample(&probs, noise, pass)?;
-        Ok(Decision { log_prob: self.distribution.log_prob(&probs, &action, pass)?, inputs, action, value_logits })
+        let log_prob = self.distribution.log_prob(&probs, &action, pass)?;
+        Ok(Decision { inputs, action, probs, log_prob, value_logits })
     }
 }

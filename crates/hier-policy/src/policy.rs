@@ -88,6 +88,11 @@ impl Step {
         &self.worker.action
     }
 
+    /// The probabilities that the actions were drawn from.
+    pub fn distribution(&self) -> &Tensor {
+        &self.worker.probs
+    }
+
     /// The goal states that the worker was given.
     pub fn goal(&self) -> Option<&Tensor> {
         self.goal.as_ref()

@@ -144,7 +144,8 @@ impl Task {
         Self { encoder: Some(Arc::new(encoder)), ..self }
     }
 
-    pub(crate) fn env(&self) -> Result<Box<dyn Env>> {
+    /// A new environment.
+    pub fn env(&self) -> Result<Box<dyn Env>> {
         (self.env)()
     }
 

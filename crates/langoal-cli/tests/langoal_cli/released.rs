@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use langoal::{Agent, Device};
+use langoal::{Agent, Device, crafter};
 use serde_json::Value;
 
 use crate::program::{langoal, succeeds};
@@ -27,6 +27,38 @@ fn a_run_is_reported_played_and_carried_on() {
         assert!(!old.is_empty() && new.len() > old.len() && new.starts_with(old), "{log}");
     }
     assert!(lines(&extended, "final.json")[0]["step"].as_u64() >= Some(1200));
+}
+
+/// The agent's action probabilities on the frames of a fixed walk, under goals that change every ten steps.
+fn probabilities_on_fixed_frames(agent: &Agent) -> langoal::Result<Vec<Vec<f32>>> {
+    let mut env = crafter::task(agent.config())?.env()?;
+    env.reset(7)?;
+    let mut actor = agent.actor(0);
+    let mut rows = Vec::new();
+    for goal in ["collect wood", "collect sapling", "place plant"] {
+        actor.follow(goal, None)?;
+        for action in [1, 1, 5, 3, 5, 5, 2, 4, 5, 10] {
+            actor.act(&env.observe()?)?;
+            rows.push(actor.probabilities().to_vec());
+            env.step(action)?;
+        }
+    }
+    Ok(rows)
+}
+
+/// `probabilities.json` was computed by the code that wrote the weights. It holds every input gain and feature order.
+#[test]
+fn exported_weights_mean_what_they_did() {
+    for name in ["symbolic", "pixels"] {
+        let folder = Path::new(FORMAT_1).join(name);
+        let found = probabilities_on_fixed_frames(&Agent::load(&folder, &Device::Cpu).unwrap()).unwrap();
+        let stored = std::fs::read(folder.join("probabilities.json")).unwrap();
+        let stored: Vec<Vec<f32>> = serde_json::from_slice(&stored).unwrap();
+        let [found, stored] = [found.concat(), stored.concat()];
+        assert_eq!(found.len(), stored.len());
+        let error = found.iter().zip(&stored).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+        assert!(error < 1e-4, "{name}: a probability moved by {error}");
+    }
 }
 
 #[test]

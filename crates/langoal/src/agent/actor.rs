@@ -19,13 +19,23 @@ pub struct Actor<'a> {
     /// The steps since the episode began, and since the goal changed.
     steps: usize,
     age: usize,
+    probabilities: Vec<f32>,
 }
 
 impl Agent {
     /// A player at the start of an episode. Its actions are drawn with `seed`.
     pub fn actor(&self, seed: u64) -> Actor<'_> {
         let (words, rng) = (self.senses.words.clone(), generator(seed, "actor"));
-        Actor { agent: self, words, mind: Mind::default(), rng, goals: Vec::new(), steps: 0, age: 0 }
+        Actor {
+            agent: self,
+            words,
+            mind: Mind::default(),
+            rng,
+            goals: Vec::new(),
+            steps: 0,
+            age: 0,
+            probabilities: Vec::new(),
+        }
     }
 }
 
@@ -68,6 +78,12 @@ impl Actor<'_> {
         let renew = &[self.age.is_multiple_of(agent.config.train.interval)];
         let step = self.mind.decide(agent, policy, Orders { goal, renew, guidance_scale: 0.0 }, &mut self.rng)?;
         (self.steps, self.age) = (self.steps + 1, self.age + 1);
+        self.probabilities = fused_nn::to_vec(step.distribution())?;
         Ok(self.mind.commit(&step)?[0] as usize)
+    }
+
+    /// The probability that the last [`act`](Self::act) gave each action.
+    pub fn probabilities(&self) -> &[f32] {
+        &self.probabilities
     }
 }
