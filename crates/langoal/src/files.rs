@@ -1,7 +1,7 @@
 //! Reading files of bounded size, and writing them whole or not at all.
 
-use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use candle_core::Device;
@@ -14,6 +14,8 @@ use crate::{Error, Result};
 pub const MOST_STORED: u64 = 64 << 30;
 /// The most bytes of a stored JSON file.
 const MOST_JSON: u64 = 256 << 20;
+/// How the name of a file or folder starts while it is being written.
+pub const PARTIAL: &str = ".langoal-partial-";
 
 pub fn read(path: &Path, most: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -43,16 +45,22 @@ pub fn read_tensors(path: &Path, device: &Device) -> Result<NamedTensors> {
         .map_err(|error| Error::damaged(path, error))
 }
 
+/// Writes a file so that a reader, or a crash, meets either all of its old contents or all of the new.
+///
+/// The folder must exist. A link at `path` is replaced, not followed.
+pub fn write_atomically(path: impl AsRef<Path>, bytes: &[u8]) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    // `File::create_new` gives the usual permissions, where a temporary file's would be private.
+    let mut partial =
+        tempfile::Builder::new().prefix(PARTIAL).make_in(path.parent().unwrap_or(&path), |at| File::create_new(at))?;
+    partial.as_file_mut().write_all(bytes)?;
+    partial.as_file().sync_all()?;
+    partial.persist(&path)?;
+    Ok(())
+}
+
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let mut partial = path.as_os_str().to_owned();
-    partial.push(".partial");
-    let written = File::create(&partial).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
-    let outcome = written.and_then(|()| fs::rename(&partial, path));
-    if outcome.is_err() {
-        // On a full disk the part would take up what little room is left.
-        let _ = fs::remove_file(&partial);
-    }
-    outcome.map_err(Error::io("write", path))
+    write_atomically(path, bytes).map_err(Error::io("write", path))
 }
 
 pub fn json(value: &impl serde::Serialize) -> Result<Vec<u8>> {

@@ -29,6 +29,7 @@ pub use candle_core::Device;
 pub use config::{AgentKind, Config, EvalConfig, LanguageConfig, Obs, Preset, ReplayConfig, Settings, TrainConfig};
 pub use env::{Env, Outcome, Spec, Task, Tiling};
 pub use error::{Error, Result};
+pub use files::write_atomically;
 pub use lang_guide::TextEncoder;
 pub use observation::Observation;
 pub use rssm::{Field, Space};

@@ -36,7 +36,7 @@ impl Agent {
         let backend = Backend::for_device(device.clone());
         match folder.join(DESCRIPTION).exists() {
             true => Self::read(folder, backend),
-            false => Self::read(&run::newest_agent(folder)?.content.0, backend),
+            false => Ok(run::newest_agent(folder, &backend)?.content.agent),
         }
     }
 
@@ -61,7 +61,10 @@ impl Agent {
             return Err(Error::damaged(&path, format!("it holds {found} parameters, and the agent has {wanted}")));
         }
         let agent = Self::new(&config, spec, senses, Params::new(0, backend))?;
-        agent.params.load(&weights).map_err(|error| Error::damaged(&path, error))?;
+        agent.params.load(&weights).map_err(|error| match error {
+            fused_nn::Error::Missing(_) | fused_nn::Error::Shape { .. } => Error::damaged(&path, error),
+            of_the_device => of_the_device.into(),
+        })?;
         Ok(agent)
     }
 

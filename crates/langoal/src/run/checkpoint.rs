@@ -1,13 +1,15 @@
 //! A run's newest agent, opened to be looked at.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
-use super::store::{self, Found, Manifest};
+use fused_nn::Backend;
+
+use super::store::{self, Found};
 use crate::agent::{DESCRIPTION, WEIGHTS};
 use crate::env::Adviser;
-use crate::{Agent, Config, Error, Evaluation, Moment, Result, Task};
+use crate::{Agent, Config, Error, Evaluation, Moment, Result, Spec, Task};
 
 /// The agent and the guide of a run's newest checkpoint that is whole. Nothing in the run's folder is changed.
 pub struct Checkpoint {
@@ -18,28 +20,50 @@ pub struct Checkpoint {
     warnings: Vec<String>,
 }
 
-/// The folder of the newest checkpoint whose agent is whole, and its manifest.
-pub(crate) fn newest_agent(run: &Path) -> Result<Found<(PathBuf, Manifest)>> {
+/// What it takes to play a checkpoint.
+pub(crate) struct Saved {
+    pub agent: Agent,
+    guide_state: Vec<u8>,
+    step: u64,
+}
+
+/// The newest checkpoint whose agent is whole. It is read in one go, as a trainer may soon remove it.
+pub(crate) fn newest_agent(run: &Path, backend: &Backend) -> Result<Found<Saved>> {
     let found = store::newest(run, |folder, manifest| {
-        [DESCRIPTION, WEIGHTS, super::GUIDE].iter().try_for_each(|name| manifest.read(folder, name).map(drop))?;
-        Ok((folder.to_owned(), manifest))
+        let guide_state = manifest.read(folder, super::GUIDE)?;
+        for name in [DESCRIPTION, WEIGHTS] {
+            manifest.read(folder, name)?;
+        }
+        Ok(Saved { agent: Agent::read(folder, backend.clone())?, guide_state, step: manifest.step })
     })?;
     found.ok_or_else(|| Error::damaged(run, "it holds no checkpoint and no exported agent"))
 }
 
 impl Checkpoint {
-    /// Opens the run in `folder`, under a config from [`Run::config`](crate::Run::config).
+    /// Opens the run in `folder`, under a config from [`Run::config`](crate::Run::config). It may be training.
     pub fn open(folder: impl AsRef<Path>, task: &Task, config: &Config) -> Result<Self> {
+        let run = folder.as_ref();
         config.validate()?;
-        let Found { content: (folder, manifest), skipped } = newest_agent(folder.as_ref())?;
-        let mut agent = Agent::read(&folder, config.backend()?)?;
+        super::folder::refuse_cache_among_own_files(run, config)?;
+        let Found { content: Saved { mut agent, guide_state, step }, skipped } = newest_agent(run, &config.backend()?)?;
         agent.config.allows(config)?;
         agent.config = config.clone();
         Error::require(task.spec()? == agent.spec, || "the run was trained on another environment".into())?;
-        let (mut adviser, guide) = (task.adviser(config)?, manifest.read(&folder, super::GUIDE)?);
-        adviser.iter_mut().try_for_each(|adviser| adviser.guide.restore(&guide))?;
+        let mut adviser = task.adviser(config)?;
+        if let Some(adviser) = &mut adviser {
+            adviser.guide.restore(&guide_state)?;
+        }
         let warnings = skipped.into_iter().map(|(_, warning)| warning).collect();
-        Ok(Self { agent, task: task.clone(), adviser, step: manifest.step, warnings })
+        Ok(Self { agent, task: task.clone(), adviser, step, warnings })
+    }
+
+    /// The environment that the run in `folder` trains on, or `None` if it has no checkpoint. No weights are read.
+    pub fn spec_of(folder: impl AsRef<Path>) -> Result<Option<Spec>> {
+        let found = store::newest(folder.as_ref(), |checkpoint, manifest| {
+            manifest.read(checkpoint, DESCRIPTION)?;
+            Agent::described(checkpoint)
+        })?;
+        Ok(found.map(|Found { content: (_, spec), .. }| spec))
     }
 
     /// The agent.

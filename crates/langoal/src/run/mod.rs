@@ -1,10 +1,11 @@
 //! Training in a folder, which can be stopped at any moment and resumed.
 
 mod checkpoint;
+mod folder;
 mod log;
 mod store;
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -16,13 +17,10 @@ use crate::training::replay::Chunk;
 use crate::{Config, Episode, Error, Evaluation, Result, Settings, Task, Trainer, files};
 pub use checkpoint::Checkpoint;
 pub(crate) use checkpoint::newest_agent;
+use folder::{ANSWERS, FINAL, LOGS};
 use log::Log;
 use store::{Manifest, Segment};
 
-const CONFIG: &str = "config.toml";
-const LOGS: [&str; 2] = ["stats.jsonl", "metrics.jsonl"];
-const FINAL: &str = "final.json";
-const ANSWERS: &str = "answers.jsonl";
 const OPTIMIZER: &str = "optimizer.safetensors";
 const STATE: &str = "state.bin";
 const GUIDE: &str = "guide.bin";
@@ -50,38 +48,17 @@ fn decode<T: DeserializeOwned>(bytes: &[u8], folder: &Path) -> Result<T> {
     postcard::from_bytes(bytes).map_err(|error| Error::damaged(folder, error))
 }
 
-/// The config that the folder holds, if training has left anything there.
-fn begun_with(folder: &Path) -> Result<Option<Config>> {
-    let has_lines = |name: &&str| folder.join(name).metadata().is_ok_and(|file| file.len() > 0);
-    match (folder.join(CONFIG), LOGS.iter().any(has_lines) || !store::list(folder).is_empty()) {
-        (_, false) => Ok(None),
-        (path, true) if path.exists() => {
-            Settings::new().with_file(&path)?.config().map(Some).map_err(|e| Error::damaged(&path, e))
-        }
-        _ => Err(Error::damaged(folder, "it holds logs but no config.toml, so it is not a run to resume")),
-    }
-}
-
-fn lock(folder: &Path) -> Result<File> {
-    fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
-    let path = folder.join(".lock");
-    let file = File::create(&path).map_err(Error::io("create", &path))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(Error::Busy(folder.into())),
-        Err(TryLockError::Error(error)) => Err(Error::io("lock", &path)(error)),
-    }
-}
-
 /// Brings `trainer` to a checkpoint, and returns the logs' lengths there. Every file is checked before it is changed.
 fn restore(trainer: &mut Trainer, run: &Path, folder: &Path, manifest: &Manifest) -> Result<[u64; 2]> {
     let (lengths, state) = decode(&manifest.read(folder, STATE)?, folder)?;
     manifest.read(folder, DESCRIPTION)?;
     let (guide, mut tensors) = (manifest.read(folder, GUIDE)?, fused_nn::NamedTensors::new());
     for name in [WEIGHTS, OPTIMIZER] {
-        let loaded =
-            candle_core::safetensors::load_buffer(&manifest.read(folder, name)?, trainer.agent().backend().device());
-        tensors.extend(loaded.map_err(|error| Error::damaged(folder, error))?);
+        // Parsing on the CPU keeps a device's error from being taken for damage.
+        let loaded = candle_core::safetensors::load_buffer(&manifest.read(folder, name)?, &crate::Device::Cpu);
+        for (key, tensor) in loaded.map_err(|error| Error::damaged(folder, error))? {
+            tensors.insert(key, tensor.to_device(trainer.agent().backend().device())?);
+        }
     }
     let mut chunks = Vec::new();
     for segment in &manifest.replay {
@@ -99,50 +76,62 @@ impl Run {
     ///
     /// A setting that a run cannot change once it has begun is refused by name.
     pub fn config(folder: impl AsRef<Path>, settings: &Settings) -> Result<Config> {
-        begun_with(folder.as_ref())?.map_or_else(|| settings.config(), |saved| settings.resume(&saved))
+        folder::begun_with(folder.as_ref())?.map_or_else(|| settings.config(), |saved| settings.resume(&saved))
+    }
+
+    /// Whether training has left anything in `folder`, so that [`config`](Self::config) starts from its settings.
+    pub fn has_begun(folder: impl AsRef<Path>) -> bool {
+        folder::has_begun(folder.as_ref())
     }
 
     /// Starts a run in `folder`, or resumes the one there from its newest checkpoint that is whole.
     ///
     /// A language model's answers go to `answers.jsonl` in the folder, unless `guide.cache` names another file.
+    /// Lines of the logs that no checkpoint accounts for are moved to `set-aside/`, with a [warning](Self::warnings).
     pub fn open(folder: impl AsRef<Path>, task: &Task, config: &Config) -> Result<Self> {
+        let run = folder.as_ref();
         config.validate()?;
-        let (folder, text) = (folder.as_ref(), config.to_toml()?);
-        let lock = lock(folder)?;
-        let before = begun_with(folder)?;
-        before.iter().try_for_each(|before| before.allows(config))?;
+        folder::refuse_cache_among_own_files(run, config)?;
+        let lock = folder::lock(run)?;
+        let before = folder::begun_with(run)?;
+        match &before {
+            Some(before) => before.allows(config)?,
+            None => folder::refuse_foreign_config(run)?,
+        }
         let mut guided = config.clone();
         if config.guide.kind != GuideKind::Rules {
-            guided.guide.cache.get_or_insert_with(|| folder.join(ANSWERS));
+            guided.guide.cache.get_or_insert_with(|| run.join(ANSWERS));
         }
         let mut trainer = Trainer::with_guide_of(task, config, &guided)?;
-        let found = store::newest(folder, |checkpoint, manifest| {
-            restore(&mut trainer, folder, checkpoint, &manifest).map(|lengths| (lengths, manifest.replay))
+        let found = store::newest(run, |checkpoint, manifest| {
+            restore(&mut trainer, run, checkpoint, &manifest).map(|lengths| (lengths, manifest.replay))
         })?;
         let ((lengths, segments), skipped) = found.map(|found| (found.content, found.skipped)).unwrap_or_default();
-        let done = trainer.step().min(before.map_or(0, |before| before.steps));
+        let done = trainer.step().min(before.as_ref().map_or(0, |before| before.steps));
         Error::require(config.steps >= done, || {
             format!("steps ({}) is below the {done} that the run has taken", config.steps)
         })?;
 
+        // Every refusal lies behind, so the folder may change now.
         let mut warnings = Vec::new();
+        store::remove_partial_writes(run);
         for (damaged, warning) in skipped {
-            let aside =
-                damaged.with_file_name(format!("damaged-{}", damaged.file_name().unwrap_or_default().display()));
-            let _ = fs::remove_dir_all(&aside);
-            fs::rename(&damaged, aside).map_err(Error::io("move", &damaged))?;
+            let name = format!("damaged-{}", damaged.file_name().unwrap_or_default().display());
+            fs::rename(&damaged, folder::unused(damaged.with_file_name(name))).map_err(Error::io("move", &damaged))?;
             warnings.push(warning);
         }
-        files::write(&folder.join(CONFIG), text.as_bytes())?;
-        if !trainer.is_done() && folder.join(FINAL).exists() {
-            // If the newest checkpoint was damaged, the evaluation is of a later step than the trainer's.
-            let evaluation = files::read_json::<Evaluation>(&folder.join(FINAL), u32::MAX);
-            let earlier = folder.join(format!("final-step-{}.json", evaluation.map_or(trainer.step(), |old| old.step)));
-            fs::rename(folder.join(FINAL), &earlier).map_err(Error::io("write", &earlier))?;
+        let [stats, metrics] = [0, 1].map(|at| Log::open(run, LOGS[at], lengths[at], &mut warnings));
+        let logs = [stats?, metrics?];
+        folder::store_config(run, config, before.as_ref(), &mut warnings)?;
+        if !trainer.is_done() {
+            folder::retire_evaluation(run, trainer.step())?;
         }
-        let [stats, metrics] = [0, 1].map(|at| Log::open(folder.join(LOGS[at]), lengths[at], &mut warnings));
-        let saved = (trainer.step(), false);
-        Ok(Self { folder: folder.into(), trainer, logs: [stats?, metrics?], segments, saved, warnings, _lock: lock })
+        // If a log has lost lines, a new checkpoint records its true length. The old one would count later lines twice.
+        let lines_lost = [logs[0].length()?, logs[1].length()?] != lengths;
+        let saved = (trainer.step(), lines_lost);
+        let mut opened = Self { folder: run.into(), trainer, logs, segments, saved, warnings, _lock: lock };
+        opened.save()?;
+        Ok(opened)
     }
 
     /// The trainer.

@@ -1,8 +1,9 @@
 //! The checkpoints of a run, and the files of replay that they share.
 //!
 //! A checkpoint is a folder that gets its name only when it is complete. Its manifest holds the checksum of every
-//! file that it needs.
+//! file that it needs. Nothing is removed but what a manifest lists or what has the exact form of a name given here.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,9 +13,11 @@ use crate::{Error, Result, files};
 
 const VERSION: u32 = 1;
 pub const CHECKPOINTS: &str = "checkpoints";
-const REPLAY: &str = "replay";
+pub const REPLAY: &str = "replay";
 const MANIFEST: &str = "manifest.json";
 const KEPT: usize = 2;
+/// How often a reader starts again because a trainer has replaced the checkpoints under it.
+const MOST_RESTARTS: usize = 100;
 
 /// A file, as it was written.
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,8 +49,13 @@ impl Entry {
         Ok(Self { name: name.into(), bytes: bytes.len() as u64, crc32: crc32fast::hash(bytes) })
     }
 
+    /// A manifest cannot name a file outside its folder.
+    fn path(&self, folder: &Path) -> PathBuf {
+        folder.join(Path::new(&self.name).file_name().unwrap_or_default())
+    }
+
     fn read(&self, folder: &Path) -> Result<Vec<u8>> {
-        let path = folder.join(Path::new(&self.name).file_name().unwrap_or_default());
+        let path = self.path(folder);
         let bytes = files::read(&path, files::MOST_STORED)?;
         let whole = bytes.len() as u64 == self.bytes && crc32fast::hash(&bytes) == self.crc32;
         if whole { Ok(bytes) } else { Err(Error::damaged(&path, "it is not what was written")) }
@@ -58,7 +66,7 @@ impl Segment {
     pub fn write(run: &Path, first: u64, end: u64, bytes: &[u8]) -> Result<Self> {
         let folder = run.join(REPLAY);
         fs::create_dir_all(&folder).map_err(Error::io("write", &folder))?;
-        let file = Entry::write(&folder, &format!("{first:08}-{end:08}.bin"), bytes)?;
+        let file = Entry::write(&folder, &segment_name(first, end), bytes)?;
         files::sync_folder(&folder);
         Ok(Self { first, end, file })
     }
@@ -69,6 +77,10 @@ impl Segment {
 }
 
 impl Manifest {
+    fn of(checkpoint: &Path) -> Result<Self> {
+        files::read_json(&checkpoint.join(MANIFEST), VERSION)
+    }
+
     /// The checked content of one of the checkpoint's own files.
     pub fn read(&self, checkpoint: &Path, name: &str) -> Result<Vec<u8>> {
         let entry = self.files.iter().find(|entry| entry.name == name);
@@ -76,14 +88,34 @@ impl Manifest {
     }
 }
 
-/// The run's checkpoints with their numbers, newest first.
+fn segment_name(first: u64, end: u64) -> String {
+    format!("{first:08}-{end:08}.bin")
+}
+
+fn is_segment_name(name: &str) -> bool {
+    let bounds = name.strip_suffix(".bin").and_then(|stem| stem.split_once('-'));
+    let rebuilt = bounds.and_then(|(first, end)| Some(segment_name(first.parse().ok()?, end.parse().ok()?)));
+    rebuilt.is_some_and(|rebuilt| rebuilt == name)
+}
+
+fn checkpoint_name(number: u64, step: u64) -> String {
+    format!("{number:06}-step-{step}")
+}
+
+/// The names and paths in a folder, or none if it cannot be read.
+fn entries(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
+}
+
+/// The run's checkpoints with their numbers, newest first. A copy such as `000003-step-900.bak` is not one.
 pub fn list(run: &Path) -> Vec<(u64, PathBuf)> {
-    let numbered = |entry: fs::DirEntry| {
-        let number = entry.file_name().to_str()?.split_once("-step-")?.0.parse().ok()?;
-        Some((number, entry.path()))
+    let numbered = |(name, path): (String, PathBuf)| {
+        let (number, step) = name.split_once("-step-")?;
+        let number = number.parse().ok()?;
+        (name == checkpoint_name(number, step.parse().ok()?)).then_some((number, path))
     };
-    let mut found: Vec<_> =
-        fs::read_dir(run.join(CHECKPOINTS)).into_iter().flatten().flatten().filter_map(numbered).collect();
+    let mut found: Vec<_> = entries(&run.join(CHECKPOINTS)).filter_map(numbered).collect();
     found.sort_by(|a, b| b.cmp(a));
     found
 }
@@ -96,59 +128,89 @@ pub struct Found<T> {
 }
 
 /// What `open` makes of the newest checkpoint that is whole, or `None` if the run has no checkpoints.
+///
+/// A trainer may remove a checkpoint while it is read, but only after adding a newer one. The search then starts again.
 pub fn newest<T>(run: &Path, mut open: impl FnMut(&Path, Manifest) -> Result<T>) -> Result<Option<Found<T>>> {
-    let (mut skipped, mut causes) = (Vec::new(), Vec::new());
-    for (_, folder) in list(run) {
-        match files::read_json(&folder.join(MANIFEST), VERSION).and_then(|manifest| open(&folder, manifest)) {
-            Ok(content) => return Ok(Some(Found { content, skipped })),
-            Err(error @ (Error::Damaged { .. } | Error::Io { .. })) => {
-                skipped.push((folder, format!("a checkpoint is damaged, so the previous one is used: {error}")));
-                causes.push(error.to_string());
+    'search: for _ in 0..MOST_RESTARTS {
+        let checkpoints = list(run);
+        let mut skipped = Vec::new();
+        let mut causes = Vec::new();
+        for (_, folder) in &checkpoints {
+            match Manifest::of(folder).and_then(|manifest| open(folder, manifest)) {
+                Ok(content) => return Ok(Some(Found { content, skipped })),
+                Err(Error::Damaged { .. } | Error::Io { .. }) if list(run).first() != checkpoints.first() => {
+                    continue 'search;
+                }
+                Err(error @ (Error::Damaged { .. } | Error::Io { .. })) => {
+                    let warning = format!("a checkpoint is damaged, so the previous one is used: {error}");
+                    skipped.push((folder.clone(), warning));
+                    causes.push(error.to_string());
+                }
+                Err(error) => return Err(error),
             }
-            Err(error) => return Err(error),
         }
+        if causes.is_empty() {
+            return Ok(None);
+        }
+        let reason = format!("no checkpoint is whole ({}); train in another folder", causes.join("; "));
+        return Err(Error::damaged(&run.join(CHECKPOINTS), reason));
     }
-    if causes.is_empty() {
-        return Ok(None);
-    }
-    let reason = format!("no checkpoint is whole ({}); remove this folder to train from the start", causes.join("; "));
-    Err(Error::damaged(&run.join(CHECKPOINTS), reason))
+    Err(Error::Busy(run.into()))
 }
 
 /// Adds a checkpoint of `contents`, then removes what the newest two do not need.
 pub fn save(run: &Path, step: u64, contents: &[(&str, Vec<u8>)], replay: &[Segment]) -> Result<()> {
-    let (parent, older) = (run.join(CHECKPOINTS), list(run));
-    let (partial, number) = (parent.join("partial"), older.first().map_or(0, |newest| newest.0.saturating_add(1)));
-    let write = || {
-        let _ = fs::remove_dir_all(&partial);
-        fs::create_dir_all(&partial).map_err(Error::io("write", &partial))?;
-        let files = contents.iter().map(|(name, bytes)| Entry::write(&partial, name, bytes)).collect::<Result<_>>()?;
-        files::write(
-            &partial.join(MANIFEST),
-            &files::json(&Manifest { version: VERSION, step, files, replay: replay.into() })?,
-        )?;
-        files::sync_folder(&partial);
-        let named = parent.join(format!("{number:06}-step-{step}"));
-        fs::rename(&partial, &named).map_err(Error::io("write", &named))
-    };
-    write().inspect_err(|_| _ = fs::remove_dir_all(&partial))?;
+    let parent = run.join(CHECKPOINTS);
+    let older = list(run);
+    let number = older.first().map_or(0, |newest| newest.0.saturating_add(1));
+
+    let partial =
+        fs::create_dir_all(&parent).and_then(|()| tempfile::Builder::new().prefix(files::PARTIAL).tempdir_in(&parent));
+    let mut partial = partial.map_err(Error::io("write", &parent))?;
+    let written = contents.iter().map(|(name, bytes)| Entry::write(partial.path(), name, bytes));
+    let manifest = Manifest { version: VERSION, step, files: written.collect::<Result<_>>()?, replay: replay.into() };
+    files::write(&partial.path().join(MANIFEST), &files::json(&manifest)?)?;
+    files::sync_folder(partial.path());
+    let named = parent.join(checkpoint_name(number, step));
+    fs::rename(partial.path(), &named).map_err(Error::io("write", &named))?;
+    partial.disable_cleanup(true);
     files::sync_folder(&parent);
 
     // What cannot be removed now costs only room, and is tried again next time.
-    older.iter().skip(KEPT - 1).for_each(|(_, folder)| _ = fs::remove_dir_all(folder));
-    let manifests =
-        list(run).into_iter().map(|(_, folder)| files::read_json::<Manifest>(&folder.join(MANIFEST), VERSION));
-    let needed: Vec<String> =
-        manifests.flatten().flat_map(|manifest| manifest.replay).map(|segment| segment.file.name).collect();
-    for entry in fs::read_dir(run.join(REPLAY)).into_iter().flatten().flatten() {
-        if !replay
-            .iter()
-            .map(|segment| &segment.file.name)
-            .chain(&needed)
-            .any(|name| entry.file_name() == name.as_str())
-        {
-            let _ = fs::remove_file(entry.path());
+    for (_, folder) in older.iter().skip(KEPT - 1) {
+        remove_checkpoint(folder);
+    }
+    remove_unused_segments(run, replay);
+    Ok(())
+}
+
+/// Removes the files that the checkpoint's manifest lists, and the folder if that empties it.
+fn remove_checkpoint(folder: &Path) {
+    // Whoever made a link keeps what it leads to.
+    let Some(manifest) = Manifest::of(folder).ok().filter(|_| !folder.is_symlink()) else { return };
+    for entry in &manifest.files {
+        let _ = fs::remove_file(entry.path(folder));
+    }
+    let _ = fs::remove_file(folder.join(MANIFEST));
+    let _ = fs::remove_dir(folder);
+}
+
+fn remove_unused_segments(run: &Path, newest: &[Segment]) {
+    let manifests = list(run).into_iter().filter_map(|(_, folder)| Manifest::of(&folder).ok());
+    let segments = manifests.flat_map(|manifest| manifest.replay).chain(newest.iter().cloned());
+    let needed: BTreeSet<String> = segments.map(|segment| segment.file.name).collect();
+    for (name, path) in entries(&run.join(REPLAY)) {
+        if is_segment_name(&name) && !needed.contains(&name) {
+            let _ = fs::remove_file(path);
         }
     }
-    Ok(())
+}
+
+/// Removes what a process that was killed had begun to write. The caller holds the run's lock.
+pub fn remove_partial_writes(run: &Path) {
+    for (name, path) in entries(&run.join(CHECKPOINTS)).chain(entries(&run.join(REPLAY))) {
+        if name.starts_with(files::PARTIAL) {
+            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        }
+    }
 }
