@@ -18,6 +18,9 @@ index=${SLURM_ARRAY_TASK_ID:?submit this script with sbatch --array}
 file=${1:?give the sweep file after the script}
 shift
 
+# A large model needs more than the program's four seconds to finish its update and save.
+export LANGOAL_GRACE=${LANGOAL_GRACE:-110}
+
 # Slurm sends SIGUSR1 shortly before the time limit, and SIGTERM on pre-emption and scancel.
 out_of_time=false
 trap 'out_of_time=true; kill -TERM "$!" 2>/dev/null' USR1

@@ -1,6 +1,9 @@
 //! How a command fails, and the exit code that follows.
 
 use std::fmt::Display;
+use std::process::ExitCode;
+
+use crate::output::note;
 
 /// Why a command stopped.
 #[derive(Debug, thiserror::Error)]
@@ -29,12 +32,26 @@ impl Failure {
             Self::Other(cause) => Self::Other(format!("{cause}; {sequel}")),
         }
     }
+}
 
-    pub fn exit_code(&self) -> u8 {
-        match self {
-            Self::Input(_) => 2,
-            Self::Other(_) => 1,
+/// Reports a command's failure, if it failed, and gives its exit code.
+pub fn conclude(outcome: Result<(), Failure>) -> ExitCode {
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    format!("error: {failure}").lines().for_each(note);
+    ExitCode::from(if matches!(failure, Failure::Input(_)) { 2 } else { 1 })
+}
+
+/// Prints the help or the version, or reports wrong arguments. clap quotes those, and they may hold a secret.
+pub fn usage(error: &clap::Error) -> ExitCode {
+    if error.use_stderr() {
+        error.to_string().lines().for_each(note);
+        return ExitCode::from(2);
+    }
+    match error.print() {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            conclude(Err(Failure::other(format!("cannot write to stdout: {error}"))))
         }
+        _ => ExitCode::SUCCESS,
     }
 }
 

@@ -5,10 +5,13 @@ mod audit;
 mod diagnose;
 mod eval;
 mod failure;
+mod files;
+mod numbers;
 mod output;
 mod play;
 mod replay;
 mod report;
+mod signals;
 mod sweep;
 mod tensorboard;
 mod train;
@@ -69,11 +72,8 @@ fn run(command: Command) -> Result<(), Failure> {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse().command) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => {
-            eprintln!("error: {failure}");
-            ExitCode::from(failure.exit_code())
-        }
+    match Cli::try_parse() {
+        Ok(cli) => failure::conclude(run(cli.command)),
+        Err(error) => failure::usage(&error),
     }
 }

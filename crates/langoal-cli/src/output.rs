@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 use crate::failure::Failure;
 
@@ -16,21 +19,79 @@ pub fn print(text: &str) -> Result<(), Failure> {
     }
 }
 
-/// Writes one line of progress or warning to stderr.
+/// Writes one line of progress, a warning or an error to stderr.
 pub fn note(text: impl Display) {
-    // With stderr closed there is nowhere left to complain.
-    let _ = writeln!(io::stderr(), "{}", printable(&text.to_string()));
+    // With stderr closed or full there is nowhere left to complain.
+    let _ = writeln!(io::stderr(), "{}", printable(&without_secrets(&text.to_string())));
 }
 
-/// Escapes control characters, so that text from a file or a model cannot drive the terminal.
+/// `text` with the credentials and keys taken out of every URL in it.
+pub fn without_secrets(text: &str) -> String {
+    // Quotes and punctuation at the end belong to the sentence around the URL.
+    static URL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"[a-zA-Z][a-zA-Z0-9+]*://\S*[^\s"'`)\],.:;]"#).expect("the pattern is valid"));
+    URL.replace_all(text, |url: &Captures| url_without_secrets(&url[0])).into_owned()
+}
+
+/// `url` without its credentials and query.
+pub fn url_without_secrets(url: &str) -> String {
+    let start = url.find("://").map_or(0, |scheme| scheme + 3);
+    let rest = url[start..].split(['?', '#']).next().unwrap_or_default();
+    format!("{}{}", &url[..start], rest.rsplit('@').next().unwrap_or_default())
+}
+
+/// Whether a character can drive a terminal, break or reorder a line, or hide in it.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
+            | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// Escapes control, direction and invisible characters, so that text from a file or a model stays text.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() {
+        if is_unsafe(c) {
             safe.extend(c.escape_default());
         } else {
             safe.push(c);
         }
     }
     safe
+}
+
+/// The same for JSON, which keeps its meaning and its layout.
+pub fn printable_json(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_unsafe(c) && c != '\n' {
+            safe.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn every_url_in_a_sentence_loses_its_secrets() {
+        let text = "expected [\"http://me:pw@host/v1?key=pw\"], not 'https://host/v2?key=pw': try again";
+        assert_eq!(without_secrets(text), "expected [\"http://host/v1\"], not 'https://host/v2': try again");
+    }
+
+    proptest! {
+        #[test]
+        fn escaped_json_means_the_same(text in "[a\"\\\\é\n\u{1b}\u{9b}\u{202e}\u{2066}\u{e0041}]{0,12}") {
+            let json = printable_json(&serde_json::to_string(&text).unwrap());
+            prop_assert!(!json.chars().chain(printable(&text).chars()).any(is_unsafe));
+            prop_assert_eq!(serde_json::from_str::<String>(&json).unwrap(), text);
+        }
+    }
 }

@@ -4,13 +4,15 @@ mod screen;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crafter_env::{Achievement, Action, Config, Game, Textures};
 use crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 
 use crate::failure::Failure;
-use crate::output;
+use crate::{output, signals};
 use screen::Screen;
 
 /// Sleep passes by itself, at this pace.
@@ -45,7 +47,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::input("play needs a terminal; to play actions from a file, use `langoal replay`"));
     }
     let mut session = Session::new(args.seed)?;
-    let played = Screen::open(&textures, args.letters).and_then(|mut screen| session.play(&mut screen, args.fps));
+    // Killed outright, the game would leave the terminal in raw mode.
+    let stop = Arc::default();
+    signals::catch(&stop, Duration::from_secs(2), "the terminal may need a `reset`")?;
+    let played =
+        Screen::open(&textures, args.letters).and_then(|mut screen| session.play(&mut screen, args.fps, &stop));
     // The screen has closed, so these lines stay in the terminal.
     session.record();
     output::print(&session.results)?;
@@ -66,11 +72,11 @@ impl Session {
         Ok(Self { game, news: String::new(), results: String::new() })
     }
 
-    fn play(&mut self, screen: &mut Screen, fps: Option<u32>) -> io::Result<()> {
+    fn play(&mut self, screen: &mut Screen, fps: Option<u32>, stop: &AtomicBool) -> io::Result<()> {
         loop {
             screen.show(&self.game, &self.news)?;
             let tick = fps.map(|fps| Duration::from_secs(1) / fps).or(self.game.is_sleeping().then_some(SLEEP_TICK));
-            match next_input(tick.filter(|_| !self.game.is_over()))? {
+            match next_input(tick.filter(|_| !self.game.is_over()), stop)? {
                 Some(Input::Act(action)) => self.act(action),
                 Some(Input::NewWorld) => self.next_world(),
                 Some(Input::Quit) => return Ok(()),
@@ -107,10 +113,16 @@ impl Session {
 }
 
 /// Waits for an event, or for the end of a tick, which gives the last action pressed during it.
-fn next_input(tick: Option<Duration>) -> io::Result<Option<Input>> {
+fn next_input(tick: Option<Duration>, stop: &AtomicBool) -> io::Result<Option<Input>> {
     let read = || event::read().map(|event| event.as_key_press_event().and_then(input));
-    let Some(tick) = tick else { return read() };
-    let (end, mut action) = (Instant::now() + tick, Action::Noop);
+    while tick.is_none() && !stop.load(Ordering::SeqCst) {
+        if event::poll(signals::POLL)? {
+            return read();
+        }
+    }
+    let Some(tick) = tick.filter(|_| !stop.load(Ordering::SeqCst)) else { return Ok(Some(Input::Quit)) };
+    let end = Instant::now() + tick;
+    let mut action = Action::Noop;
     while Instant::now() < end && event::poll(end.saturating_duration_since(Instant::now()))? {
         match read()? {
             Some(Input::Act(pressed)) => action = pressed,

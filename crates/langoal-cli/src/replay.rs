@@ -1,13 +1,13 @@
 //! `langoal replay`: plays recorded actions and prints checksums to compare with the reference game.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crafter_env::{Action, Config, Game, Renderer, Step, Textures};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
+use crate::files::{self, FileError};
+use crate::numbers::Whole;
 use crate::output;
 
 const MAX_TRACE_BYTES: u64 = 64 << 20;
@@ -29,13 +29,13 @@ pub struct Args {
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `seed` and `actions`")]
 struct Trace {
-    seed: u64,
-    episode: Option<u64>,
-    length: Option<u32>,
-    area: Option<[usize; 2]>,
-    view: Option<[usize; 2]>,
-    size: Option<[usize; 2]>,
-    actions: Vec<usize>,
+    seed: Whole<u64>,
+    episode: Option<Whole<u64>>,
+    length: Option<Whole<u32>>,
+    area: Option<[Whole<usize>; 2]>,
+    view: Option<[Whole<usize>; 2]>,
+    size: Option<[Whole<usize>; 2]>,
+    actions: Vec<Whole<usize>>,
 }
 
 #[derive(Serialize)]
@@ -49,8 +49,11 @@ struct Line {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let in_trace = |cause: String| Failure::Input(format!("{:?}: {cause}", args.trace));
-    let trace = Trace::read(&args.trace).map_err(in_trace)?;
+    if let Some(map) = &args.map {
+        check_map(map, args.textures.as_deref())?;
+    }
+    let in_trace = |cause: String| Failure::from(FileError::invalid(&args.trace, cause));
+    let trace: Trace = files::read_json(&args.trace, MAX_TRACE_BYTES, "a trace")?;
     let (mut game, actions) = trace.start().map_err(in_trace)?;
     let textures = args.textures.as_ref().map(Textures::load).transpose().map_err(Failure::input)?.unwrap_or_default();
     let renderer = Renderer::new(game.config(), &textures).map_err(Failure::input)?;
@@ -58,7 +61,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let mut frame = vec![0; renderer.frame_len()];
     let mut report = |game: &Game, Step { reward, terminated, truncated, .. }| {
         renderer.draw(game, &mut frame).map_err(Failure::other)?;
-        let (state_crc32, frame_crc32) = (game.state_crc32(), crc32fast::hash(&frame));
+        let state_crc32 = game.state_crc32();
+        let frame_crc32 = crc32fast::hash(&frame);
         let line = Line { step: game.steps(), reward, terminated, truncated, state_crc32, frame_crc32 };
         output::print(&(serde_json::to_string(&line).map_err(Failure::other)? + "\n"))
     };
@@ -74,34 +78,31 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
 }
 
-impl Trace {
-    fn read(path: &Path) -> Result<Self, String> {
-        let mut bytes = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(MAX_TRACE_BYTES + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| error.to_string())? as u64 > MAX_TRACE_BYTES {
-            return Err("a trace may have 64 MiB at most".to_owned());
+/// The textures are PNG files too, so being one is not enough to be replaced.
+fn check_map(map: &Path, textures: Option<&Path>) -> Result<(), FileError> {
+    files::check_output(map, "a PNG picture", "PNG\r\n")?;
+    match (map.canonicalize(), textures.map(Path::canonicalize)) {
+        (Ok(place), Some(Ok(folder))) if place.parent() == Some(&folder) => {
+            Err(FileError::invalid(map, "this file is among the textures; name another file to write"))
         }
-        if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
-            return Err("the file is in UTF-16: save it as UTF-8".to_owned());
-        }
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        serde_json::from_slice(json).map_err(|error| format!("not a trace: {error}"))
+        _ => Ok(()),
     }
+}
 
+impl Trace {
     fn start(&self) -> Result<(Game, Vec<Action>), String> {
-        let actions = self.actions.iter().enumerate();
-        let actions =
-            actions.map(|(at, &index)| Action::from_index(index).map_err(|error| format!("actions[{at}]: {error}")));
-        let actions = actions.collect::<Result<_, _>>()?;
+        let action = |(at, &Whole(index))| Action::from_index(index).map_err(|error| format!("actions[{at}]: {error}"));
+        let actions = self.actions.iter().enumerate().map(action).collect::<Result<_, _>>()?;
+        let sides = |sides: [Whole<usize>; 2]| sides.map(|side| side.0);
         let mut config = Config::default();
-        config.length = self.length.unwrap_or(config.length);
-        config.area = self.area.unwrap_or(config.area);
-        config.view = self.view.unwrap_or(config.view);
-        config.size = self.size.unwrap_or(config.size);
-        let mut game = Game::new(config, self.seed).map_err(|error| error.to_string())?;
+        config.length = self.length.map_or(config.length, |length| length.0);
+        config.area = self.area.map_or(config.area, sides);
+        config.view = self.view.map_or(config.view, sides);
+        config.size = self.size.map_or(config.size, sides);
+        let mut game = Game::new(config, self.seed.0).map_err(|error| error.to_string())?;
         match self.episode {
-            Some(0) => return Err("episode is 0, but the first is 1".to_owned()),
-            Some(episode) => game.reset_to(self.seed, episode),
+            Some(Whole(0)) => return Err("episode is 0, but the first is 1".to_owned()),
+            Some(Whole(episode)) => game.reset_to(self.seed.0, episode),
             None => {}
         }
         Ok((game, actions))

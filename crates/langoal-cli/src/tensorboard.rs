@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::report::files::{FileError, replace};
+use crate::files::{FileError, replace};
 use crate::report::logs::{Metrics, read_metrics};
 
 const PREFIX: &str = "events.out.tfevents.";

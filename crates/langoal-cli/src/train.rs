@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use langoal::{Error, Estimate, Progress, Run, Settings, crafter};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::failure::Failure;
 use crate::output::{note, print};
+use crate::signals;
 
 /// The time between lines of progress where stderr is no terminal.
 const LINE_EVERY: Duration = Duration::from_secs(10);
@@ -150,16 +150,16 @@ pub fn run(args: Args) -> Result<(), Failure> {
     // With a handler, a write beyond `ulimit -f` is an error that names the file. Without one it kills the process.
     #[cfg(unix)]
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).map_err(Failure::other)?;
+    let grace = signals::grace()?;
     let mut run = Run::open(&out, &task, &config)?;
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, run.trainer().stop_flag()).map_err(Failure::other)?;
-    }
+    signals::catch(&run.trainer().stop_flag(), grace, "the same command resumes from the last checkpoint")?;
     run.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
     note(format_args!("{}, {} parameters", config.describe(), run.trainer().agent().parameters()));
     if run.trainer().step() > 0 {
         note(format_args!("resuming from step {}", run.trainer().step()));
     }
-    let (mut display, mut exported) = (Display::new(config.steps), Instant::now());
+    let mut display = Display::new(config.steps);
+    let mut exported = Instant::now();
     let outcome = run.train(|trainer| {
         display.show(&trainer.progress());
         if exported.elapsed() >= EXPORT_EVERY {

@@ -5,8 +5,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::files::FileError;
-use super::summary::{FORMAT, tail};
+use super::summary::{FORMAT, name_without_secrets, tail};
+use crate::files::FileError;
 
 /// How many folders deep a run may lie.
 const MAX_DEPTH: usize = 6;
@@ -112,5 +112,5 @@ fn names(places: &[PathBuf]) -> Vec<String> {
     let folders: BTreeSet<_> = places.iter().filter_map(|place| place.parent()).collect();
     let distinct = |&parts: &usize| folders.iter().map(|dir| tail(dir, parts)).collect::<BTreeSet<_>>().len();
     let parts = (1..32).find(|parts| distinct(parts) == folders.len()).unwrap_or(32);
-    places.iter().map(|place| tail(place, parts + 1)).collect()
+    places.iter().map(|place| name_without_secrets(&tail(place, parts + 1))).collect()
 }

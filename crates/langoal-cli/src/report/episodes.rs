@@ -6,8 +6,8 @@ use std::path::Path;
 use crafter_env::{Achievement, EpisodeStats, Summary};
 
 use super::curve::{Curve, Mean, part_of};
-use super::files::{FileError, read_lines};
 use super::logs::Outcome;
+use crate::files::{FileError, read_lines};
 
 pub const REWARD_CURVE: &str = "episode/reward";
 pub const SCORE_CURVE: &str = "episode/pooled_score";
@@ -26,7 +26,7 @@ pub struct Episodes {
     pub pooled: Option<Outcome>,
     pub late_reward: Option<f64>,
     pub curves: BTreeMap<String, Curve>,
-    pub torn: bool,
+    pub torn: Option<usize>,
 }
 
 impl Episodes {

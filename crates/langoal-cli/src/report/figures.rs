@@ -7,6 +7,9 @@ use super::episodes::{REWARD_CURVE, SCORE_CURVE};
 use super::group::{Group, Protocol};
 use super::svg::{self, Series, escape};
 
+/// The fonts of the picture of learning curves, by which an earlier one is also recognised.
+pub const FONTS: &str = r#"font-family="system-ui, Helvetica, Arial, sans-serif""#;
+
 const LARGE: [f64; 2] = [530.0, 320.0];
 const SMALL: [f64; 2] = [270.0, 200.0];
 
@@ -53,7 +56,7 @@ pub fn learning_file(groups: &[Group]) -> String {
     let row = |index: usize| LARGE[1] + MARGIN + ROW * (index as f64 + 1.0);
     let (width, height) = (2.0 * LARGE[0] + 3.0 * MARGIN, row(groups.len()) + MARGIN);
     let mut file = format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" font-family="system-ui, Helvetica, Arial, sans-serif" font-size="13" color="#1c2430">
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" {FONTS} font-size="13" color="#1c2430">
 <rect width="100%" height="100%" rx="8" fill="#fff"/>
 "##
     );

@@ -10,6 +10,9 @@ use super::{figures, published};
 
 const STYLE: &str = include_str!("page.css");
 
+/// The page's content security policy, by which an earlier page is also recognised.
+pub const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
 const REACHED: &str = "goal/reached";
 
 pub fn page(groups: &[Group]) -> String {
@@ -40,7 +43,7 @@ pub fn page(groups: &[Group]) -> String {
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="{POLICY}">
 <title>Crafter results: {size}</title>
 <style>
 {STYLE}{hiding}</style>

@@ -6,15 +6,15 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::files::{FileError, read_lines, read_text};
+use crate::files::{FileError, SMALL, read_json, read_lines};
 
 const FINAL_VERSION: u64 = 1;
 
 /// The numbers on one line of `metrics.jsonl`, without the step.
 pub type Metrics = BTreeMap<String, f64>;
 
-/// Hands each line of a run's `metrics.jsonl` to `take`, with its step. Returns whether the last line was torn.
-pub fn read_metrics(run: &Path, mut take: impl FnMut(u64, Metrics)) -> Result<bool, FileError> {
+/// Hands each line of a run's `metrics.jsonl` to `take`, with its step. Returns the first torn line, if any.
+pub fn read_metrics(run: &Path, mut take: impl FnMut(u64, Metrics)) -> Result<Option<usize>, FileError> {
     read_lines(&run.join("metrics.jsonl"), |mut line: Map<String, Value>| {
         let step = line.remove("step").and_then(|step| step.as_f64()).filter(|step| *step >= 0.0);
         let step = step.ok_or("expected a `step` that is a number, 0 or more")?;
@@ -53,7 +53,7 @@ impl Final {
         if !path.exists() {
             return Ok(None);
         }
-        let stored = serde_json::from_str(&read_text(&path)?).map_err(|error| FileError::invalid(&path, error))?;
+        let stored = read_json(&path, SMALL, "an evaluation")?;
         versioned(stored, FINAL_VERSION).map(Some).map_err(|reason| FileError::invalid(&path, reason))
     }
 }

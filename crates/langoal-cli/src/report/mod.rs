@@ -7,7 +7,6 @@ mod curve;
 mod discover;
 mod episodes;
 mod figures;
-pub mod files;
 mod group;
 mod html;
 mod json;
@@ -20,14 +19,15 @@ mod svg;
 mod tables;
 mod training;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::failure::Failure;
-use crate::output::{note, print};
+use crate::files::{self, FileError};
+use crate::output::{note, print, printable_json};
 use crate::tensorboard;
 use discover::Source;
-use files::FileError;
 use group::Group;
 use summary::Summary;
 
@@ -60,12 +60,13 @@ pub struct Args {
 }
 
 fn budget(text: &str) -> Result<u64, &'static str> {
-    let steps = text.parse().ok().as_ref().and_then(settings::count);
-    steps.filter(|&steps| steps > 0).ok_or("expected a number of steps, such as 200000 or 1e6")
+    crate::numbers::whole_from_text(text)
+        .filter(|&steps| steps > 0)
+        .ok_or("expected a number of steps, such as 200000 or 1e6")
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    [&args.html, &args.svg, &args.save].into_iter().flatten().try_for_each(|path| check_target(path))?;
+    check_outputs(&args)?;
     let sources = discover::discover(&args.paths)?;
     if args.budget.is_some() && !sources.iter().any(|(source, _)| matches!(source, Source::Stats(_))) {
         return Err(Failure::input("--budget is for a bare stats.jsonl; these runs have their budget on record"));
@@ -100,15 +101,27 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if let Some(path) = &args.svg {
         write(path, &figures::learning_file(&groups))?;
     }
-    print(&if args.json { format!("{:#}\n", json::report(&groups, &warnings)) } else { tables::text(&groups) })
+    print(&match args.json {
+        true => printable_json(&format!("{:#}\n", json::report(&groups, &warnings))),
+        false => tables::text(&groups),
+    })
 }
 
-/// Catches a slip such as `report --html runs/a runs/b`, or one that would write over a run's own record.
-fn check_target(path: &Path) -> Result<(), Failure> {
-    let record = ["stats.jsonl", "metrics.jsonl", "final.json", "config.toml"].iter().any(|name| path.ends_with(name));
-    if path.is_dir() || record {
-        let what = if record { "the name of a run's own file" } else { "a folder" };
-        return Err(FileError::invalid(path, format!("this is {what}; name another file to write")).into());
+/// Catches a slip such as `report --html runs/a runs/b` before anything is written.
+fn check_outputs(args: &Args) -> Result<(), FileError> {
+    let outputs = [
+        (&args.html, "a report's page", html::POLICY),
+        (&args.svg, "a report's picture", figures::FONTS),
+        (&args.save, "saved results", summary::FORMAT),
+    ];
+    let mut places = BTreeSet::new();
+    for (path, what, mark) in outputs {
+        let Some(path) = path else { continue };
+        files::check_output(path, what, mark)?;
+        let place = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(FileError::write(path))?;
+        if !places.insert(place) {
+            return Err(FileError::invalid(path, "two outputs name this file"));
+        }
     }
     Ok(())
 }

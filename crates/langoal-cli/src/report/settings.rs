@@ -5,7 +5,8 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::files::{FileError, read_toml};
+use crate::files::{FileError, read_toml};
+use crate::numbers;
 
 /// Values by dotted key, such as `guide.kind`.
 pub type Settings = BTreeMap<String, Value>;
@@ -44,11 +45,17 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
-/// A count, which may be written as `1000000` or `1e6`.
+/// Whether a setting holds a URL, which may hold a secret.
+pub fn is_url(key: &str, value: &str) -> bool {
+    key.trim().eq_ignore_ascii_case("guide.url") || value.contains("://")
+}
+
+/// A count, which may be written as `1000000`, `1e6` or `"1000000"`.
 pub fn count(value: &Value) -> Option<u64> {
-    match *value {
-        Value::Integer(number) => number.try_into().ok(),
-        Value::Float(number) if number.fract() == 0.0 && (0.0..1e15).contains(&number) => Some(number as u64),
+    match value {
+        Value::Integer(number) => (*number).try_into().ok(),
+        Value::Float(number) => numbers::whole_from_real(*number),
+        Value::String(text) => numbers::whole_from_text(text),
         _ => None,
     }
 }

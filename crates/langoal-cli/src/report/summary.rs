@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::curve::Curve;
 use super::episodes::Episodes;
-use super::files::{FileError, read_lines};
 use super::logs::{Final, Metrics, Outcome, versioned};
 use super::settings::{self, MACHINE_KEYS, count, plain};
 use super::training::Training;
+use crate::files::{FileError, read_lines};
 
 /// The first field of a saved summary, which tells a file of them from a `stats.jsonl`.
 pub const FORMAT: &str = "langoal-results";
@@ -45,7 +47,7 @@ impl Summary {
     /// Reads a file of episodes that comes with nothing else, as the reference's does.
     pub fn of_stats(stats: &Path, name: String, budget: u64, warnings: &mut Vec<String>) -> Result<Self, FileError> {
         let episodes = Episodes::read(stats, budget)?;
-        warnings.extend(episodes.torn.then(|| torn(stats)));
+        warnings.extend(episodes.torn.map(|line| torn(stats, line)));
         Ok(Self {
             format: FORMAT.into(),
             version: VERSION,
@@ -72,14 +74,15 @@ impl Summary {
         let mut summary = Self::of_stats(&run.join("stats.jsonl"), name, budget, warnings)?;
         summary.seed = settings.remove("seed").as_ref().and_then(count);
         settings.retain(|key, _| key != "version" && !MACHINE_KEYS.contains(&key.as_str()));
-        summary.settings = settings.into_iter().map(|(key, value)| (key, portable(plain(&value)))).collect();
+        summary.settings =
+            settings.into_iter().map(|(key, value)| (key.clone(), portable(&key, plain(&value)))).collect();
         // One from before the budget was raised says nothing about this run's end.
         summary.evaluation = Final::read(run)?.filter(|result| result.step >= budget);
 
         let metrics = run.join("metrics.jsonl");
         if metrics.exists() {
             let training = Training::read(run, budget)?;
-            warnings.extend(training.torn.then(|| torn(&metrics)));
+            warnings.extend(training.torn.map(|line| torn(&metrics, line)));
             // The episodes that parallel environments leave unfinished are not in stats.jsonl, so the log decides.
             summary.steps = summary.steps.max(training.step);
             summary.complete = training.step >= budget;
@@ -97,9 +100,12 @@ impl Summary {
 
     /// Reads a file that [`Summary::save`] wrote.
     pub fn load(path: &Path) -> Result<Vec<Self>, FileError> {
-        let mut summaries = Vec::new();
-        if read_lines(path, |line| versioned(line, VERSION).map(|summary| summaries.push(summary)))? {
-            return Err(FileError::invalid(path, "the file is cut short in its last line"));
+        let mut summaries: Vec<Self> = Vec::new();
+        if let Some(line) = read_lines(path, |line| versioned(line, VERSION).map(|summary| summaries.push(summary)))? {
+            return Err(FileError::invalid(path, format!("the file is cut short in line {line}")));
+        }
+        for summary in &mut summaries {
+            summary.name = name_without_secrets(&summary.name);
         }
         Ok(summaries)
     }
@@ -130,8 +136,15 @@ impl Summary {
     }
 }
 
-fn torn(path: &Path) -> String {
-    format!("{}: the last line is cut short and was left out", path.display())
+fn torn(path: &Path, line: usize) -> String {
+    format!("{}, line {line}: a record that is cut short was left out", path.display())
+}
+
+/// Version 0.1.0 named a sweep's folders after whole URLs, with `-` for every sign. This keeps only their checksums.
+pub fn name_without_secrets(name: &str) -> String {
+    static URL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)(guide\.url=)[^/\\\s]*_([0-9a-f]{8})\b").expect("the pattern is valid"));
+    URL.replace_all(name, "$1$2").into_owned()
 }
 
 /// The last `parts` names in a path, joined by slashes on every system.
@@ -141,11 +154,10 @@ pub fn tail(path: &Path, parts: usize) -> String {
     names[names.len().saturating_sub(parts)..].join("/")
 }
 
-/// Reports get published, so a URL loses its credentials and query, and an absolute path all but its last two names.
-fn portable(value: String) -> String {
-    if let Some((scheme, rest)) = value.split_once("://") {
-        let rest = rest.split(['?', '#']).next().unwrap_or_default();
-        format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default())
+/// Reports get published, so a URL loses its secrets, and an absolute path all but its last two names.
+fn portable(key: &str, value: String) -> String {
+    if settings::is_url(key, &value) {
+        crate::output::url_without_secrets(&value)
     } else if Path::new(&value).is_absolute() {
         tail(Path::new(&value), 2)
     } else {

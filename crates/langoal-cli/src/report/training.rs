@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::curve::{Curve, Mean, part_of};
-use super::files::FileError;
 use super::logs::{Metrics, read_metrics};
+use crate::files::FileError;
 
 const PARTS: usize = 20;
 const MAX_KEYS: usize = 256;
@@ -35,7 +35,7 @@ pub struct Training {
     /// The last value of each `guide/` counter, without that prefix.
     pub guide: Metrics,
     pub curves: BTreeMap<String, Curve>,
-    pub torn: bool,
+    pub torn: Option<usize>,
 }
 
 impl Training {

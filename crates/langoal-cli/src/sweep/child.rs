@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-
 use crate::failure::Failure;
+use crate::signals;
+
+/// How much longer than its run a sweep may take to leave.
+const MARGIN: Duration = Duration::from_millis(500);
 
 /// Starts children one at a time and passes SIGINT and SIGTERM on to them.
 pub struct Supervisor {
@@ -22,10 +24,7 @@ impl Supervisor {
         // Asked once: after a rebuild has replaced the file, Linux names it with " (deleted)" at the end.
         let program = std::env::current_exe().map_err(failed)?;
         let stop = Arc::new(AtomicBool::new(false));
-        // SIGHUP is left alone, so that `nohup` works.
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, Arc::clone(&stop)).map_err(failed)?;
-        }
+        signals::catch(&stop, signals::grace()? + MARGIN, "the same command resumes the sweep")?;
         Ok(Self { program, stop })
     }
 
@@ -60,7 +59,7 @@ impl Supervisor {
 }
 
 fn failed(error: io::Error) -> Failure {
-    Failure::other(format!("cannot run `langoal train`: {error}"))
+    Failure::other(format!("cannot run `train`: {error}"))
 }
 
 #[cfg(unix)]

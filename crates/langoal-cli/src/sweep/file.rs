@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use crate::report::files::{FileError, read_toml};
-use crate::report::settings::{Settings, flatten};
+use crate::files::{FileError, read_toml};
+use crate::report::settings::{Settings, count, flatten};
 
-const VERSION: i64 = 1;
+const VERSION: u64 = 1;
 
 /// The variant that leaves no trace in folder names. A file without variants has this one.
 pub const DEFAULT_VARIANT: &str = "default";
@@ -38,7 +38,7 @@ pub struct Sweep {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Written {
-    version: Option<i64>,
+    version: Option<Value>,
     out: Option<PathBuf>,
     set: Table,
     grid: Table,
@@ -57,7 +57,7 @@ impl Sweep {
 }
 
 fn variants(mut written: Written, overrides: &Settings) -> Result<Vec<Variant>, String> {
-    if let Some(version) = written.version.filter(|&version| version != VERSION) {
+    if let Some(version) = written.version.filter(|version| count(version) != Some(VERSION)) {
         return Err(format!("this is a sweep file of version {version}; this program reads version {VERSION}"));
     }
     const TOP: [&str; 4] = ["agents", "seeds", "preset", "steps"];

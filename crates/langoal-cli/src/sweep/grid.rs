@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use toml::Value;
 
 use super::file::{DEFAULT_VARIANT, Sweep, Variant};
-use crate::report::settings::{Settings, count, plain};
+use crate::report::settings::{Settings, count, is_url, plain};
 
 const MAX_RUNS: usize = 10_000;
 /// Well within the 255 bytes that file systems allow.
@@ -60,7 +60,10 @@ pub fn expand(sweep: &Sweep) -> Result<Vec<Run>, String> {
     // Some file systems do not tell upper from lower case.
     let mut taken = BTreeMap::new();
     match runs.iter().find_map(|(_, run)| taken.insert(run.dir.to_string_lossy().to_lowercase(), &run.dir)) {
-        Some(dir) => Err(format!("two runs would share the folder {}: is a value listed twice?", dir.display())),
+        Some(dir) => Err(format!(
+            "two runs would share the folder {}: is a value listed twice, or do two URLs differ only in their secrets?",
+            dir.display()
+        )),
         None => Ok(runs.into_iter().map(|(_, run)| run).collect()),
     }
 }
@@ -81,8 +84,8 @@ fn combinations(variant: &Variant) -> Vec<Settings> {
 fn normalise(settings: &mut Settings) -> Result<(), String> {
     for (key, value) in settings {
         match key.as_str() {
-            "seed" | "steps" => match count(value) {
-                Some(number) => *value = Value::Integer(number as i64),
+            "seed" | "steps" => match count(value).and_then(|number| number.try_into().ok()) {
+                Some(number) => *value = Value::Integer(number),
                 None => return Err(format!("`{key}` must be a whole number, 0 or more, not {value}")),
             },
             "agent" | "preset" if !value.is_str() => return Err(format!("`{key}` must be a name, not {value}")),
@@ -97,7 +100,13 @@ fn folder_name(variant: &Variant, settings: &Settings) -> String {
     let mut parts: Vec<String> = settings.get("agent").map(plain).into_iter().collect();
     parts.extend((variant.name != DEFAULT_VARIANT).then(|| variant.name.clone()));
     let varied = variant.axes.keys().filter(|key| *key != "agent" && *key != "seed");
-    parts.extend(varied.map(|key| format!("{key}={}", plain(&settings[key]))));
+    for key in varied {
+        let value = plain(&settings[key]);
+        parts.push(format!(
+            "{key}={}",
+            if is_url(key, &value) { crate::output::url_without_secrets(&value) } else { value }
+        ));
+    }
     let name = parts.join("_");
     if name.is_empty() {
         return DEFAULT_VARIANT.into();

@@ -12,8 +12,8 @@ use std::process::Stdio;
 use toml::Value;
 
 use crate::failure::Failure;
+use crate::files::FileError;
 use crate::output::{note, print, printable};
-use crate::report::files::FileError;
 use child::Supervisor;
 use file::Sweep;
 use grid::Run;

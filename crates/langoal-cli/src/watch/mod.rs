@@ -10,8 +10,8 @@ use clap::value_parser;
 use langoal::Settings;
 
 use crate::failure::Failure;
+use crate::files::{check_output, replace};
 use crate::output::note;
-use crate::report::files::replace;
 use crate::train::Machine;
 use animation::Animation;
 use storyboard::Storyboard;
@@ -46,6 +46,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     if args.out.is_dir() || !args.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
         return Err(Failure::input(format!("--out must name a file that ends in .gif, not {:?}", args.out)));
     }
+    check_output(&args.out, "a GIF", "GIF8")?;
     let mut checkpoint = crate::eval::open(&args.dir, &args.machine.over(Settings::new())?)?;
     // The first moment is the reset, which is no step.
     let moments = checkpoint.watch(args.seed, usize::from(args.steps) + 1)?;

@@ -4,12 +4,16 @@ mod audit;
 mod diagnose;
 mod eval;
 mod game;
+mod keeping;
 mod made_up;
 mod outage;
 mod program;
 mod released;
 mod report;
 mod resume;
+mod secrets;
+#[cfg(unix)]
+mod signals;
 mod study;
 mod sweep;
 mod tensorboard;

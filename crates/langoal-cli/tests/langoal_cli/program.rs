@@ -33,3 +33,12 @@ fn the_version_goes_to_stdout() {
 fn an_unknown_command_is_a_usage_error() {
     assert!(fails(langoal().arg("dance"), 2).contains("dance"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_error_that_cannot_be_shown_still_gives_its_exit_code() {
+    let full = || std::fs::File::create("/dev/full").unwrap();
+    fails(langoal().args(["report", "absent"]).stderr(full()), 2);
+    fails(langoal().arg("dance").stderr(full()), 2);
+    assert!(fails(langoal().arg("--help").stdout(full()), 1).contains("cannot write to stdout"));
+}

@@ -77,9 +77,10 @@ mod signals {
         // What a kill in the middle of a line and of a checkpoint leaves.
         let stats = dir.path().join("stats.jsonl");
         fs::write(&stats, fs::read_to_string(&stats).unwrap() + "{\"length\": 1").unwrap();
-        crate::made_up::write(dir.path().join("checkpoints/partial/state.bin.partial"), "half");
+        crate::made_up::write(dir.path().join("checkpoints/.langoal-partial-x/state.bin"), "half");
         assert!(notes(train(dir.path(), "--obs pixels")).contains("resuming from step"));
         assert_same_run(dir.path(), &LANGOAL);
+        assert!(!dir.path().join("checkpoints/.langoal-partial-x").exists());
     }
 
     #[test]

@@ -124,12 +124,17 @@ pub struct Running(Option<Child>);
 impl Running {
     /// Returns once the run in `dir` has logged so many iterations.
     pub fn until(command: &mut Command, dir: &Path, iterations: usize) -> Self {
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let logged = || fs::read_to_string(dir.join("metrics.jsonl")).unwrap_or_default().matches('\n').count();
-        while child.try_wait().unwrap().is_none() && logged() < iterations {
+        Self::when(command, || logged() >= iterations)
+    }
+
+    /// Returns once `ready` holds.
+    pub fn when(command: &mut Command, ready: impl Fn() -> bool) -> Self {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        while child.try_wait().unwrap().is_none() && !ready() {
             std::thread::sleep(Duration::from_millis(2));
         }
-        assert!(logged() >= iterations, "{:?}", child.wait_with_output());
+        assert!(ready(), "{:?}", child.wait_with_output());
         Self(Some(child))
     }
 
