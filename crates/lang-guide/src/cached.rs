@@ -1,6 +1,8 @@
 //! A chat model behind an answer cache.
 
 use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use sha2::{Digest, Sha256};
 
@@ -99,6 +101,12 @@ impl ChatModel for Cached {
                 _ => Err(self.miss(conversation)),
             };
         keys.iter().zip(conversations).map(reply).collect()
+    }
+
+    fn stop_on(&mut self, flag: Arc<AtomicBool>) {
+        if let Some(model) = &mut self.model {
+            model.stop_on(flag);
+        }
     }
 
     fn rank(&mut self, conversation: &Conversation, options: &[&str]) -> Result<Ranking> {

@@ -1,6 +1,8 @@
 //! What every chat back end takes and gives.
 
 use std::ops::AddAssign;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
 
@@ -154,4 +156,8 @@ pub trait ChatModel: Send {
     fn rank(&mut self, _conversation: &Conversation, _options: &[&str]) -> Result<Ranking> {
         Err(Error::Config(format!("{} cannot rank answers", self.identity())))
     }
+
+    /// While `flag` is raised, questions that are not yet answered end with [`Error::Stopped`]. The back ends of this
+    /// crate notice within about a second.
+    fn stop_on(&mut self, _flag: Arc<AtomicBool>) {}
 }

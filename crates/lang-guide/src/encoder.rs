@@ -6,6 +6,7 @@ use candle_transformers::models::bert::{BertModel, Config};
 use tokenizers::{Tokenizer, TruncationParams};
 
 use crate::files::ModelFiles;
+use crate::stop::Stop;
 use crate::{Error, Result};
 
 /// Where sentence-transformers cuts a text for this model.
@@ -38,7 +39,7 @@ impl MiniLm {
 
     /// Loads a model from a folder or by its hub name. A model in the Hugging Face cache needs no request.
     pub fn load(model: &str, device: &Device) -> Result<Self> {
-        let files = ModelFiles::new(model)?;
+        let files = ModelFiles::new(model, Stop::default())?;
         let config: Config = files.json("config.json")?;
         if config.num_attention_heads == 0 || config.max_position_embeddings < 3 {
             return Err(files.unusable("config.json gives it no attention heads or no positions"));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a model could not be loaded or asked. No message holds an API key or a control character from a server.
+/// Why a model could not be loaded or asked. No message holds a secret, or a control character from a server.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -85,6 +85,9 @@ pub enum Error {
     /// A tensor operation or a tokenizer failed.
     #[error("the model failed: {0}")]
     Compute(String),
+    /// The stop flag was raised.
+    #[error("stopped on request")]
+    Stopped,
 }
 
 impl Error {
@@ -95,6 +98,7 @@ impl Error {
             Self::NotCached { .. } | Self::BadCache { .. } => true,
             Self::Refused { status, .. } => !matches!(status, 402 | 429),
             Self::Unavailable { .. } | Self::Truncated { .. } | Self::CacheIo { .. } | Self::Compute(_) => false,
+            Self::Stopped => false,
         }
     }
 

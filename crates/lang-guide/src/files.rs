@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use tokenizers::Tokenizer;
 
 use crate::error::excerpt;
+use crate::stop::Stop;
 use crate::{Error, Result};
 
 const WEIGHTS: &str = "model.safetensors";
@@ -18,11 +19,12 @@ const SHARD_INDEX: &str = "model.safetensors.index.json";
 pub(crate) struct ModelFiles {
     model: String,
     is_folder: bool,
+    stop: Stop,
 }
 
 impl ModelFiles {
-    pub fn new(model: &str) -> Result<Self> {
-        let files = Self { model: model.to_owned(), is_folder: Path::new(model).is_dir() };
+    pub fn new(model: &str, stop: Stop) -> Result<Self> {
+        let files = Self { model: model.to_owned(), is_folder: Path::new(model).is_dir(), stop };
         if model.trim().is_empty() {
             return Err(Error::Config("no model is named: give a hub name or a folder".into()));
         }
@@ -105,8 +107,18 @@ impl ModelFiles {
         }
         let offline = variable("HF_HUB_OFFLINE")
             .is_some_and(|value| matches!(value.trim().to_uppercase().as_str(), "1" | "ON" | "YES" | "TRUE"));
-        let fetched = if offline { Err("HF_HUB_OFFLINE is set".to_owned()) } else { download(&self.model, file) };
+        let fetched = if offline { Err("HF_HUB_OFFLINE is set".to_owned()) } else { self.download(file)? };
         fetched.map_err(|reason| self.missing(format!("{file} is not in {}, and {reason}", cache_dir().display())))
+    }
+
+    /// A blocked socket cannot be interrupted, so the download has a thread of its own, which a stop leaves behind.
+    fn download(&self, file: &str) -> Result<Result<PathBuf, String>> {
+        self.stop.check()?;
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let model = self.model.clone();
+        let file = file.to_owned();
+        std::thread::spawn(move || sender.send(download(&model, &file)));
+        Ok(self.stop.receive(&receiver)?.unwrap_or_else(|| Err("the download failed".into())))
     }
 
     fn on_disk(&self, file: &str) -> Option<PathBuf> {

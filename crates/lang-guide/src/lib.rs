@@ -12,6 +12,8 @@ mod openai;
 mod parse;
 mod prompt;
 mod reward;
+mod secrets;
+mod stop;
 
 pub use cache::AnswerCache;
 pub use cached::Cached;
@@ -23,3 +25,4 @@ pub use openai::{OpenAi, OpenAiConfig};
 pub use parse::parse_goals;
 pub use prompt::{Prompt, Situation};
 pub use reward::{cosine, goal_reward, max_goal_reward};
+pub use secrets::url_without_secrets;

@@ -29,7 +29,7 @@ pub enum Error {
     Env(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// The guide failed. The trainer is back where the iteration began, and can be saved.
     #[error(transparent)]
-    Guide(#[from] GuideError),
+    Guide(GuideError),
     /// The text encoder failed.
     #[error(transparent)]
     Encoder(#[from] lang_guide::Error),
@@ -100,6 +100,12 @@ impl Error {
             fused_nn::Error::Setting(message) => Self::Config(format!("in [{table}]: {message}")),
             other => other.into(),
         }
+    }
+}
+
+impl From<GuideError> for Error {
+    fn from(error: GuideError) -> Self {
+        if error.is_stopped() { Self::Stopped } else { Self::Guide(error) }
     }
 }
 

@@ -12,6 +12,7 @@ use candle_nn::ops::{rms_norm, softmax_last_dim};
 use candle_nn::rotary_emb::rope;
 
 use super::architecture::Architecture;
+use crate::stop::Stop;
 
 /// The keys and values of one layer, each `[kv_heads, tokens, head_dim]`.
 type KeysValues = (Tensor, Tensor);
@@ -114,7 +115,7 @@ impl Llama {
     }
 
     /// Reads at least one more token into each context, and returns their final states, each `[tokens, width]`.
-    pub fn read(&self, batch: &mut [(&mut Context, &[u32])]) -> Result<Vec<Tensor>> {
+    pub fn read(&self, batch: &mut [(&mut Context, &[u32])], stop: &Stop) -> crate::Result<Vec<Tensor>> {
         let mut ids = Vec::new();
         let mut spans = Vec::new();
         for (context, tokens) in batch.iter() {
@@ -124,6 +125,7 @@ impl Llama {
         let eps = self.shape.rms_norm_eps;
         let mut x = padded(&self.embedding.index_select(&Tensor::new(ids.as_slice(), self.device())?, 0)?)?;
         for (index, layer) in self.layers.iter().enumerate() {
+            stop.check()?;
             let mut qkv = linear(&layer.qkv, &rms_norm(&x, &layer.attention_norm, eps)?)?;
             if let Some(bias) = &layer.qkv_bias {
                 qkv = qkv.broadcast_add(bias)?;
@@ -141,7 +143,7 @@ impl Llama {
             context.len += tokens.len();
         }
         let x = rms_norm(&x, &self.norm, eps)?;
-        spans.iter().map(|span| x.narrow(0, span.start, span.len)).collect()
+        spans.iter().map(|span| Ok(x.narrow(0, span.start, span.len)?)).collect()
     }
 
     /// The logits of the next token after each row of `states`.

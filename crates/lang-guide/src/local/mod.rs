@@ -5,6 +5,9 @@ mod llama;
 mod sample;
 mod template;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use candle_core::{Device, Tensor};
 
 use architecture::Architecture;
@@ -14,6 +17,7 @@ use template::{ChatTemplate, Encoded};
 
 use crate::files::ModelFiles;
 use crate::parse::answer;
+use crate::stop::Stop;
 use crate::{ChatModel, Conversation, Error, Ranking, Reply, Result, Usage};
 
 /// How many sequences go through the model together. It bounds the memory that their contexts take.
@@ -79,6 +83,7 @@ pub struct LocalModel {
     prefix: Reading,
     /// The prompts of the last batch.
     recent: Vec<Reading>,
+    stop: Stop,
 }
 
 /// The model part of the way through a prompt.
@@ -105,18 +110,24 @@ impl Reading {
 impl LocalModel {
     /// Loads a model from a folder or by its hub name. A model in the Hugging Face cache needs no request.
     pub fn load(config: LocalConfig, device: &Device) -> Result<Self> {
+        Self::load_until(config, device, Arc::default())
+    }
+
+    /// As [`load`](Self::load), but raising `stop` ends a download, and later any answer, with [`Error::Stopped`].
+    pub fn load_until(config: LocalConfig, device: &Device, stop: Arc<AtomicBool>) -> Result<Self> {
+        let stop = Stop(stop);
         if config.max_tokens == 0 {
             return Err(Error::Config("max_tokens must be at least 1".into()));
         }
         if !(0.0..=2.0).contains(&config.temperature) {
             return Err(Error::Config(format!("temperature ({}) must be from 0 to 2", config.temperature)));
         }
-        let files = ModelFiles::new(&config.model)?;
+        let files = ModelFiles::new(&config.model, stop.clone())?;
         let shape = Architecture::load(&files)?;
         let template = ChatTemplate::load(&files)?;
         let end_tokens = template.end_token().into_iter().chain(shape.end_tokens()).collect();
         let llama = Llama::new(shape, files.weights(device)?).map_err(|cause| files.unusable(cause))?;
-        Ok(Self { config, template, llama, end_tokens, prefix: Reading::default(), recent: Vec::new() })
+        Ok(Self { config, template, llama, end_tokens, prefix: Reading::default(), recent: Vec::new(), stop })
     }
 
     fn check_length(&self, prompt: usize, reply: usize) -> Result<()> {
@@ -140,7 +151,7 @@ impl LocalModel {
             let tokens = prompt.tokens[..prompt.prefix].to_vec();
             let mut context = Context::default();
             for piece in tokens.chunks(512) {
-                self.llama.read(&mut [(&mut context, piece)])?;
+                self.llama.read(&mut [(&mut context, piece)], &self.stop)?;
             }
             self.prefix = Reading { tokens, cuts: vec![prompt.prefix], context: context.into_prefix(), last: None };
         }
@@ -168,7 +179,7 @@ impl LocalModel {
             let longest = batch.iter().map(|(_, piece)| piece.len()).max().unwrap_or(1);
             let mut lasts = lasts.into_iter();
             for group in batch.chunks_mut((384 / longest).max(1)) {
-                for (states, last) in self.llama.read(group)?.into_iter().zip(&mut lasts) {
+                for (states, last) in self.llama.read(group, &self.stop)?.into_iter().zip(&mut lasts) {
                     *last = Some(states.narrow(0, states.dim(0)? - 1, 1)?.force_contiguous()?);
                 }
             }
@@ -197,7 +208,7 @@ impl LocalModel {
             let mut batch: Vec<_> =
                 writing.iter_mut().map(|(i, context, _)| (context, &written[*i][written[*i].len() - 1..])).collect();
             if !batch.is_empty() {
-                states = self.llama.read(&mut batch)?;
+                states = self.llama.read(&mut batch, &self.stop)?;
             }
         }
 
@@ -233,6 +244,10 @@ impl ChatModel for LocalModel {
         results
     }
 
+    fn stop_on(&mut self, flag: Arc<AtomicBool>) {
+        self.stop = Stop(flag);
+    }
+
     /// An option's score is the log-likelihood of its tokens after [`LocalConfig::reply_start`].
     fn rank(&mut self, conversation: &Conversation, options: &[&str]) -> Result<Ranking> {
         let start = &self.config.reply_start;
@@ -257,7 +272,8 @@ impl ChatModel for LocalModel {
         for endings in endings.chunks(BATCH) {
             let mut contexts = vec![reading.context.clone(); endings.len()];
             let mut batch: Vec<_> = contexts.iter_mut().zip(endings.iter().map(Vec::as_slice)).collect();
-            let states: Vec<Tensor> = reading.last.iter().cloned().chain(self.llama.read(&mut batch)?).collect();
+            let states: Vec<Tensor> =
+                reading.last.iter().cloned().chain(self.llama.read(&mut batch, &self.stop)?).collect();
             // The prompt's row predicts every option's first token, and each token's row the next.
             let logits = self.llama.logits(&states)?;
             let mut row = 1;

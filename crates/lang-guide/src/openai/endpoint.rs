@@ -38,7 +38,7 @@ impl Endpoint {
 
     /// The URL without its query, where some services take a key.
     pub fn shown(&self) -> &str {
-        self.url.split_once('?').map_or(&self.url, |(shown, _)| shown)
+        self.url.split_once(['?', '&']).map_or(&self.url, |(shown, _)| shown)
     }
 }
 

@@ -4,8 +4,8 @@ mod endpoint;
 mod response;
 mod retry;
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -17,11 +17,11 @@ use response::{Outcome, Problem};
 
 use crate::error::excerpt;
 use crate::files::variable;
+use crate::secrets::Secrets;
+use crate::stop::Stop;
 use crate::{ChatModel, Conversation, Error, Reply, Result};
 
 const MAX_BODY_BYTES: u64 = 32 * 1024 * 1024;
-/// Shorter keys are the placeholders that local servers take, and hiding them would garble ordinary words.
-const SHORTEST_SECRET: usize = 7;
 
 /// Which server and model to ask, and how. The API key is no part of it.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,10 +76,17 @@ impl OpenAiConfig {
 
 /// A model behind `POST /chat/completions`: OpenAI, llama.cpp, Ollama, vLLM, OpenRouter and the like.
 pub struct OpenAi {
+    client: Arc<Client>,
+    stop: Stop,
+}
+
+/// What the threads that send requests share.
+struct Client {
     config: OpenAiConfig,
     endpoint: Endpoint,
     agent: ureq::Agent,
     key: Option<String>,
+    secrets: Secrets,
     /// Starts false, because Ollama ignores the newer field silently, while OpenAI objects to the older one aloud.
     wants_completion_tokens: AtomicBool,
 }
@@ -110,18 +117,24 @@ impl OpenAi {
         let url = config.url.clone().filter(|url| !url.trim().is_empty()).or_else(|| variable("OPENAI_BASE_URL"));
         let endpoint = Endpoint::new(url.as_deref().unwrap_or("https://api.openai.com/v1"))?;
         let agent = endpoint::agent(&endpoint.url, config.timeout);
-        Ok(Self { config, endpoint, agent, key: key.map(Into::into), wants_completion_tokens: AtomicBool::new(false) })
+        let secrets = Secrets::new(&endpoint.url, key);
+        let key = key.map(Into::into);
+        let client = Client { config, endpoint, agent, key, secrets, wants_completion_tokens: AtomicBool::new(false) };
+        Ok(Self { client: Arc::new(client), stop: Stop::default() })
     }
+}
 
-    fn ask(&self, conversation: &Conversation) -> Result<Reply> {
+impl Client {
+    fn ask(&self, conversation: &Conversation, stop: &Stop) -> Result<Reply> {
         let url = self.endpoint.shown().to_owned();
         let started = Instant::now();
         let (mut attempts, mut failures) = (0u32, 0u32);
         loop {
+            stop.check()?;
             let newer_field = self.wants_completion_tokens.load(Ordering::Relaxed);
             attempts = attempts.saturating_add(1);
             let problem = match self.send(conversation, newer_field) {
-                Outcome::Answer(reply) => return Ok(Reply::new(self.without_key(&reply.text), reply.usage)),
+                Outcome::Answer(reply) => return Ok(Reply::new(self.secrets.hide_in_reply(&reply.text), reply.usage)),
                 Outcome::Truncated => return Err(Error::Truncated { max_tokens: self.config.max_tokens }),
                 Outcome::Failed(problem) => problem,
             };
@@ -129,7 +142,7 @@ impl OpenAi {
                 self.wants_completion_tokens.store(true, Ordering::Relaxed);
                 continue;
             }
-            let message = excerpt(&self.without_key(&problem.message));
+            let message = excerpt(&self.secrets.hide_in_error(&problem.message));
             let is_transient = problem.is_transient();
             if let Some(status @ 300..500) = problem.status.filter(|_| !is_transient) {
                 return Err(Error::Refused { url, status, message: message + advice(status) });
@@ -141,7 +154,7 @@ impl OpenAi {
                 let status = problem.status.map(|status| format!("status {status}: ")).unwrap_or_default();
                 return Err(Error::Unavailable { url, attempts, reason: status + &message });
             }
-            std::thread::sleep(problem.wait.unwrap_or_else(|| retry::backoff(self.config.backoff, attempts)));
+            stop.sleep(problem.wait.unwrap_or_else(|| retry::backoff(self.config.backoff, attempts)))?;
         }
     }
 
@@ -164,14 +177,6 @@ impl OpenAi {
         });
         received.unwrap_or_else(|cause| Outcome::Failed(Problem::new(None, cause.to_string())))
     }
-
-    /// Servers quote a key that they reject.
-    fn without_key(&self, text: &str) -> String {
-        match &self.key {
-            Some(key) if key.len() >= SHORTEST_SECRET => text.replace(key, "[key]"),
-            _ => text.to_owned(),
-        }
-    }
 }
 
 fn advice(status: u16) -> &'static str {
@@ -185,31 +190,62 @@ fn advice(status: u16) -> &'static str {
 
 impl ChatModel for OpenAi {
     fn identity(&self) -> String {
-        self.config.identity()
+        self.client.config.identity()
     }
 
+    /// A blocked socket cannot be interrupted, so requests have threads of their own. A stop leaves those behind to
+    /// time out, and they send nothing more.
     fn complete(&mut self, conversations: &[Conversation]) -> Vec<Result<Reply>> {
-        let results: Vec<OnceLock<Result<Reply>>> = conversations.iter().map(|_| OnceLock::new()).collect();
-        let next = AtomicUsize::new(0);
-        // Once the server has failed for good, the questions still waiting fail with it and are not sent.
-        let fatal = OnceLock::<Error>::new();
-        let work = || {
-            loop {
-                let i = next.fetch_add(1, Ordering::Relaxed);
-                let Some(conversation) = conversations.get(i) else { break };
-                let result =
-                    results[i].get_or_init(|| fatal.get().cloned().map_or_else(|| self.ask(conversation), Err));
-                if let Err(error @ (Error::Refused { .. } | Error::Unavailable { .. })) = result {
-                    fatal.get_or_init(|| error.clone());
-                }
+        let batch = Arc::new(Batch { conversations: conversations.to_vec(), ..Batch::default() });
+        let (sender, receiver) = mpsc::channel();
+        if self.stop.check().is_ok() {
+            for _ in 0..self.client.config.concurrency.min(conversations.len()) {
+                let client = self.client.clone();
+                let batch = batch.clone();
+                let sender = sender.clone();
+                std::thread::spawn(move || batch.work(&client, &sender));
             }
-        };
-        std::thread::scope(|scope| {
-            for _ in 1..self.config.concurrency.min(conversations.len()) {
-                scope.spawn(work);
+        }
+        drop(sender);
+        let mut results = vec![Err(Error::Stopped); conversations.len()];
+        while let Ok(Some((index, result))) = self.stop.receive(&receiver) {
+            results[index] = result;
+            if self.stop.check().is_err() {
+                break;
             }
-            work();
-        });
-        results.into_iter().filter_map(OnceLock::into_inner).collect()
+        }
+        batch.abandoned.raise();
+        receiver.try_iter().filter(|(_, result)| result.is_ok()).for_each(|(index, result)| results[index] = result);
+        results
+    }
+
+    fn stop_on(&mut self, flag: Arc<AtomicBool>) {
+        self.stop = Stop(flag);
+    }
+}
+
+/// The questions of one call, which threads take in turn.
+#[derive(Default)]
+struct Batch {
+    conversations: Vec<Conversation>,
+    next: AtomicUsize,
+    /// Once the server has failed for good, the questions still waiting fail with it and are not sent.
+    fatal: OnceLock<Error>,
+    abandoned: Stop,
+}
+
+impl Batch {
+    fn work(&self, client: &Client, results: &mpsc::Sender<(usize, Result<Reply>)>) {
+        loop {
+            let index = self.next.fetch_add(1, Ordering::Relaxed);
+            let Some(conversation) = self.conversations.get(index) else { return };
+            let result = self.fatal.get().cloned().map_or_else(|| client.ask(conversation, &self.abandoned), Err);
+            if let Err(error @ (Error::Refused { .. } | Error::Unavailable { .. })) = &result {
+                self.fatal.get_or_init(|| error.clone());
+            }
+            if results.send((index, result)).is_err() {
+                return;
+            }
+        }
     }
 }

@@ -1,5 +1,7 @@
 use std::collections::HashMap;
 use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use candle_core::{DType, Device, Tensor};
 use candle_transformers::models::llama::{Cache, Llama, LlamaConfig};
@@ -143,6 +145,19 @@ fn sampling_follows_the_seed() {
 fn a_prompt_beyond_the_context_fails_alone() {
     let replies = load(&tiny(json!({}))).complete(&[ask(&"w20 ".repeat(60)), ask("w20")]);
     assert!(replies[0].as_ref().unwrap_err().to_string().contains("exceed the 64") && replies[1].is_ok());
+}
+
+#[test]
+fn a_stop_ends_reading_and_leaves_the_model_whole() {
+    let folder = tiny(json!({}));
+    let flag = Arc::new(AtomicBool::new(true));
+    let mut model = load(&folder);
+    model.stop_on(flag.clone());
+    assert!(matches!(model.complete(&[ask("w20")])[..], [Err(Error::Stopped)]));
+    assert!(matches!(model.rank(&ask("w20"), &["w50"]), Err(Error::Stopped)));
+    flag.store(false, Ordering::Relaxed);
+    let reply = |model: &mut LocalModel| model.complete(&[ask("w20")]).remove(0).unwrap();
+    assert_eq!(reply(&mut model), reply(&mut load(&folder)));
 }
 
 #[test]

@@ -7,3 +7,5 @@ mod mock;
 mod openai;
 mod parse;
 mod reward;
+mod secrets;
+mod stop;

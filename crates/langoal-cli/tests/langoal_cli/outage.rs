@@ -13,6 +13,8 @@ use crate::program::{fails, succeeds};
 use crate::trained::{checkpoints, files, lines, on, text, train};
 
 const KEY: &str = "sk-made-up-for-this-test";
+/// In place of a status: the server never answers.
+const STALL: u16 = 1;
 
 struct Server {
     url: String,
@@ -44,6 +46,10 @@ impl Server {
                     ),
                 };
                 requests.lock().unwrap().push(head);
+                if status == STALL {
+                    std::mem::forget(stream);
+                    continue;
+                }
                 write!(stream, "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{reply}").unwrap();
             }
         });
@@ -107,4 +113,28 @@ fn a_dry_run_counts_the_calls_and_makes_none() {
     let costs = succeeds(&mut server.train(tempdir().unwrap().path(), "--steps 1e5 --set guide.budget=77 --dry-run"));
     assert!(costs.contains("at most 77, for about 12500 questions"), "{costs}");
     assert_eq!(server.asked(), 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_saves_a_run_whose_server_has_stalled() {
+    use nix::sys::signal::Signal;
+
+    use crate::trained::Running;
+
+    let steady = tempdir().unwrap();
+    succeeds(&mut Server::start(usize::MAX, 0).train(steady.path(), ""));
+    let expected = files(steady.path());
+    let in_training = lines(&expected, "metrics.jsonl").pop().unwrap()["guide/calls"].as_u64().unwrap() as usize;
+
+    let dir = tempdir().unwrap();
+    let server = Server::start(in_training - 1, STALL);
+    let running = Running::until(&mut server.train(dir.path(), "--set guide.timeout=3600"), dir.path(), 1);
+    while server.asked() < in_training {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    let notes = String::from_utf8(running.stop(Signal::SIGTERM).stderr).unwrap();
+    assert!(notes.contains("stopped on request") && notes.contains("saved at step"), "{notes}");
+    fails(&mut Server::start(usize::MAX, 0).train(dir.path(), ""), 0);
+    assert_eq!(text(&files(dir.path()), "stats.jsonl"), text(&expected, "stats.jsonl"));
 }

@@ -236,7 +236,7 @@ impl Config {
         Ok(())
     }
 
-    /// The complete config as TOML, which [`Settings::with_file`] reads back. A URL loses its credentials and query.
+    /// The complete config as TOML, which [`Settings::with_file`] reads back. A URL loses its secrets.
     pub fn to_toml(&self) -> Result<String> {
         toml::to_string(&self.without_secrets())
             .map_err(|error| Error::Config(format!("cannot write the config: {error}")))
@@ -266,12 +266,7 @@ impl Config {
     /// People put keys into URLs, and a key is never written.
     pub(crate) fn without_secrets(&self) -> Self {
         let mut config = self.clone();
-        if let Some(url) = &mut config.guide.url {
-            url.truncate(url.find(['?', '#']).unwrap_or(url.len()));
-            if let Some(end) = url.rfind('@') {
-                url.replace_range(url[..end].find("://").map_or(0, |scheme| scheme + 3)..=end, "");
-            }
-        }
+        config.guide.url = self.guide.url.as_deref().map(lang_guide::url_without_secrets);
         config
     }
 

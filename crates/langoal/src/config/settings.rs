@@ -128,7 +128,30 @@ fn set(keys: &mut Keys, key: &str, given: &Value) -> Result<()> {
         Value::Number(_) => "it must be a whole number, 0 or more".into(),
         _ => refusal.map_or("it must be one value".into(), |error| error.to_string()),
     };
-    Err(Error::Config(format!("{key} cannot be {:.80}: {wanted}", given.to_string())))
+    let given = given.to_string();
+    let given = if given.contains("://") {
+        lang_guide::url_without_secrets(given.trim_matches(['[', ']', '"']))
+    } else {
+        given
+    };
+    Err(Error::Config(format!("{key} cannot be {given:.80}: {wanted}")))
+}
+
+/// Where a TOML file goes wrong. The line is not quoted, as it may hold a URL with a key.
+fn syntax_error(text: &str, error: &toml::de::Error) -> String {
+    let start = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
+    let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[..start].matches('\n').count() + 1;
+    let column = text[line_start..start].chars().count() + 1;
+    let unseen = text[line_start..].lines().next().unwrap_or_default().chars().find_map(|c| match c {
+        '\u{a0}' | '\u{202f}' => Some(("a no-break space", c)),
+        '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' | '\u{ad}' => Some(("an invisible character", c)),
+        '\u{2018}'..='\u{201f}' => Some(("a curly quote", c)),
+        _ if c.is_whitespace() && !c.is_ascii() => Some(("an unusual space", c)),
+        _ => None,
+    });
+    let hint = unseen.map(|(name, c)| format!("; the line holds {name} (U+{:04X}), so retype it", u32::from(c)));
+    format!("line {line}, column {column}: {}{}", error.message().trim(), hint.unwrap_or_default())
 }
 
 /// The preset and agent that `layers` name, or else those of `otherwise`.
@@ -157,7 +180,7 @@ impl Settings {
     pub fn with_file(mut self, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = plan_verify::decode(&files::read(path, MOST_BYTES)?).map_err(|error| Error::damaged(path, error))?;
-        let table: toml::Table = text.parse().map_err(|error| Error::damaged(path, error))?;
+        let table: toml::Table = text.parse().map_err(|error| Error::damaged(path, syntax_error(&text, &error)))?;
         let mut keys = Keys::new();
         flatten("", serde_json::to_value(table).map_err(|error| Error::damaged(path, error))?, &mut keys);
         self.layers.push(keys);

@@ -10,10 +10,13 @@ mod model;
 mod wording;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 pub use config::{Cues, Fallback, GuideConfig, GuideKind};
 #[cfg(feature = "crafter")]
 pub(crate) use counts::{Counts, Judged, Source, load_state, save_state};
+pub use lang_guide::url_without_secrets;
 pub use model::ModelGuide;
 
 use crate::Scene;
@@ -52,6 +55,10 @@ pub trait Guide: Send {
     fn restore(&mut self, _state: &[u8]) -> Result<(), GuideError> {
         Ok(())
     }
+
+    /// While `flag` is raised, a slow [`advise`](Self::advise) should end early, with an error that
+    /// [`is_stopped`](GuideError::is_stopped).
+    fn stop_on(&mut self, _flag: Arc<AtomicBool>) {}
 }
 
 /// Why a guide could not be built or asked.
@@ -73,6 +80,11 @@ pub enum GuideError {
 }
 
 impl GuideError {
+    /// Whether the flag of [`Guide::stop_on`] ended the call.
+    pub fn is_stopped(&self) -> bool {
+        matches!(self, Self::Model(lang_guide::Error::Stopped))
+    }
+
     /// Whether a setting or a file must change. Otherwise it is an outage, and the same call may succeed later.
     pub fn is_input(&self) -> bool {
         match self {

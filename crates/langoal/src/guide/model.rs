@@ -1,6 +1,8 @@
 //! The guide that asks a language model, has the verifier correct it, and keeps to a budget.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use candle_core::Device;
 use lang_guide::{Cached, ChatModel, Conversation, Error, Prompt, Situation, parse_goals};
@@ -333,6 +335,13 @@ impl Guide for ModelGuide {
         self.fall_back(scenes, &mut advice)?;
         advice.iter().for_each(|&(_, source, judged)| self.progress.counts.add(source, judged));
         Ok(advice.into_iter().map(|(goals, ..)| goals).collect())
+    }
+
+    fn stop_on(&mut self, flag: Arc<AtomicBool>) {
+        if let Some(fallback) = &mut self.fallback {
+            fallback.stop_on(flag.clone());
+        }
+        self.model.stop_on(flag);
     }
 
     fn counts(&self) -> BTreeMap<String, f64> {

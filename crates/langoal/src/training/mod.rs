@@ -87,7 +87,9 @@ impl Trainer {
     pub(crate) fn with_guide_of(task: &Task, config: &Config, guided: &Config) -> Result<Self> {
         config.validate()?;
         let (spec, backend, pool) = (task.spec()?, config.backend()?, pool(config.threads)?);
-        let adviser = task.adviser(guided)?;
+        let stop = Arc::<AtomicBool>::default();
+        let mut adviser = task.adviser(guided)?;
+        adviser.iter_mut().for_each(|adviser| adviser.guide.stop_on(stop.clone()));
         let senses = Senses::new(config, &spec, adviser.as_ref().map(|adviser| &*adviser.encoder))?;
         estimate::refuse_if_too_large(&Agent::new(config, spec.clone(), senses.clone(), Params::counting())?)?;
         let agent = Agent::new(config, spec, senses, Params::new(config.seed, backend))?;
@@ -114,7 +116,7 @@ impl Trainer {
             rng: generator(config.seed, "learning"),
             tally: Tally::default(),
             began: (std::time::Instant::now(), 0),
-            stop: Arc::default(),
+            stop,
             pool,
         })
     }
