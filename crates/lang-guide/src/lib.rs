@@ -7,6 +7,8 @@ mod chat;
 mod encoder;
 mod error;
 mod files;
+#[cfg(feature = "guide")]
+pub mod guide;
 mod local;
 mod openai;
 mod parse;

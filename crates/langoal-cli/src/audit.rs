@@ -155,8 +155,11 @@ fn failure(error: GuideError) -> Failure {
 
 impl Args {
     fn config(&self) -> Result<GuideConfig, Failure> {
-        if self.guide == GuideKind::Rules && (self.llm_model.is_some() || self.llm_url.is_some()) {
-            return Err(Failure::input("the rules guide uses no model: add --guide local or --guide openai"));
+        if !self.guide.is_model() && (self.llm_model.is_some() || self.llm_url.is_some()) {
+            return Err(Failure::input(format!(
+                "the {} guide uses no model: add --guide local or --guide openai",
+                self.guide
+            )));
         }
         if self.guide == GuideKind::Local && self.llm_url.is_some() {
             return Err(Failure::input("the local guide uses no server: use --guide openai with --llm-url"));
@@ -251,7 +254,7 @@ impl Report {
                 self.states_with_new_goal, self.states_with_new_goal_feasible
             ),
         ];
-        if self.guide != GuideKind::Rules {
+        if self.guide.is_model() {
             lines.push(format!(
                 "states that the model corrected: {} (up to {rounds} rounds, cues: {cues})",
                 count("corrected")

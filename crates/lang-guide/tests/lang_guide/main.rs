@@ -6,6 +6,8 @@ mod local;
 mod mock;
 mod openai;
 mod parse;
+#[cfg(feature = "guide")]
+mod planners;
 mod reward;
 mod secrets;
 mod stop;

@@ -10,6 +10,6 @@ mod wording;
 
 pub use domain::domain;
 pub use env::{picture, task, textures};
-pub use guide::guide;
+pub use guide::{guide, guides};
 pub use scene::scene;
 pub use script::ScriptedPlayer;

@@ -12,17 +12,14 @@ pub fn scene(game: &Game) -> Scene {
         let goals = Achievement::ALL.into_iter().filter(move |goal| (game.achievements()[goal.index()] > 0) == reached);
         goals.map(|goal| goal.name().replace('_', " ")).collect()
     };
-    Scene {
-        vitals: Item::ALL.into_iter().filter(|item| item.is_vital()).map(counted).collect(),
-        inventory: Item::ALL
-            .into_iter()
-            .filter(|&item| !item.is_vital() && game.count(item) > 0)
-            .map(counted)
-            .collect(),
-        nearby: game.nearest().iter().map(|sighting| (name(sighting.cell), sighting.distance)).collect(),
-        achieved: goals(true),
-        unreached: goals(false),
-    }
+    let held = Item::ALL.into_iter().filter(|&item| !item.is_vital() && game.count(item) > 0);
+    let mut scene = Scene::default();
+    scene.vitals = Item::ALL.into_iter().filter(|item| item.is_vital()).map(counted).collect();
+    scene.inventory = held.map(counted).collect();
+    scene.nearby = game.nearest().iter().map(|sighting| (name(sighting.cell), sighting.distance)).collect();
+    scene.achieved = goals(true);
+    scene.unreached = goals(false);
+    scene
 }
 
 /// What a scene calls a cell.

@@ -12,7 +12,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::agent::{DESCRIPTION, WEIGHTS};
-use crate::guide::GuideKind;
 use crate::training::replay::Chunk;
 use crate::{Config, Episode, Error, Evaluation, Result, Settings, Task, Trainer, files};
 pub use checkpoint::Checkpoint;
@@ -99,7 +98,7 @@ impl Run {
             None => folder::refuse_foreign_config(run)?,
         }
         let mut guided = config.clone();
-        if config.guide.kind != GuideKind::Rules {
+        if config.guide.kind.is_model() {
             guided.guide.cache.get_or_insert_with(|| run.join(ANSWERS));
         }
         let mut trainer = Trainer::with_guide_of(task, config, &guided)?;

@@ -8,7 +8,7 @@ use fused_nn::Params;
 use super::Trainer;
 use super::progress::Clock;
 use crate::agent::Senses;
-use crate::guide::{Guide, GuideError, GuideKind};
+use crate::guide::{Guide, GuideError};
 use crate::{Agent, Config, Error, Result, Scene, Task};
 
 const GIB: f64 = (1u64 << 30) as f64;
@@ -101,7 +101,7 @@ impl Estimate {
     pub fn measure(task: &Task, config: &Config) -> Result<Self> {
         config.validate()?;
         config.open_device()?;
-        let asks_a_model = config.agent.is_guided() && config.guide.kind != GuideKind::Rules;
+        let asks_a_model = config.agent.is_guided() && config.guide.kind.is_model();
         let task = if asks_a_model { task.clone().with_guide(|_| Ok(Box::new(Silent))) } else { task.clone() };
         let (spec, adviser) = (task.spec()?, task.adviser(config)?);
         let senses = Senses::new(config, &spec, adviser.as_ref().map(|adviser| &*adviser.encoder))?;

@@ -1,25 +1,50 @@
 //! Guides: what tells an agent which goals to pursue.
 //!
-//! [`ModelGuide`] asks a language model about any [`plan_verify::Domain`], and has the verifier correct it.
+//! [`GuideBuilder`] makes the guide of any [`GuideKind`] for a [`plan_verify::Domain`]. A [`Guide`] is shown
+//! [`Scene`]s and answers with goals. [`ModelGuide`] asks a language model, and has the verifier correct it.
+//!
+//! ```
+//! use candle_core::Device;
+//! use lang_guide::guide::{GuideBuilder, GuideConfig, Scene};
+//! use plan_verify::{Domain, Verifier};
+//!
+//! let domain = Domain::from_toml(
+//!     r#"stations = ["key", "door"]
+//!        goals = [
+//!            { name = "open door", near = ["door"], tools = ["key"] },
+//!            { name = "take key", near = ["key"], gives = { key = 1 } },
+//!        ]"#,
+//! )?;
+//! let mut guide = GuideBuilder::new(Verifier::new(domain)).build(&GuideConfig::default(), 0, &Device::Cpu)?;
+//! let mut scene = Scene::default();
+//! scene.nearby = vec![("door".into(), 1), ("key".into(), 4)];
+//! assert_eq!(guide.advise(&[scene])?, [["take key"]]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod builder;
 mod config;
 mod counts;
 mod cues;
+mod kinds;
 mod memory;
 mod model;
+mod routes;
+mod rules;
+mod scene;
+mod similarity;
 mod wording;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub use config::{Cues, Fallback, GuideConfig, GuideKind};
-#[cfg(feature = "crafter")]
-pub(crate) use counts::{Counts, Judged, Source, load_state, save_state};
-pub use lang_guide::url_without_secrets;
+pub use builder::GuideBuilder;
+pub use config::GuideConfig;
+pub use kinds::{Cues, Fallback, GuideKind};
 pub use model::ModelGuide;
-
-use crate::Scene;
+pub use scene::Scene;
+pub use similarity::EmbeddingSimilarity;
 
 /// Whatever chooses goals for an agent.
 pub trait Guide: Send {
@@ -73,7 +98,7 @@ pub enum GuideError {
     State(String),
     /// The language model or its cache failed.
     #[error(transparent)]
-    Model(#[from] lang_guide::Error),
+    Model(#[from] crate::Error),
     /// A guide from outside this crate failed.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),
@@ -82,7 +107,7 @@ pub enum GuideError {
 impl GuideError {
     /// Whether the flag of [`Guide::stop_on`] ended the call.
     pub fn is_stopped(&self) -> bool {
-        matches!(self, Self::Model(lang_guide::Error::Stopped))
+        matches!(self, Self::Model(crate::Error::Stopped))
     }
 
     /// Whether a setting or a file must change. Otherwise it is an outage, and the same call may succeed later.

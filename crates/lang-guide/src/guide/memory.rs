@@ -2,10 +2,10 @@
 //!
 //! Neighbours come from here and not from the cache file, which other runs and a killed self also write to.
 
-use lang_guide::Situation;
 use serde::{Deserialize, Serialize};
 
 use super::counts::Judged;
+use crate::Situation;
 
 /// How much farther an answer is if it was news there and is already reached here.
 const STALE: u32 = 4;

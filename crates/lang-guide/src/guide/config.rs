@@ -1,86 +1,13 @@
 //! The `[guide]` table of a run's config, and the back end that it describes.
 
-use std::fmt;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
 
 use candle_core::Device;
-use lang_guide::{AnswerCache, Cached, LocalConfig, LocalModel, OpenAi, OpenAiConfig};
 use serde::{Deserialize, Serialize};
 
-use super::GuideError;
-
-/// What answers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase", try_from = "String")]
-#[non_exhaustive]
-pub enum GuideKind {
-    /// A planner over the domain's graph. It is not a language model.
-    #[default]
-    Rules,
-    /// A chat model run in-process.
-    Local,
-    /// Any OpenAI-compatible server.
-    OpenAi,
-}
-
-/// What a model is told when its goals are rejected.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase", try_from = "String")]
-#[non_exhaustive]
-pub enum Cues {
-    /// What each goal lacks and which goals supply it, as in LLMV-AgE's §2.3. Those may be infeasible too.
-    Reasons,
-    /// What each goal lacks, and feasible goals for the model to choose from.
-    #[default]
-    Options,
-}
-
-/// What stands in for a model that is out of reach or gave no goal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase", try_from = "String")]
-#[non_exhaustive]
-pub enum Fallback {
-    /// Nothing: an outage is an error, and a scene may go without a goal.
-    #[default]
-    None,
-    /// The rule-based planner.
-    Rules,
-}
-
-macro_rules! named {
-    ($kind:ident { $($variant:ident = $name:literal),+ }) => {
-        impl fmt::Display for $kind {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self { $(Self::$variant => $name),+ })
-            }
-        }
-
-        impl FromStr for $kind {
-            type Err = GuideError;
-
-            fn from_str(name: &str) -> Result<Self, GuideError> {
-                match name.trim().to_lowercase().as_str() {
-                    $($name => Ok(Self::$variant),)+
-                    _ => Err(GuideError::Config(format!("{name:?} is not one of: {}", [$($name),+].join(", ")))),
-                }
-            }
-        }
-
-        impl TryFrom<String> for $kind {
-            type Error = GuideError;
-
-            fn try_from(name: String) -> Result<Self, GuideError> {
-                name.parse()
-            }
-        }
-    };
-}
-
-named!(GuideKind { Rules = "rules", Local = "local", OpenAi = "openai" });
-named!(Cues { Reasons = "reasons", Options = "options" });
-named!(Fallback { None = "none", Rules = "rules" });
+use super::{Cues, Fallback, GuideError, GuideKind};
+use crate::{AnswerCache, Cached, LocalConfig, LocalModel, OpenAi, OpenAiConfig};
 
 /// Which guide to use, and what it may cost. An API key is never part of it: that is `OPENAI_API_KEY`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -159,7 +86,6 @@ impl GuideConfig {
     /// Checks the settings, without loading a model or opening a file.
     pub fn validate(&self) -> Result<(), GuideError> {
         let Self { goals, rounds, concurrency, .. } = self;
-        let uses_model = self.kind != GuideKind::Rules;
         let problem = if !(1..=32).contains(goals) {
             format!("guide.goals ({goals}) must be from 1 to 32")
         } else if *rounds > 16 {
@@ -174,7 +100,7 @@ impl GuideConfig {
             "guide.timeout must be at least 1".into()
         } else if self.kind == GuideKind::OpenAi && self.model_name().is_none() {
             "the openai guide has no default model: name one with --llm-model or guide.model".into()
-        } else if uses_model && self.replay_only && self.cache.is_none() {
+        } else if self.kind.is_model() && self.replay_only && self.cache.is_none() {
             "guide.replay_only needs the file of answers in guide.cache".into()
         } else {
             return Ok(());

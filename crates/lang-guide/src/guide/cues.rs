@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use lang_guide::Situation;
 use plan_verify::{Cue, Domain, Goal, State, Step};
 
 use super::Cues;
 use super::wording::{low, spoken};
+use crate::Situation;
 
 /// The question that follows a rejection. It is a new one: small models repeat whatever they have just said.
 pub(super) fn correction(cues: Cues, domain: &Domain, cue: &Cue, situation: &Situation, state: &State) -> String {

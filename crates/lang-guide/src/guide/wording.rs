@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lang_guide::Situation;
 use plan_verify::{Domain, Goal, State};
 
-use crate::Scene;
+use super::Scene;
+use crate::Situation;
 
 /// A vital at or under this is called low.
 const LOW: u32 = 3;

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use candle_core::Device;
-use lang_guide::{Cached, ChatModel, Conversation, Error, Prompt, Situation, parse_goals};
 use plan_verify::{CorrectionConfig, Corrector, Goal, State, Verifier};
 use serde::{Deserialize, Serialize};
 
+use super::Scene;
 use super::counts::{Counts, Judged, Source, load_state, save_state};
 use super::cues::correction;
 use super::memory::{Answer, Facts, Memory};
 use super::wording::{Coarsener, spoken};
 use super::{Guide, GuideConfig, GuideError, GuideKind};
-use crate::Scene;
+use crate::{Cached, ChatModel, Conversation, Error, Prompt, Situation, parse_goals};
 
 const STATE_FORMAT: &str = "language-model guide, version 1";
 /// After outages in a row the model rests for 16, 32, .. calls of `advise`, up to this many.

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use lang_guide::Usage;
 use plan_verify::Verdict;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::GuideError;
+use crate::Usage;
 
 /// Where a question's goals came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Source {
-    #[cfg_attr(not(feature = "crafter"), expect(dead_code, reason = "only Crafter has a planner"))]
+pub(super) enum Source {
     Rules,
     Model,
     Cache,
@@ -27,7 +26,7 @@ const SOURCES: [&str; 7] = ["rules", "model", "cache", "ranked", "neighbour", "f
 
 /// The verifier's view of some answers: how many goals were proposed, valid and feasible.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Judged {
+pub(super) struct Judged {
     first: [u64; 3],
     last: [u64; 3],
     corrected: u64,
@@ -48,7 +47,7 @@ impl Judged {
 
 /// The totals behind [`Guide::counts`](super::Guide::counts).
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Counts {
+pub(super) struct Counts {
     sources: [u64; SOURCES.len()],
     judged: Judged,
     pub budget_used: u64,
@@ -84,11 +83,11 @@ impl Counts {
 }
 
 /// `format` names the kind of guide and the version of its state.
-pub(crate) fn save_state(format: &str, state: &impl Serialize) -> Vec<u8> {
+pub(super) fn save_state(format: &str, state: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(&(format, state)).expect("a guide's state is plain data")
 }
 
-pub(crate) fn load_state<T: DeserializeOwned>(format: &str, bytes: &[u8]) -> Result<T, GuideError> {
+pub(super) fn load_state<T: DeserializeOwned>(format: &str, bytes: &[u8]) -> Result<T, GuideError> {
     match postcard::take_from_bytes::<&str>(bytes) {
         Ok((found, rest)) if found == format => {
             postcard::from_bytes(rest).map_err(|cause| GuideError::State(format!("its state is damaged ({cause})")))

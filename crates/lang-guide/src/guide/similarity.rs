@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use candle_core::Device;
-use lang_guide::{MiniLm, TextEncoder, cosine};
 use plan_verify::{Similarity, SimilarityError};
+
+use crate::{MiniLm, TextEncoder, cosine};
 
 /// The cosine of two texts' embeddings, for [`plan_verify::Verifier::with_similarity`] and
 /// [`with_cosine_rule`](plan_verify::Verifier::with_cosine_rule). Clones share the encoder.
@@ -27,7 +28,7 @@ impl EmbeddingSimilarity {
     }
 
     /// The measure of a sentence encoder on the CPU, by its hub name or from a folder.
-    pub fn load(model: &str) -> Result<Self, lang_guide::Error> {
+    pub fn load(model: &str) -> Result<Self, crate::Error> {
         Ok(Self::new(Arc::new(MiniLm::load(model, &Device::Cpu)?)))
     }
 }

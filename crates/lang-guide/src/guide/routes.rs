@@ -1,0 +1,76 @@
+//! The planner for any domain: the next step on the verifier's route to the nearest unreached goal.
+
+use std::collections::HashMap;
+
+use plan_verify::{Domain, State, Step};
+
+use super::Scene;
+use super::wording::spoken;
+
+/// How many states' routes are remembered.
+const MOST_STATES: usize = 4096;
+
+/// States recur, and a search for each goal is the dear part of an answer, so its results are kept.
+#[derive(Default)]
+pub(super) struct Routes {
+    known: HashMap<State, Vec<Opening>>,
+}
+
+/// How the route to one unreached goal begins.
+struct Opening {
+    /// The unreached goal, as an index into the domain's goals.
+    target: usize,
+    /// The first goal to achieve on the way, as such an index.
+    first: usize,
+    /// Whether something must be found before `first` can be achieved.
+    is_search: bool,
+    /// Whether a later step needs what no goal brings about, such as an item that nothing gives.
+    needs_luck: bool,
+    length: usize,
+}
+
+impl Routes {
+    /// The first goals of the routes to the unreached goals, best first: what can be done now before a search, then
+    /// the shorter route, then the closer object. If the scene lists unreached goals, only those are aimed at.
+    pub fn next_goals(&mut self, domain: &Domain, scene: &Scene) -> Vec<String> {
+        if self.known.len() >= MOST_STATES {
+            self.known.clear();
+        }
+        let openings = self.known.entry(scene.state()).or_insert_with_key(|state| openings(domain, state));
+        let wanted: Vec<usize> = scene.unreached.iter().filter_map(|goal| domain.position(goal)).collect();
+        let mut openings: Vec<&Opening> =
+            openings.iter().filter(|opening| wanted.is_empty() || wanted.contains(&opening.target)).collect();
+        openings.sort_by_cached_key(|opening| {
+            (opening.needs_luck, opening.is_search, opening.length, distance(domain, opening.first, scene))
+        });
+        let mut goals = Vec::new();
+        for goal in openings.iter().map(|opening| domain.goals()[opening.first].phrase()) {
+            if !goals.contains(&goal) {
+                goals.push(goal);
+            }
+        }
+        goals
+    }
+}
+
+fn openings(domain: &Domain, state: &State) -> Vec<Opening> {
+    let is_luck = |step: &Step| !matches!(step, Step::Achieve { .. } | Step::Find { .. });
+    let opening = |target: usize| {
+        let steps = domain.steps_to(&domain.goals()[target].name, state).ok()?;
+        let searches = steps.iter().take_while(|step| matches!(step, Step::Find { .. })).count();
+        let Step::Achieve { goal } = steps.get(searches)? else { return None };
+        let first = domain.position(goal)?;
+        let is_search = searches > 0 && !domain.feasible(state).iter().any(|feasible| feasible.name == *goal);
+        Some(Opening { target, first, is_search, needs_luck: steps.iter().any(is_luck), length: steps.len() })
+    };
+    let unreached = (0..domain.goals().len()).filter(|&goal| !state.has_achieved(&domain.goals()[goal].name));
+    unreached.filter_map(opening).collect()
+}
+
+/// How far the closest thing in view is that a goal is done at; 0 if there is none.
+fn distance(domain: &Domain, goal: usize, scene: &Scene) -> u32 {
+    let goal = &domain.goals()[goal];
+    let stations = || goal.alternatives.iter().chain([&goal.recipe]).flat_map(|recipe| &recipe.near);
+    let is_station = |thing: &str| stations().any(|station| spoken(station).eq_ignore_ascii_case(&spoken(thing)));
+    scene.nearby.iter().filter(|(thing, _)| is_station(thing)).map(|&(_, distance)| distance).min().unwrap_or(0)
+}

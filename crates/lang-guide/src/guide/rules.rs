@@ -1,0 +1,63 @@
+//! A planner as a guide.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use plan_verify::Verifier;
+
+use super::counts::{Counts, Judged, Source, load_state, save_state};
+use super::routes::Routes;
+use super::{Guide, GuideError, Scene};
+
+const STATE_FORMAT: &str = "rule-based guide, version 1";
+
+/// Gives up to so many goals for a scene.
+pub(super) type Planner = dyn Fn(&Scene, usize) -> Vec<String> + Send + Sync;
+
+/// Its goals are judged like a model's, so that its counts are measured too.
+pub(super) struct RuleGuide {
+    verifier: Verifier,
+    /// The task's own planner. Without one, `routes` plans.
+    planner: Option<Arc<Planner>>,
+    routes: Routes,
+    goals: usize,
+    counts: Counts,
+}
+
+impl RuleGuide {
+    pub fn new(verifier: Verifier, planner: Option<Arc<Planner>>, goals: usize) -> Self {
+        Self { verifier, planner, routes: Routes::default(), goals, counts: Counts::default() }
+    }
+}
+
+impl Guide for RuleGuide {
+    fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError> {
+        let advise = |scene: &Scene| {
+            let mut goals = match &self.planner {
+                Some(planner) => planner(scene, self.goals),
+                None => self.routes.next_goals(self.verifier.domain(), scene),
+            };
+            goals.truncate(self.goals);
+            if goals.is_empty() {
+                self.counts.add(Source::None, Judged::default());
+            } else {
+                self.counts.add(Source::Rules, Judged::of(&[self.verifier.check_each(&goals, &scene.state())]));
+            }
+            goals
+        };
+        Ok(scenes.iter().map(advise).collect())
+    }
+
+    fn counts(&self) -> BTreeMap<String, f64> {
+        self.counts.to_map()
+    }
+
+    fn save(&self) -> Vec<u8> {
+        save_state(STATE_FORMAT, &self.counts)
+    }
+
+    fn restore(&mut self, state: &[u8]) -> Result<(), GuideError> {
+        self.counts = load_state(STATE_FORMAT, state)?;
+        Ok(())
+    }
+}
