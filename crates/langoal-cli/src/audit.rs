@@ -21,7 +21,7 @@ const BATCH: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What answers: rules (a planner, not a language model), local or openai
+    /// What answers: rules (a planner, not a language model), random (any useful goal), local or openai
     #[arg(long, value_name = "G", default_value_t)]
     guide: GuideKind,
     /// The model: a hub name or a folder for local, the server's name for it for openai

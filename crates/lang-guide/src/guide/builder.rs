@@ -5,6 +5,7 @@ use std::sync::Arc;
 use candle_core::Device;
 use plan_verify::Verifier;
 
+use super::random::RandomGuide;
 use super::rules::{Planner, RuleGuide};
 use super::{Fallback, Guide, GuideConfig, GuideError, GuideKind, ModelGuide, Scene};
 
@@ -43,6 +44,7 @@ impl GuideBuilder {
         let rules = || Box::new(RuleGuide::new(self.verifier.clone(), self.planner.clone(), config.goals));
         match config.kind {
             GuideKind::Rules => Ok(rules()),
+            GuideKind::Random => Ok(Box::new(RandomGuide::new(self.verifier.clone(), config.goals, seed))),
             GuideKind::Local | GuideKind::OpenAi => {
                 let guide = ModelGuide::new(self.verifier.clone(), &self.setting, config, seed, device)?;
                 Ok(Box::new(match config.fallback {

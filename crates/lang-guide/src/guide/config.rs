@@ -112,7 +112,7 @@ impl GuideConfig {
     pub fn model_name(&self) -> Option<&str> {
         let named = self.model.as_deref().map(str::trim).filter(|name| !name.is_empty());
         match self.kind {
-            GuideKind::Rules => None,
+            GuideKind::Rules | GuideKind::Random => None,
             GuideKind::Local => named.or(Some(Self::DEFAULT_LOCAL_MODEL)),
             GuideKind::OpenAi => named,
         }
@@ -122,6 +122,7 @@ impl GuideConfig {
     pub fn describe(&self) -> String {
         match (self.kind, self.model_name()) {
             (GuideKind::Rules, _) => "rules (a planner, not a language model)".into(),
+            (GuideKind::Random, _) => "random (any useful goal, not a language model)".into(),
             (kind, model) => {
                 let verified = if self.verify { "verified" } else { "unverified" };
                 format!("{kind} ({}, {verified})", model.unwrap_or("no model").escape_debug())

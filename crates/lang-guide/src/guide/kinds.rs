@@ -21,6 +21,8 @@ pub enum GuideKind {
     Local,
     /// Any OpenAI-compatible server.
     OpenAi,
+    /// Any of the goals that the verifier finds useful, drawn uniformly. It is not a language model.
+    Random,
 }
 
 /// What a model is told when its goals are rejected.

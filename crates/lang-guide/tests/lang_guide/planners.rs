@@ -71,3 +71,29 @@ fn a_tasks_own_planner_replaces_the_routes_and_is_judged() {
     assert_eq!(guide.advise(&[scene(0, &[("key", 1)], &[])]).unwrap(), [["open door"]]);
     assert_eq!(["source_rules", "valid", "feasible"].map(|name| guide.counts()[name]), [1.0, 1.0, 0.0]);
 }
+
+#[test]
+fn random_draws_evenly_from_the_useful_goals_alone() {
+    // Taking the key is feasible but done, and opening the chest is not feasible.
+    let scene = scene(1, &[("door", 1), ("key", 2), ("bell", 3), ("chest", 4)], &["take key"]);
+    let mut guide = guide(GuideKind::Random, 1, 0);
+    let drawn = guide.advise(&vec![scene; 1000]).unwrap().concat();
+    let [doors, bells] = ["open door", "ring bell"].map(|goal| drawn.iter().filter(|drawn| *drawn == goal).count());
+    assert!(doors + bells == 1000 && (450..550).contains(&doors), "{doors} and {bells}");
+    assert_eq!(["source_random", "source_rules", "feasible"].map(|name| guide.counts()[name]), [1000.0, 0.0, 1000.0]);
+}
+
+#[test]
+fn random_follows_its_seed_and_carries_on_from_a_saved_state() {
+    let scenes = vec![scene(1, &[("door", 1), ("key", 2), ("bell", 3)], &[]); 20];
+    let mut first = guide(GuideKind::Random, 2, 7);
+    let advice = first.advise(&scenes).unwrap();
+    assert!(advice.iter().all(|goals| goals.len() == 2 && goals[0] != goals[1]));
+    assert_eq!(advice, guide(GuideKind::Random, 2, 7).advise(&scenes).unwrap());
+    assert_ne!(advice, guide(GuideKind::Random, 2, 8).advise(&scenes).unwrap());
+
+    let mut resumed = guide(GuideKind::Random, 2, 7);
+    resumed.restore(&first.save()).unwrap();
+    assert_eq!(resumed.advise(&scenes).unwrap(), first.advise(&scenes).unwrap());
+    assert_eq!(resumed.counts(), first.counts());
+}
