@@ -7,6 +7,11 @@ use langoal::{
 };
 use rand::Rng;
 
+const GRAVITY: f32 = 9.8;
+const MASS: f32 = 1.1;
+const POLE_MASS: f32 = 0.1;
+const HALF_LENGTH: f32 = 0.5;
+const TICK: f32 = 0.02;
 const TIME_LIMIT: u32 = 500;
 /// The usual mark for calling the task solved.
 const SOLVED: f64 = 475.0;
@@ -31,13 +36,13 @@ impl Env for CartPole {
     }
 
     fn step(&mut self, action: usize) -> Result<Outcome> {
-        let (gravity, mass, pole_mass, half_length, tick) = (9.8, 1.1, 0.1, 0.5, 0.02);
         let [x, speed, angle, turn] = self.state;
-        let ((sin, cos), force) = (angle.sin_cos(), if action == 1 { 10.0 } else { -10.0 });
-        let push = (force + pole_mass * half_length * turn * turn * sin) / mass;
-        let tipping = (gravity * sin - cos * push) / (half_length * (4.0 / 3.0 - pole_mass * cos * cos / mass));
-        let speeding = push - pole_mass * half_length * tipping * cos / mass;
-        self.state = [x + tick * speed, speed + tick * speeding, angle + tick * turn, turn + tick * tipping];
+        let (sin, cos) = angle.sin_cos();
+        let force = if action == 1 { 10.0 } else { -10.0 };
+        let push = (force + POLE_MASS * HALF_LENGTH * turn * turn * sin) / MASS;
+        let tipping = (GRAVITY * sin - cos * push) / (HALF_LENGTH * (4.0 / 3.0 - POLE_MASS * cos * cos / MASS));
+        let speeding = push - POLE_MASS * HALF_LENGTH * tipping * cos / MASS;
+        self.state = [x + TICK * speed, speed + TICK * speeding, angle + TICK * turn, turn + TICK * tipping];
         self.steps += 1;
         let mut outcome = Outcome::new(1.0, self.state[0].abs() > 2.4 || self.state[2].abs() > 12f32.to_radians());
         outcome.truncated = self.steps == TIME_LIMIT;
@@ -65,9 +70,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
     trainer.agent().save(&folder)?;
     let agent = Agent::load(&folder, &Device::Cpu)?;
-    let (mut actor, mut env, mut outcome) = (agent.actor(0), CartPole::default(), Outcome::default());
+    let mut actor = agent.actor(0);
+    let mut env = CartPole::default();
+    let mut outcome = Outcome::default();
     env.reset(0)?;
-    while !outcome.terminated && !outcome.truncated {
+    while !outcome.is_last() {
         outcome = env.step(actor.act(&env.observe()?)?)?;
     }
     println!("the exported agent balanced the pole for {} of {TIME_LIMIT} steps", env.steps);

@@ -37,6 +37,19 @@ impl Error {
         if holds { Ok(()) } else { Err(Self::Setting(message())) }
     }
 
+    /// Puts the path of a config's `table` before the key that a [`Error::Setting`] begins with.
+    pub fn in_table(self, table: &str) -> Self {
+        match self {
+            Self::Setting(message) => Self::Setting(format!("{table}.{message}")),
+            other => other,
+        }
+    }
+
+    /// `Ok` if the setting `key` lies in the closed range, else a [`Error::Setting`] that begins with the key.
+    pub fn within<T: PartialOrd + std::fmt::Display>(key: &str, value: T, least: T, most: T) -> Result<()> {
+        Self::require(least <= value && value <= most, || format!("{key} ({value}) must be from {least} to {most}"))
+    }
+
     /// `Ok` if the shapes are equal, else a [`Error::Shape`].
     pub fn same_shape(what: &str, found: &[usize], expected: &[usize]) -> Result<()> {
         if found == expected {

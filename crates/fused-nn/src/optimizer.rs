@@ -14,8 +14,8 @@ use crate::{
     pass::Part,
 };
 
-const MOMENTUM: f32 = 0.9;
-const SQUARES: f32 = 0.999;
+const BETA1: f32 = 0.9;
+const BETA2: f32 = 0.999;
 const EPSILON: f32 = 1e-8;
 /// The least norm that clipping assumes of a parameter, so that one at zero can move.
 const LEAST_NORM: f32 = 1e-3;
@@ -38,6 +38,15 @@ pub struct OptimizerConfig {
 impl Default for OptimizerConfig {
     fn default() -> Self {
         Self { rate: 1e-3, warmup: 20, clip: 0.3 }
+    }
+}
+
+impl OptimizerConfig {
+    /// Checks the ranges, with an error that begins with the key at fault.
+    pub fn check(&self) -> Result<()> {
+        let Self { rate, clip, .. } = *self;
+        Error::require(rate >= 0.0 && rate.is_finite(), || format!("rate ({rate}) must be finite and not negative"))?;
+        Error::require(clip > 0.0, || format!("clip ({clip}) must be positive"))
     }
 }
 
@@ -69,9 +78,7 @@ pub struct Optimizer {
 impl Optimizer {
     /// An optimizer for the parameters that are in the scope `params` now.
     pub fn new(params: &Params, config: &OptimizerConfig) -> Result<Self> {
-        let OptimizerConfig { rate, clip, .. } = *config;
-        Error::require(rate >= 0.0 && rate.is_finite(), || format!("rate ({rate}) must be finite and not negative"))?;
-        Error::require(clip > 0.0, || format!("clip ({clip}) must be positive"))?;
+        config.check()?;
         let slot = |param: Arc<Param>| {
             Ok(Slot { momentum: param.var.zeros_like()?, squares: param.var.zeros_like()?, param, grad: Vec::new() })
         };
@@ -101,8 +108,8 @@ impl Optimizer {
         }
         let unbias = |decay: f32| 1.0 / (1.0 - f64::from(decay).powi(count.min(1 << 20) as i32)) as f32;
         let warm = (count as f32 / self.config.warmup.max(1) as f32).min(1.0);
-        let rate = self.config.rate * scale * warm * unbias(MOMENTUM);
-        let step = Step { rate, unbias_squares: unbias(SQUARES), clip: self.config.clip };
+        let rate = self.config.rate * scale * warm * unbias(BETA1);
+        let step = Step { rate, unbias_squares: unbias(BETA2), clip: self.config.clip };
         if fused {
             let slots = self.slots.par_iter().zip(&squares).with_max_len(1);
             slots.try_for_each(|(slot, square)| slot.apply_fused(step, square.sqrt()))?;
@@ -212,9 +219,9 @@ impl Slot {
         let value = self.param.var.as_detached_tensor();
         let limit = (value.sqr()?.sum_all()?.sqrt()?.maximum(LEAST_NORM)? * f64::from(step.clip))?;
         let grad = grad.broadcast_mul(&(limit / f64::from(norm.max(1e-20)))?.minimum(1f32)?)?;
-        self.squares = ((&self.squares * f64::from(SQUARES))? + (grad.sqr()? * f64::from(1.0 - SQUARES))?)?;
+        self.squares = ((&self.squares * f64::from(BETA2))? + (grad.sqr()? * f64::from(1.0 - BETA2))?)?;
         let scaled = (grad / ((&self.squares * f64::from(step.unbias_squares))?.sqrt()? + f64::from(EPSILON))?)?;
-        self.momentum = ((&self.momentum * f64::from(MOMENTUM))? + (scaled * f64::from(1.0 - MOMENTUM))?)?;
+        self.momentum = ((&self.momentum * f64::from(BETA1))? + (scaled * f64::from(1.0 - BETA1))?)?;
         Ok(self.param.var.set(&(value - (&self.momentum * f64::from(step.rate))?)?)?)
     }
 }
@@ -225,9 +232,9 @@ fn update(values: &mut [f32], grad: &[f32], momentum: &mut [f32], squares: &mut 
     let flush = |x: f32| if x.abs() < 1e-30 { 0.0 } else { x };
     for (((value, grad), momentum), square) in values.iter_mut().zip(grad).zip(momentum).zip(squares) {
         let grad = grad * shrink;
-        *square = flush(SQUARES.mul_add(*square, (1.0 - SQUARES) * grad * grad));
+        *square = flush(BETA2.mul_add(*square, (1.0 - BETA2) * grad * grad));
         let scaled = grad / ((*square * step.unbias_squares).sqrt() + EPSILON);
-        *momentum = flush(MOMENTUM.mul_add(*momentum, (1.0 - MOMENTUM) * scaled));
+        *momentum = flush(BETA1.mul_add(*momentum, (1.0 - BETA1) * scaled));
         *value = momentum.mul_add(-step.rate, *value);
     }
 }

@@ -14,7 +14,11 @@ use crate::{Backend, Error, Matrix, Pass, Result, generator, host};
 /// Tensors by name, as `candle_core::safetensors` reads and writes them.
 pub type NamedTensors = HashMap<String, Tensor>;
 
-pub(crate) enum Init {
+/// How a parameter's first values are chosen.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Init {
+    /// All are this.
     Constant(f32),
     /// Normal with this standard deviation, cut at two deviations.
     Normal(f32),
@@ -71,6 +75,17 @@ impl Param {
     fn set(&self, value: &Tensor) -> Result<()> {
         self.var.set(&value.to_device(self.var.device())?)?;
         self.changed()
+    }
+}
+
+/// A trainable tensor of your own layer, from [`Params::declare`].
+#[derive(Clone)]
+pub struct Parameter(Arc<Param>);
+
+impl Parameter {
+    /// The value, for stock candle operations. In a training pass their gradients reach the optimizer.
+    pub fn tensor(&self, pass: &Pass) -> Tensor {
+        self.0.tensor(pass)
     }
 }
 
@@ -134,6 +149,11 @@ impl Params {
         Ok(())
     }
 
+    /// Adds a parameter to this scope. It is seeded, saved and optimised like those of the built-in layers.
+    pub fn declare(&self, name: &str, shape: &[usize], init: Init) -> Result<Parameter> {
+        self.create(name, shape, init).map(Parameter)
+    }
+
     pub(crate) fn prefix(&self) -> &str {
         &self.prefix
     }
@@ -171,4 +191,24 @@ pub(crate) fn find(saved: &NamedTensors, name: &str, shape: &[usize]) -> Result<
     let tensor = saved.get(name).ok_or_else(|| Error::Missing(name.into()))?;
     Error::same_shape(name, tensor.dims(), shape)?;
     Ok(tensor.to_dtype(candle_core::DType::F32)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Optimizer, OptimizerConfig};
+
+    #[test]
+    fn a_declared_parameter_is_trained_and_saved() -> Result<()> {
+        let params = Params::new(0, Backend::fused());
+        let offset = params.scope("own").declare("offset", &[1, 2], Init::Constant(1.0))?;
+        let mut optimizer = Optimizer::new(&params, &OptimizerConfig { rate: 0.02, ..OptimizerConfig::default() })?;
+        for _ in 0..400 {
+            let pass = Pass::training(params.backend());
+            let loss = (offset.tensor(&pass) - 2.0)?.sqr()?;
+            optimizer.step(&[pass.backward(&loss)?], 1.0)?;
+        }
+        assert!(host::to_vec::<f32>(&params.tensors()["own.offset"])?.iter().all(|x| (x - 2.0).abs() < 0.05));
+        Ok(())
+    }
 }

@@ -16,12 +16,24 @@ pub struct TwoHot {
 impl TwoHot {
     /// An odd number of `bins` from `-symexp(range)` to `symexp(range)`.
     pub fn new(bins: usize, range: f32, backend: &Backend) -> Result<Self> {
-        Error::require(bins >= 3 && bins % 2 == 1, || format!("bins ({bins}) must be odd and at least 3"))?;
-        Error::require((0.01..=30.0).contains(&range), || format!("the bins' range ({range}) must be 0.01 to 30"))?;
+        Self::check(bins, range)?;
         let distribution = Categorical::new(bins, 0.0, backend)?;
         let half = (bins / 2) as f32;
         let symexp = |x: f32| (math::exp(x.abs()) - 1.0).copysign(x);
         Ok(Self { bins: (0..bins).map(|i| symexp((i as f32 - half) / half * range)).collect(), distribution })
+    }
+
+    /// Checks the settings `bins` and `bin_range`, with an error that begins with the key at fault.
+    pub fn check(bins: usize, range: f32) -> Result<()> {
+        Error::within("bins", bins, 3, 4095)?;
+        Error::require(bins % 2 == 1, || format!("bins ({bins}) must be odd"))?;
+        Error::within("bin_range", range, 0.01, 30.0)
+    }
+
+    /// The share of `values` that lie beyond the outermost bins, where [`encode`](Self::encode) clips them.
+    pub fn clipped_share(&self, values: &[f32]) -> f32 {
+        let limit = self.bins[self.bins.len() - 1];
+        values.iter().filter(|value| value.abs() > limit).count() as f32 / values.len().max(1) as f32
     }
 
     /// The weights on the bins for each of `values`, which are held within the outermost bins.
@@ -31,7 +43,8 @@ impl TwoHot {
         for (weights, value) in weights.chunks_exact_mut(count).zip(values) {
             let above = self.bins.partition_point(|bin| bin <= value).clamp(1, count - 1);
             let share = ((value - self.bins[above - 1]) / (self.bins[above] - self.bins[above - 1])).clamp(0.0, 1.0);
-            (weights[above - 1], weights[above]) = (1.0 - share, share);
+            weights[above - 1] = 1.0 - share;
+            weights[above] = share;
         }
         weights
     }

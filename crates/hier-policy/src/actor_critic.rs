@@ -1,9 +1,13 @@
 //! The networks of one level: an actor, and a value head for each reward.
 
 use candle_core::Tensor;
-use fused_nn::{Categorical, InputShape, Inputs, Linear, Mlp, Noise, Params, Pass, Stem, TwoHot};
+use fused_nn::{InputShape, Inputs, Linear, Mlp, Noise, Params, Pass, Stem, TwoHot};
 
+use crate::head::ActionHead;
 use crate::{LevelConfig, Result};
+
+/// Taken from the logit of an action that is not allowed.
+const MASK_PENALTY: f64 = 40.0;
 
 /// A first layer and a residual stack on it.
 pub(crate) struct Trunk {
@@ -41,75 +45,162 @@ impl Critic {
     }
 }
 
+/// What an actor reads.
+#[derive(Clone, Debug)]
+pub(crate) struct ActorInputs {
+    pub features: Inputs,
+    /// One for the actions that the prior favours.
+    pub favoured: Option<Tensor>,
+    /// One for the actions that may be taken, if not all may.
+    pub allowed: Option<Tensor>,
+}
+
+impl ActorInputs {
+    pub fn stack(batches: &[&Self]) -> Result<Self> {
+        let stack = |part: fn(&Self) -> Option<&Tensor>| {
+            let parts: Option<Vec<&Tensor>> = batches.iter().map(|batch| part(batch)).collect();
+            parts.map(|parts| Tensor::cat(&parts, 0)).transpose()
+        };
+        Ok(Self {
+            features: Inputs::stack(batches.iter().map(|batch| &batch.features))?,
+            favoured: stack(|batch| batch.favoured.as_ref())?,
+            allowed: stack(|batch| batch.allowed.as_ref())?,
+        })
+    }
+
+    pub fn select(&self, rows: &[u32]) -> Result<Self> {
+        let select = |part: &Option<Tensor>| part.as_ref().map(|part| select_rows(part, rows)).transpose();
+        Ok(Self {
+            features: self.features.select(rows)?,
+            favoured: select(&self.favoured)?,
+            allowed: select(&self.allowed)?,
+        })
+    }
+}
+
+pub(crate) fn select_rows(matrix: &Tensor, rows: &[u32]) -> Result<Tensor> {
+    Ok(matrix.contiguous()?.index_select(&Tensor::new(rows, matrix.device())?, 0)?)
+}
+
 /// What a level did in one step, kept to learn from.
 #[derive(Clone, Debug)]
 pub(crate) struct Decision {
-    pub inputs: Inputs,
+    pub inputs: ActorInputs,
+    pub distribution: Tensor,
     pub action: Tensor,
-    pub probs: Tensor,
     pub log_prob: Tensor,
     pub value_logits: Tensor,
+}
+
+/// A level's reward streams, and how they map to its value heads.
+pub(crate) struct Streams {
+    /// The name and weight of each. The task's comes first.
+    pub named: Vec<(String, f32)>,
+    /// The weighted rewards are added, and share one value head.
+    pub summed: bool,
+}
+
+impl Streams {
+    /// The weight of each value head's advantage.
+    pub fn head_weights(&self) -> Vec<f32> {
+        if self.summed { vec![1.0] } else { self.named.iter().map(|(_, weight)| *weight).collect() }
+    }
+
+    /// Each value head's rewards, from each stream's.
+    pub fn head_rewards(&self, rewards: Vec<Vec<f32>>) -> Vec<Vec<f32>> {
+        if !self.summed {
+            return rewards;
+        }
+        let total = |at: usize| rewards.iter().zip(&self.named).map(|(stream, (_, weight))| stream[at] * weight).sum();
+        vec![(0..rewards[0].len()).map(total).collect()]
+    }
 }
 
 pub(crate) struct ActorCritic {
     pub config: LevelConfig,
     pub shape: InputShape,
-    /// The weight of each value head's advantage.
-    pub weights: Vec<f32>,
-    pub distribution: Categorical,
+    pub streams: Streams,
+    pub head: ActionHead,
     pub bins: TwoHot,
-    pub most_entropy: f32,
     critic: Critic,
     own_trunk: Option<Trunk>,
     actor: Linear,
+    /// The action prior's gate and its fixed part.
+    prior: Option<(Linear, f32)>,
 }
 
 impl ActorCritic {
-    /// A level whose action is `groups` choices among `classes`.
     pub fn new(
         params: &Params,
         config: &LevelConfig,
         shape: InputShape,
-        (groups, classes): (usize, usize),
-        weights: Vec<f32>,
+        head: ActionHead,
+        streams: Streams,
+        action_prior: f32,
     ) -> Result<Self> {
         let actor = params.scope("actor");
+        let gate = || Linear::scaled(&actor.scope("gate"), config.hidden, 1, 0.01).map(|gate| (gate, action_prior));
         Ok(Self {
             config: config.clone(),
-            distribution: Categorical::new(classes, config.unimix, params.backend())?,
             bins: TwoHot::new(config.bins, config.bin_range, params.backend())?,
-            most_entropy: groups as f32 * (classes.max(2) as f32).ln(),
-            critic: Critic::new(&params.scope("critic"), config, &shape, weights.len())?,
+            critic: Critic::new(&params.scope("critic"), config, &shape, streams.head_weights().len())?,
             own_trunk: (!config.shared).then(|| Trunk::new(&actor, config, &shape)).transpose()?,
-            actor: Linear::scaled(&actor, config.hidden, groups * classes, 0.01)?,
+            actor: Linear::scaled(&actor, config.hidden, head.outputs(), 0.01)?,
+            prior: (action_prior > 0.0).then(gate).transpose()?,
             shape,
-            weights,
+            head,
+            streams,
         })
     }
 
     /// The logits of the action and of the values.
-    pub fn forward(&self, inputs: &Inputs, pass: &Pass) -> Result<(Tensor, Tensor)> {
-        let hidden = self.critic.trunk.forward(inputs, pass)?;
-        let own = self.own_trunk.as_ref().map(|trunk| trunk.forward(inputs, pass)).transpose()?;
-        Ok((self.actor.forward(own.as_ref().unwrap_or(&hidden), pass)?, self.critic.head.forward(&hidden, pass)?))
+    pub fn forward(&self, inputs: &ActorInputs, pass: &Pass) -> Result<(Tensor, Tensor)> {
+        let hidden = self.critic.trunk.forward(&inputs.features, pass)?;
+        let own = self.own_trunk.as_ref().map(|trunk| trunk.forward(&inputs.features, pass)).transpose()?;
+        let actor_hidden = own.as_ref().unwrap_or(&hidden);
+        let mut logits = self.actor.forward(actor_hidden, pass)?;
+        if let (Some((gate, fixed)), Some(favoured)) = (&self.prior, &inputs.favoured) {
+            let bonus = (gate.forward(actor_hidden, pass)? + f64::from(*fixed))?;
+            logits = (logits + favoured.broadcast_mul(&bonus)?)?;
+        }
+        if let Some(allowed) = &inputs.allowed {
+            logits = (logits + allowed.affine(MASK_PENALTY, -MASK_PENALTY)?)?;
+        }
+        Ok((logits, self.critic.head.forward(&hidden, pass)?))
     }
 
-    pub fn value_logits(&self, inputs: &Inputs, pass: &Pass) -> Result<Tensor> {
-        self.critic.forward(inputs, pass)
+    pub fn value_logits(&self, features: &Inputs, pass: &Pass) -> Result<Tensor> {
+        self.critic.forward(features, pass)
     }
 
-    /// Samples an action from the logits as `adjust` leaves them.
+    /// The expected values in `logits`, as a column for each value head.
+    pub fn values(&self, logits: &Tensor) -> Result<Vec<Vec<f32>>> {
+        let heads = logits.dim(1)? / self.config.bins;
+        let means = self.bins.means(logits)?;
+        Ok((0..heads).map(|head| means.iter().skip(head).step_by(heads).copied().collect()).collect())
+    }
+
+    /// Samples an action, or scores a `given` one.
+    ///
+    /// `unconditioned` holds the inputs without the guide's goal and the scale, for classifier-free guidance.
     pub fn decide(
         &self,
-        inputs: Inputs,
+        inputs: ActorInputs,
+        unconditioned: Option<(&ActorInputs, f32)>,
+        given: Option<&Tensor>,
         noise: &Noise,
         pass: &Pass,
-        adjust: impl FnOnce(Tensor) -> Result<Tensor>,
     ) -> Result<Decision> {
-        let (logits, value_logits) = self.forward(&inputs, pass)?;
-        let probs = self.distribution.probs(&adjust(logits)?, pass)?;
-        let action = self.distribution.sample(&probs, noise, pass)?;
-        let log_prob = self.distribution.log_prob(&probs, &action, pass)?;
-        Ok(Decision { inputs, action, probs, log_prob, value_logits })
+        let (mut logits, value_logits) = self.forward(&inputs, pass)?;
+        if let Some((without, scale)) = unconditioned {
+            logits = crate::maths::guided_logits(&logits, &self.forward(without, pass)?.0, scale)?;
+        }
+        let distribution = self.head.distribution(&logits, pass)?;
+        let action = match given {
+            Some(action) => action.clone(),
+            None => self.head.sample(&distribution, noise, pass)?,
+        };
+        let log_prob = self.head.log_prob(&distribution, &action, pass)?;
+        Ok(Decision { inputs, distribution, action, log_prob, value_logits })
     }
 }

@@ -5,7 +5,10 @@ use fused_nn::{Categorical, Mlp, Noise, Params, Pass};
 
 use crate::{GoalConfig, Result};
 
-pub(crate) struct GoalAutoencoder {
+/// Compresses goal states into categorical codes, and decodes a code to a goal state.
+///
+/// With [`GoalConfig::relative`] both directions are conditioned on the state `from` in which the goal is set.
+pub struct GoalAutoencoder {
     encoder: Mlp,
     decoder: Mlp,
     codes: Categorical,
@@ -16,11 +19,14 @@ pub(crate) struct GoalAutoencoder {
     blank: Tensor,
 }
 
-/// The factor on the state that a relative code starts from, so that it does not drown the code's few ones.
-const ORIGIN_SCALE: f64 = 0.25;
+/// The input gain of the conditioning state, which has many more non-zero entries than a one-hot code.
+/// Stored weights depend on it.
+const ORIGIN_GAIN: f64 = 0.25;
 
 impl GoalAutoencoder {
+    /// An autoencoder of states with `state` columns.
     pub fn new(params: &Params, config: &GoalConfig, state: usize) -> Result<Self> {
+        config.check()?;
         let code = config.latents * config.classes;
         let network = |name, inputs, outputs, scale| {
             let params = params.scope(name);
@@ -39,16 +45,16 @@ impl GoalAutoencoder {
 
     /// The goal state that `code` stands for when it is chosen in the state `from`.
     pub fn decode(&self, code: &Tensor, from: &Tensor, pass: &Pass) -> Result<Tensor> {
-        let inputs = if self.relative { pass.concat(&[code, &(from * ORIGIN_SCALE)?])? } else { code.clone() };
+        let inputs = if self.relative { pass.concat(&[code, &(from * ORIGIN_GAIN)?])? } else { code.clone() };
         self.decoder.forward(&inputs, pass)
     }
 
-    /// What is expected of the states `from` when no code is given.
-    pub fn decode_blank(&self, from: &Tensor, pass: &Pass) -> Result<Tensor> {
+    /// The goal of the mean code: what is expected of the states `from` whatever is chosen.
+    pub(crate) fn decode_blank(&self, from: &Tensor, pass: &Pass) -> Result<Tensor> {
         self.decode(&self.blank.repeat((from.dim(0)?, 1))?, from, pass)
     }
 
-    /// Each state `to` after a round trip, and its code's KL from the prior as `[N, 1]`.
+    /// Each state `to` after a round trip, and its code's KL from the prior as `[N, 1]`. A row takes `latents` draws.
     pub fn reconstruct(&self, from: &Tensor, to: &Tensor, noise: &Noise, pass: &Pass) -> Result<(Tensor, Tensor)> {
         let inputs = if self.relative { pass.concat(&[to, from])? } else { to.clone() };
         let probs = self.codes.probs(&self.encoder.forward(&inputs, pass)?, pass)?;

@@ -1,6 +1,6 @@
 //! The policy's settings.
 
-use fused_nn::OptimizerConfig;
+use fused_nn::{OptimizerConfig, TwoHot};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -65,8 +65,8 @@ impl Default for LevelConfig {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct GoalConfig {
-    /// A code says what is to become of the state in which it is chosen, so every goal is within reach, and the worker
-    /// reads what remains to be done. Without this, a code stands for one state wherever it is chosen, as in Eq. 4.
+    /// The autoencoder is conditioned on the state in which a code is chosen, so a code stands for a reachable future
+    /// of that state, and the worker reads `goal - state`. Without this, a code stands for one state, as in Eq. 4.
     pub relative: bool,
     /// Rows of a goal code.
     pub latents: usize,
@@ -128,11 +128,11 @@ pub struct PolicyConfig {
     pub manager_discount: f32,
     /// The worker reads the guide's goal too. Without a hierarchy it always does.
     pub worker_reads_guide: bool,
-    /// The factor on the state as an input, to balance it against sparse observations.
+    /// The input gain of the state, to balance it against sparse observations.
     pub state_scale: f32,
-    /// The factor on the guide's goal as an input.
+    /// The input gain of the guide's goal.
     pub guide_scale: f32,
-    /// The factor on the manager's goal as an input.
+    /// The input gain of the manager's goal.
     pub goal_scale: f32,
     /// The weight of the environment's reward.
     pub task_weight: f32,
@@ -180,23 +180,46 @@ impl Default for PolicyConfig {
     }
 }
 
-fn within<T: PartialOrd + std::fmt::Display>(table: &str, key: &str, value: T, least: T, most: T) -> Result<()> {
-    Error::require(least <= value && value <= most, || format!("{table}{key} ({value}) must be {least} to {most}"))
+impl Schedule {
+    /// Checks the ranges, with an error that begins with the key at fault.
+    pub fn check(&self) -> Result<()> {
+        Error::within("epochs", self.epochs, 1, 1000)?;
+        Error::within("minibatches", self.minibatches, 1, 100_000)?;
+        Error::within("lambda", self.lambda, 0.0, 1.0)
+    }
 }
 
-impl Schedule {
-    /// Checks the ranges, with an error that names the key at fault.
-    pub fn check(&self) -> Result<()> {
-        within("", "epochs", self.epochs, 1, 1000)?;
-        within("", "minibatches", self.minibatches, 1, 100_000)?;
-        within("", "lambda", self.lambda, 0.0, 1.0)
+impl LevelConfig {
+    fn check(&self) -> Result<()> {
+        Error::within("hidden", self.hidden, 1, 1 << 20)?;
+        Error::within("layers", self.layers, 1, 64)?;
+        TwoHot::check(self.bins, self.bin_range)?;
+        Error::require((0.0..1.0).contains(&self.unimix), || format!("unimix ({}) must be in [0, 1)", self.unimix))?;
+        Error::within("entropy", self.entropy, 0.0, 100.0)?;
+        Error::within("entropy_target", self.entropy_target, 0.0, 1.0)?;
+        Error::within("clip", self.clip, 0.001, 100.0)?;
+        Error::within("value_weight", self.value_weight, 0.0, 1e6)?;
+        Error::within("slow_critic", self.slow_critic, 0.0, 1.0)?;
+        self.optimizer.check().map_err(|error| error.in_table("optimizer"))
+    }
+}
+
+impl GoalConfig {
+    pub(crate) fn check(&self) -> Result<()> {
+        Error::within("latents", self.latents, 1, 1024)?;
+        Error::within("classes", self.classes, 2, 1024)?;
+        Error::within("hidden", self.hidden, 1, 1 << 20)?;
+        Error::within("layers", self.layers, 0, 64)?;
+        Error::within("kl_target", self.kl_target, 0.0, 1e6)?;
+        self.optimizer.check().map_err(|error| error.in_table("optimizer"))
     }
 }
 
 impl PolicyConfig {
-    pub(crate) fn check(&self) -> Result<()> {
-        within("", "discount", self.discount, 0.0, 1.0)?;
-        within("", "manager_discount", self.manager_discount, 0.0, 1.0)?;
+    /// Checks the ranges, with an error that begins with the key at fault.
+    pub fn check(&self) -> Result<()> {
+        Error::within("discount", self.discount, 0.0, 1.0)?;
+        Error::within("manager_discount", self.manager_discount, 0.0, 1.0)?;
         let factors = [
             ("state_scale", self.state_scale),
             ("guide_scale", self.guide_scale),
@@ -205,22 +228,10 @@ impl PolicyConfig {
             ("guidance_weight", self.guidance_weight),
             ("goal_weight", self.goal_weight),
             ("explore_weight", self.explore_weight),
-            ("goals.kl_target", self.goals.kl_target),
         ];
-        factors.into_iter().try_for_each(|(key, value)| within("", key, value, 0.0, 1e6))?;
-        for (table, level) in [("worker.", &self.worker), ("manager.", &self.manager)] {
-            within(table, "hidden", level.hidden, 1, 1 << 20)?;
-            within(table, "layers", level.layers, 1, 64)?;
-            within(table, "bins", level.bins, 3, 4095)?;
-            within(table, "entropy", level.entropy, 0.0, 100.0)?;
-            within(table, "entropy_target", level.entropy_target, 0.0, 1.0)?;
-            within(table, "clip", level.clip, 0.001, 100.0)?;
-            within(table, "value_weight", level.value_weight, 0.0, 1e6)?;
-            within(table, "slow_critic", level.slow_critic, 0.0, 1.0)?;
-        }
-        within("goals.", "latents", self.goals.latents, 1, 1024)?;
-        within("goals.", "classes", self.goals.classes, 2, 1024)?;
-        within("goals.", "hidden", self.goals.hidden, 1, 1 << 20)?;
-        within("goals.", "layers", self.goals.layers, 0, 64)
+        factors.into_iter().try_for_each(|(key, value)| Error::within(key, value, 0.0, 1e6))?;
+        self.worker.check().map_err(|error| error.in_table("worker"))?;
+        self.manager.check().map_err(|error| error.in_table("manager"))?;
+        self.goals.check().map_err(|error| error.in_table("goals"))
     }
 }

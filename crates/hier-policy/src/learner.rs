@@ -1,68 +1,86 @@
-//! Eq. 11: training one level on its samples.
+//! Eq. 11, with PPO's clipping: training one level on its samples.
 
 use candle_core::Tensor;
-use fused_nn::{Generator, Grads, NamedTensors, Optimizer, Params, Pass};
+use fused_nn::{Generator, Grads, NamedTensors, Optimizer, Params, Pass, to_vec};
 use rand::seq::SliceRandom;
 
-use crate::{
-    Error, Result, Schedule,
-    actor_critic::{ActorCritic, Critic},
-    maths,
-    rollout::Samples,
-};
+use crate::actor_critic::{ActorCritic, Critic};
+use crate::samples::Samples;
+use crate::{Error, Metrics, Result, Schedule, maths};
 
 /// The rate of the moving average S.
 const RANGE_RATE: f32 = 0.01;
 /// The most rows in one thread's share of a minibatch, so that its activations stay in the cache.
 const SHARD: usize = 128;
 
-/// Means over the rows of one call to [`Learner::learn`].
-pub(crate) struct Learned {
-    pub entropy: f32,
-    pub value_loss: f32,
-    pub value: f32,
-    pub target: f32,
+/// Sums of the means over minibatches.
+#[derive(Clone, Copy, Default)]
+struct Diagnostics {
+    entropy: f32,
+    policy_loss: f32,
+    value_loss: f32,
+    approx_kl: f32,
+    clip_fraction: f32,
+}
+
+impl std::ops::AddAssign for Diagnostics {
+    fn add_assign(&mut self, other: Self) {
+        self.entropy += other.entropy;
+        self.policy_loss += other.policy_loss;
+        self.value_loss += other.value_loss;
+        self.approx_kl += other.approx_kl;
+        self.clip_fraction += other.clip_fraction;
+    }
+}
+
+/// A copy of the critic that follows it slowly, and regularises it.
+struct SlowCritic {
+    critic: Critic,
+    params: Params,
+    followed: Params,
 }
 
 /// What a level needs only while it trains.
 pub(crate) struct Learner {
     name: &'static str,
+    params: Params,
     optimizer: Optimizer,
-    /// The slow critic, its parameters, and those that it follows.
-    slow: Option<(Critic, Params, Params)>,
+    slow: Option<SlowCritic>,
     /// S for each value head.
-    ranges: Vec<f32>,
-    pub entropy_bonus: f32,
+    return_ranges: Vec<f32>,
+    entropy_bonus: f32,
 }
 
 impl Learner {
-    /// The learner of `level`, which is the scope `name` of `policy`.
-    pub fn new(policy: &Params, name: &'static str, level: &ActorCritic) -> Result<Self> {
-        let (params, config) = (policy.scope(name), &level.config);
+    /// The learner of `level`, which is the scope `name` of `parent`.
+    pub fn new(parent: &Params, name: &'static str, level: &ActorCritic) -> Result<Self> {
+        let params = parent.scope(name);
+        let heads = level.streams.head_weights().len();
         let mut slow = None;
-        if config.slow_critic > 0.0 {
-            let (own, fast) =
-                (Params::new(0, params.backend().clone()).scope(name).scope("slow"), params.scope("critic"));
-            let critic = Critic::new(&own, config, &level.shape, level.weights.len())?;
-            own.follow(&fast, 1.0)?;
-            slow = Some((critic, own, fast));
+        if level.config.slow_critic > 0.0 {
+            let own = Params::new(0, params.backend().clone()).scope(name).scope("slow");
+            let critic = Critic::new(&own, &level.config, &level.shape, heads)?;
+            let followed = params.scope("critic");
+            own.follow(&followed, 1.0)?;
+            slow = Some(SlowCritic { critic, params: own, followed });
         }
-        let (optimizer, ranges) = (Optimizer::new(&params, &config.optimizer)?, vec![0.0; level.weights.len()]);
-        Ok(Self { name, optimizer, slow, ranges, entropy_bonus: config.entropy })
+        let optimizer = Optimizer::new(&params, &level.config.optimizer)?;
+        Ok(Self { name, params, optimizer, slow, return_ranges: vec![0.0; heads], entropy_bonus: level.config.entropy })
     }
 
     /// Each block's advantages: every head's, divided by its max(1, S), then weighted and summed.
     fn advantages(&mut self, level: &ActorCritic, blocks: &[&Samples]) -> Vec<Vec<f32>> {
-        let streams = level.weights.len();
-        for (stream, range) in self.ranges.iter_mut().enumerate() {
-            let returns = blocks.iter().flat_map(|block| block.returns.iter().skip(stream).step_by(streams));
-            *range += RANGE_RATE * (maths::percentile_range(&mut returns.copied().collect::<Vec<_>>()) - *range);
+        for (head, range) in self.return_ranges.iter_mut().enumerate() {
+            let mut returns: Vec<f32> = blocks.iter().flat_map(|block| &block.returns[head]).copied().collect();
+            *range += RANGE_RATE * (maths::percentile_range(&mut returns) - *range);
         }
-        let factors: Vec<f32> = level.weights.iter().zip(&self.ranges).map(|(w, range)| w / range.max(1.0)).collect();
-        let of_row =
-            |(returns, values): (&[f32], &[f32])| (0..streams).map(|k| factors[k] * (returns[k] - values[k])).sum();
-        let of_block =
-            |block: &&Samples| block.returns.chunks(streams).zip(block.values.chunks(streams)).map(of_row).collect();
+        let weights = level.streams.head_weights();
+        let factors: Vec<f32> = weights.iter().zip(&self.return_ranges).map(|(w, range)| w / range.max(1.0)).collect();
+        let of_block = |block: &&Samples| {
+            let of_head =
+                |row: usize, head: usize| factors[head] * (block.returns[head][row] - block.values[head][row]);
+            (0..block.weights.len()).map(|row| (0..factors.len()).map(|head| of_head(row, head)).sum()).collect()
+        };
         let mut advantages: Vec<Vec<f32>> = blocks.iter().map(of_block).collect();
         if level.config.standardize {
             let weights = || blocks.iter().flat_map(|block| &block.weights);
@@ -77,107 +95,145 @@ impl Learner {
         advantages
     }
 
+    /// Trains on `blocks`, which together are one batch. The metrics' names begin with the level's.
     pub fn learn(
         &mut self,
         level: &ActorCritic,
-        params: &Params,
         blocks: &[&Samples],
-        (schedule, rate_scale): (&Schedule, f32),
+        schedule: &Schedule,
+        rate_scale: f32,
         rng: &mut Generator,
-    ) -> Result<Learned> {
-        let (advantages, backend) = (self.advantages(level, blocks), params.backend());
+    ) -> Result<Metrics> {
+        schedule.check()?;
+        let advantages = self.advantages(level, blocks);
+        let backend = self.params.backend().clone();
+        let shard = if backend.is_fused() { SHARD } else { usize::MAX };
         let mut orders: Vec<Vec<u32>> = blocks.iter().map(|block| (0..block.weights.len() as u32).collect()).collect();
-        let (mut totals, mut steps) = ([0.0; 2], 0.0);
-        for index in 0..schedule.epochs * schedule.minibatches {
-            let part = index % schedule.minibatches;
-            if part == 0 && schedule.minibatches > 1 {
+        let mut totals = Diagnostics::default();
+        let steps = schedule.epochs * schedule.minibatches;
+        for step in 0..steps {
+            let minibatch = step % schedule.minibatches;
+            if minibatch == 0 && schedule.minibatches > 1 {
                 orders.iter_mut().for_each(|order| order.shuffle(rng));
             }
             // A minibatch takes an equal share of every block, so the blocks are never joined.
             let mut shares = Vec::new();
             for (block, order) in orders.iter().enumerate() {
-                let rows =
-                    &order[part * order.len() / schedule.minibatches..(part + 1) * order.len() / schedule.minibatches];
-                shares
-                    .extend(rows.chunks(if backend.is_fused() { SHARD } else { usize::MAX }).map(|rows| (block, rows)));
+                let [start, end] = [minibatch, minibatch + 1].map(|part| part * order.len() / schedule.minibatches);
+                shares.extend(order[start..end].chunks(shard).map(|rows| (block, rows)));
             }
-            let count: usize = shares.iter().map(|share| share.1.len()).sum();
+            let count: usize = shares.iter().map(|(_, rows)| rows.len()).sum();
             Error::require(count > 0, || format!("{} minibatches are more than the rows", schedule.minibatches))?;
             let results = backend.sharded(shares.len(), 1, rng, |range, _| {
                 let of_share = |&(block, rows): &(usize, &[u32])| {
-                    self.gradients(level, blocks[block], &advantages[block], (rows, count), Pass::training(backend))
+                    self.gradients(level, blocks[block], &advantages[block], rows, count)
                 };
                 shares[range].iter().map(of_share).collect::<Result<Vec<_>>>()
             })?;
-            let (grads, sums): (Vec<Grads>, Vec<Vec<f32>>) = results.into_iter().flatten().unzip();
+            let (grads, diagnostics): (Vec<Grads>, Vec<Diagnostics>) = results.into_iter().flatten().unzip();
             self.optimizer.step(&grads, rate_scale)?;
-            sums.iter().for_each(|sums| totals = [totals[0] + sums[0], totals[1] + sums[1]]);
-            steps += 1.0;
+            diagnostics.into_iter().for_each(|share| totals += share);
         }
-        let entropy = totals[0] / steps / level.most_entropy;
+        let entropy = level.head.normalize_entropy(totals.entropy / steps as f32);
         if level.config.entropy_target > 0.0 {
             self.entropy_bonus = maths::adapt(self.entropy_bonus, level.config.entropy_target / entropy, 100.0);
         }
-        if let Some((_, slow, fast)) = &self.slow {
-            slow.follow(fast, level.config.slow_critic.into())?;
+        if let Some(slow) = &self.slow {
+            slow.params.follow(&slow.followed, level.config.slow_critic.into())?;
         }
-        let rows: usize = blocks.iter().map(|block| block.weights.len()).sum();
-        let first_head = |part: fn(&Samples) -> &Vec<f32>| {
-            blocks.iter().flat_map(|block| part(block).iter().step_by(level.weights.len())).sum::<f32>() / rows as f32
-        };
-        let (value, target) = (first_head(|block| &block.values), first_head(|block| &block.returns));
-        Ok(Learned { entropy, value_loss: totals[1] / steps, value, target })
+        let mut metrics = batch_metrics(level, blocks);
+        metrics.insert("entropy".into(), entropy);
+        metrics.insert("loss_policy".into(), totals.policy_loss / steps as f32);
+        metrics.insert("loss_value".into(), totals.value_loss / steps as f32);
+        metrics.insert("approx_kl".into(), totals.approx_kl / steps as f32);
+        metrics.insert("clip_fraction".into(), totals.clip_fraction / steps as f32);
+        if level.config.entropy_target > 0.0 || self.name == "manager" {
+            metrics.insert("entropy_bonus".into(), self.entropy_bonus);
+        }
+        Ok(metrics.into_iter().map(|(key, value)| (format!("{}/{key}", self.name), value)).collect())
     }
 
-    /// The gradients from `rows` of a minibatch of `count`, with their share of its mean entropy and value loss.
+    /// The gradients from `rows` of a minibatch of `count` rows, and their share of its diagnostics.
     fn gradients(
         &self,
         level: &ActorCritic,
         block: &Samples,
         advantages: &[f32],
-        (rows, count): (&[u32], usize),
-        pass: Pass,
-    ) -> Result<(Grads, Vec<f32>)> {
-        let (backend, config, streams) = (pass.backend(), &level.config, level.weights.len());
+        rows: &[u32],
+        count: usize,
+    ) -> Result<(Grads, Diagnostics)> {
+        let backend = self.params.backend();
+        let config = &level.config;
+        let pass = Pass::training(backend);
         let column = |all: &[f32]| backend.matrix(rows.iter().map(|&row| all[row as usize]).collect(), rows.len());
-        let inputs = block.inputs.select(rows)?;
-        let actions = block.actions.index_select(&Tensor::new(rows, backend.device())?, 0)?;
-        let (logits, value_logits) = level.forward(&inputs, &pass)?;
+        let decisions = block.decisions.select(rows)?;
+        let (logits, value_logits) = level.forward(&decisions.inputs, &pass)?;
 
-        let probs = level.distribution.probs(&logits, &pass)?;
-        let log_probs = level.distribution.log_prob(&probs, &actions, &pass)?;
-        let entropy = level.distribution.entropy(&probs, &pass)?;
-        let actor = maths::clipped_loss(&log_probs, &column(&block.log_probs)?, &column(advantages)?, config.clip)?;
+        let distribution = level.head.distribution(&logits, &pass)?;
+        let log_probs = level.head.log_prob(&distribution, &decisions.actions, &pass)?;
+        let entropy = level.head.entropy(&distribution, &pass)?;
+        let old_log_probs = column(&block.decisions.log_probs)?;
+        let policy_loss = maths::clipped_loss(&log_probs, &old_log_probs, &column(advantages)?, config.clip)?;
 
-        let returns = rows.iter().flat_map(|&row| &block.returns[row as usize * streams..][..streams]);
-        let mut targets = level.bins.encode(&returns.copied().collect::<Vec<_>>());
-        if let Some((slow, ..)) = &self.slow {
-            let slow_values = level.bins.means(&slow.forward(&inputs, &Pass::inference(backend))?)?;
-            targets.iter_mut().zip(level.bins.encode(&slow_values)).for_each(|(target, slow)| *target += slow);
+        let returns = rows.iter().flat_map(|&row| block.returns.iter().map(move |head| head[row as usize]));
+        let mut targets = level.bins.encode(&returns.collect::<Vec<_>>());
+        if let Some(slow) = &self.slow {
+            let slow_logits = slow.critic.forward(&decisions.inputs.features, &Pass::inference(backend))?;
+            let slow_targets = level.bins.encode(&level.bins.means(&slow_logits)?);
+            targets.iter_mut().zip(slow_targets).for_each(|(target, slow)| *target += slow);
         }
-        let critic = level.bins.loss(&value_logits, targets, &pass)?;
+        let value_loss = level.bins.loss(&value_logits, targets, &pass)?;
 
-        let loss = (actor - (&entropy * f64::from(self.entropy_bonus))?)? + (&critic * f64::from(config.value_weight))?;
-        let loss = (loss? * (column(&block.weights)? / count as f64)?)?;
-        let sums = (Tensor::cat(&[entropy.detach().sum(0)?, critic.detach().sum(0)?], 0)? / count as f64)?.to_vec1()?;
-        Ok((pass.backward(&loss)?, sums))
+        let actor_loss = (&policy_loss - (&entropy * f64::from(self.entropy_bonus))?)?;
+        let loss = (actor_loss + (&value_loss * f64::from(config.value_weight))?)?;
+        let loss = (loss * (column(&block.weights)? / count as f64)?)?;
+
+        let sums = [&entropy, &policy_loss, &value_loss].map(|term| term.detach().sum(0));
+        let sums = Tensor::cat(&sums.into_iter().collect::<Result<Vec<_>, _>>()?, 0)?;
+        let means: Vec<f32> = (sums / count as f64)?.to_vec1()?;
+        let mut diagnostics =
+            Diagnostics { entropy: means[0], policy_loss: means[1], value_loss: means[2], ..Diagnostics::default() };
+        for (new, old) in to_vec::<f32>(&log_probs)?.into_iter().zip(decisions.log_probs) {
+            let ratio = (new - old).exp();
+            diagnostics.approx_kl += (ratio - 1.0 - (new - old)) / count as f32;
+            diagnostics.clip_fraction += f32::from((ratio - 1.0).abs() > config.clip) / count as f32;
+        }
+        Ok((pass.backward(&loss)?, diagnostics))
     }
 
     pub fn tensors(&self) -> Result<NamedTensors> {
         let mut state = self.optimizer.tensors()?;
-        state.extend(self.slow.iter().flat_map(|slow| slow.1.tensors()));
-        let scales = self.ranges.iter().copied().chain([self.entropy_bonus]);
+        state.extend(self.slow.iter().flat_map(|slow| slow.params.tensors()));
+        let scales = self.return_ranges.iter().copied().chain([self.entropy_bonus]);
         state.insert(format!("{}.scales", self.name), Tensor::from_iter(scales, &candle_core::Device::Cpu)?);
         Ok(state)
     }
 
     pub fn load(&mut self, saved: &NamedTensors) -> Result<()> {
-        let mut scales = saved_numbers(saved, &format!("{}.scales", self.name), self.ranges.len() + 1)?;
+        let mut scales = saved_numbers(saved, &format!("{}.scales", self.name), self.return_ranges.len() + 1)?;
         self.entropy_bonus = scales.pop().unwrap_or_default();
-        self.ranges = scales;
-        self.slow.iter().try_for_each(|slow| slow.1.load(saved))?;
+        self.return_ranges = scales;
+        self.slow.iter().try_for_each(|slow| slow.params.load(saved))?;
         self.optimizer.load(saved)
     }
+}
+
+/// What the batch shows before any step is taken. Values and returns are those of the first head.
+fn batch_metrics(level: &ActorCritic, blocks: &[&Samples]) -> Metrics {
+    let mean = |values: &[f32]| values.iter().sum::<f32>() / values.len().max(1) as f32;
+    let values: Vec<f32> = blocks.iter().flat_map(|block| &block.values[0]).copied().collect();
+    let returns: Vec<f32> = blocks.iter().flat_map(|block| &block.returns[0]).copied().collect();
+    let all_returns: Vec<f32> = blocks.iter().flat_map(|block| block.returns.iter().flatten()).copied().collect();
+    let mut metrics = Metrics::new();
+    metrics.insert("value".into(), mean(&values));
+    metrics.insert("return".into(), mean(&returns));
+    metrics.insert("explained_variance".into(), maths::explained_variance(&values, &returns));
+    metrics.insert("clipped_returns".into(), level.bins.clipped_share(&all_returns));
+    for (stream, (name, _)) in level.streams.named.iter().enumerate() {
+        let means: Vec<f32> = blocks.iter().map(|block| block.mean_rewards[stream]).collect();
+        metrics.insert(format!("reward_{name}"), mean(&means));
+    }
+    metrics
 }
 
 pub(crate) fn saved_numbers(saved: &NamedTensors, name: &str, count: usize) -> Result<Vec<f32>> {

@@ -4,14 +4,24 @@
 mod actor_critic;
 mod autoencoder;
 mod config;
+mod experience;
+mod head;
 mod learner;
 pub mod maths;
 mod policy;
 mod rollout;
+mod samples;
+mod segments;
+mod skills;
 mod training;
+mod view;
 
+pub use autoencoder::GoalAutoencoder;
 pub use config::{GoalConfig, LevelConfig, PolicyConfig, Schedule};
+pub use experience::Experience;
 pub use fused_nn::{Error, Result};
-pub use policy::{Control, Policy, PolicyShape, Renew, Step, View};
-pub use rollout::{Experience, Rollout};
+pub use policy::{Policy, Step};
+pub use rollout::{Rollout, Source};
+pub use skills::{Choice, SkillManager, SkillTrainer};
 pub use training::{Metrics, PolicyTrainer};
+pub use view::{Control, PolicyShape, Renew, View};

@@ -34,6 +34,7 @@ pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
 }
 
 /// r_LLM of Eq. 6: the `cosine` of the goal and the caption if it is above `threshold`, else zero.
+#[doc(hidden)] // Kept for released programs. The reward belongs to `lang_guide::guidance_reward`.
 pub fn guidance_reward(cosine: f32, threshold: f32) -> f32 {
     if cosine > threshold { cosine } else { 0.0 }
 }
@@ -80,6 +81,17 @@ pub fn clipped_loss(log_probs: &Tensor, old_log_probs: &Tensor, advantages: &Ten
 /// Classifier-free guidance (Eq. 8), on logits: `(1 + scale) * with_goal - scale * without`.
 pub fn guided_logits(with_goal: &Tensor, without: &Tensor, scale: f32) -> Result<Tensor> {
     Ok(((with_goal * f64::from(1.0 + scale))? - (without * f64::from(scale))?)?)
+}
+
+/// `1 - Var(returns - values) / Var(returns)`: one for a perfect critic, and zero for a constant one.
+pub(crate) fn explained_variance(values: &[f32], returns: &[f32]) -> f32 {
+    let variance = |samples: &[f32]| {
+        let mean = samples.iter().sum::<f32>() / samples.len() as f32;
+        samples.iter().map(|x| (x - mean).powi(2)).sum::<f32>()
+    };
+    let errors: Vec<f32> = returns.iter().zip(values).map(|(target, value)| target - value).collect();
+    let total = variance(returns);
+    if total > 1e-12 { 1.0 - variance(&errors) / total } else { 0.0 }
 }
 
 /// Director's rule for a loss weight: a factor of 1.1 up if `excess` is over 1.1, and down if it is under 1 / 1.1.

@@ -5,18 +5,15 @@ use std::collections::BTreeMap;
 use candle_core::{Device, Tensor};
 use fused_nn::{Generator, NamedTensors, Noise, Optimizer, Pass};
 
-use crate::{
-    Error, Experience, Policy, Result, Schedule,
-    learner::{Learned, Learner, saved_numbers},
-    maths,
-    rollout::Samples,
-};
+use crate::learner::{Learner, saved_numbers};
+use crate::policy::Manager;
+use crate::{Error, Experience, Policy, Result, Rollout, Schedule, maths};
 
 /// Named measurements of one update, such as `worker/entropy`.
 pub type Metrics = BTreeMap<String, f32>;
 
-struct Upper {
-    manager: Learner,
+struct ManagerTrainer {
+    learner: Learner,
     autoencoder: Optimizer,
     /// β of Eq. 4.
     kl_weight: f32,
@@ -25,37 +22,44 @@ struct Upper {
 /// The optimizers, slow critics and running scales of one [`Policy`].
 pub struct PolicyTrainer {
     worker: Learner,
-    upper: Option<Upper>,
+    manager: Option<ManagerTrainer>,
     /// A factor on every learning rate, for decaying them.
     pub rate_scale: f32,
-}
-
-fn report(level: &str, own_reward: &str, learned: Learned, blocks: &[&Samples]) -> Metrics {
-    let mean = |at: usize| blocks.iter().map(|block| block.mean_rewards[at]).sum::<f32>() / blocks.len() as f32;
-    let values = [
-        ("entropy", learned.entropy),
-        ("loss_value", learned.value_loss),
-        ("value", learned.value),
-        ("return", learned.target),
-        ("reward_task", mean(0)),
-        ("reward_guidance", mean(1)),
-        (own_reward, mean(2)),
-    ];
-    values.into_iter().map(|(name, value)| (format!("{level}/{name}"), value)).collect()
 }
 
 impl PolicyTrainer {
     /// A trainer for `policy`.
     pub fn new(policy: &Policy) -> Result<Self> {
-        let upper = |upper: &crate::policy::Upper| -> Result<Upper> {
-            Ok(Upper {
-                manager: Learner::new(&policy.params, "manager", &upper.manager)?,
+        let manager = |manager: &Manager| -> Result<ManagerTrainer> {
+            Ok(ManagerTrainer {
+                learner: Learner::new(&policy.params, "manager", &manager.level)?,
                 autoencoder: Optimizer::new(&policy.params.scope("goals"), &policy.config.goals.optimizer)?,
                 kl_weight: 1.0,
             })
         };
-        let worker = Learner::new(&policy.params, "worker", &policy.worker)?;
-        Ok(Self { worker, upper: policy.upper.as_ref().map(upper).transpose()?, rate_scale: 1.0 })
+        Ok(Self {
+            worker: Learner::new(&policy.params, "worker", &policy.worker)?,
+            manager: policy.manager.as_ref().map(manager).transpose()?,
+            rate_scale: 1.0,
+        })
+    }
+
+    /// Trains every part on `rollout`: the goal autoencoder on its segments, then the manager, then the worker.
+    pub fn update(
+        &mut self,
+        policy: &Policy,
+        rollout: &Rollout,
+        schedule: &Schedule,
+        rng: &mut Generator,
+    ) -> Result<Metrics> {
+        let experiences = [policy.experience(rollout, schedule.lambda, rng)?];
+        let mut metrics = Metrics::new();
+        if let Some(states) = policy.segment_states(rollout)? {
+            metrics.extend(self.train_goals(policy, &[states], rng)?);
+        }
+        metrics.extend(self.train_manager(policy, &experiences, rng)?);
+        metrics.extend(self.train_worker(policy, &experiences, schedule, rng)?);
+        Ok(metrics)
     }
 
     /// Trains the worker on `experiences`, which together are one batch.
@@ -66,10 +70,8 @@ impl PolicyTrainer {
         schedule: &Schedule,
         rng: &mut Generator,
     ) -> Result<Metrics> {
-        schedule.check()?;
         let blocks: Vec<_> = experiences.iter().map(|experience| &experience.worker).collect();
-        let learned = self.worker.learn(&policy.worker, &policy.params, &blocks, (schedule, self.rate_scale), rng)?;
-        Ok(report("worker", "reward_goal", learned, &blocks))
+        self.worker.learn(&policy.worker, &blocks, schedule, self.rate_scale, rng)
     }
 
     /// Takes one step of the manager on the segments in `experiences`, if there are any.
@@ -80,58 +82,60 @@ impl PolicyTrainer {
         rng: &mut Generator,
     ) -> Result<Metrics> {
         let blocks: Vec<_> = experiences.iter().filter_map(|experience| experience.manager.as_ref()).collect();
-        let (Some(own), Some(upper), false) = (&mut self.upper, &policy.upper, blocks.is_empty()) else {
-            return Ok(Metrics::new());
-        };
-        let pace = (&Schedule::default(), self.rate_scale);
-        let learned = own.manager.learn(&upper.manager, &policy.params, &blocks, pace, rng)?;
-        let mut metrics = report("manager", "reward_explore", learned, &blocks);
-        metrics.insert("manager/entropy_bonus".into(), own.manager.entropy_bonus);
-        Ok(metrics)
+        match (&mut self.manager, &policy.manager) {
+            (Some(trainer), Some(manager)) if !blocks.is_empty() => {
+                trainer.learner.learn(&manager.level, &blocks, &Schedule::default(), self.rate_scale, rng)
+            }
+            _ => Ok(Metrics::new()),
+        }
     }
 
     /// Takes one step of Eq. 4, if the policy has a hierarchy. `states` are blocks of rows, each a pair: states, and
-    /// where each led about a segment later. The second are rebuilt, and only relative goals read the first.
+    /// where each led a segment later. The second are rebuilt, and only relative goals read the first.
     pub fn train_goals(&mut self, policy: &Policy, states: &[[Tensor; 2]], rng: &mut Generator) -> Result<Metrics> {
-        let (Some(own), Some(upper)) = (&mut self.upper, &policy.upper) else { return Ok(Metrics::new()) };
-        let (backend, config) = (policy.params.backend(), &policy.config.goals);
+        let (Some(trainer), Some(manager)) = (&mut self.manager, &policy.manager) else { return Ok(Metrics::new()) };
+        let backend = policy.params.backend();
+        let config = &policy.config.goals;
         Error::require(!states.is_empty(), || "the goal autoencoder needs states to train on".into())?;
         let results = backend.sharded(states.len(), 1, rng, |blocks, rng| -> Result<_> {
             let share = blocks.len() as f64 / states.len() as f64;
             let joined = |side: usize| {
                 Tensor::cat(&states[blocks.clone()].iter().map(|pair| &pair[side]).collect::<Vec<_>>(), 0)
             };
-            let (pass, from, states) = (Pass::training(backend), joined(0)?.detach(), joined(1)?.detach());
-            let noise = Noise::new(states.dim(0)? * config.latents, rng, backend)?;
-            let (rebuilt, kl) = upper.autoencoder.reconstruct(&from, &states, &noise, &pass)?;
-            let (error, kl) =
-                ((pass.squared_error(&rebuilt, &states)?.mean_all()? * share)?, (kl.mean_all()? * share)?);
+            let from = joined(0)?.detach();
+            let to = joined(1)?.detach();
+            let pass = Pass::training(backend);
+            let noise = Noise::new(to.dim(0)? * config.latents, rng, backend)?;
+            let (rebuilt, kl) = manager.autoencoder.reconstruct(&from, &to, &noise, &pass)?;
+            let error = (pass.squared_error(&rebuilt, &to)?.mean_all()? * share)?;
+            let kl = (kl.mean_all()? * share)?;
             let means = [error.to_scalar::<f32>()?, kl.to_scalar()?];
-            Ok((pass.backward(&(error + (kl * f64::from(own.kl_weight))?)?)?, means))
+            Ok((pass.backward(&(error + (kl * f64::from(trainer.kl_weight))?)?)?, means))
         })?;
         let (grads, means): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-        own.autoencoder.step(&grads, self.rate_scale)?;
-        let [error, kl] = [0, 1].map(|at| means.iter().map(|means| means[at]).sum::<f32>());
-        own.kl_weight = maths::adapt(own.kl_weight, kl / config.kl_target, 1.0);
+        trainer.autoencoder.step(&grads, self.rate_scale)?;
+        let [error, kl] = [0, 1].map(|term| means.iter().map(|means| means[term]).sum::<f32>());
+        trainer.kl_weight = maths::adapt(trainer.kl_weight, kl / config.kl_target, 1.0);
         Ok(Metrics::from([("goals/loss_state".into(), error), ("goals/kl".into(), kl)]))
     }
 
     /// The state, to save beside the policy's parameters.
     pub fn tensors(&self) -> Result<NamedTensors> {
         let mut state = self.worker.tensors()?;
-        if let Some(upper) = &self.upper {
-            state.extend(upper.manager.tensors()?.into_iter().chain(upper.autoencoder.tensors()?));
-            state.insert("goals.kl_weight".into(), Tensor::new(&[upper.kl_weight], &Device::Cpu)?);
+        if let Some(manager) = &self.manager {
+            state.extend(manager.learner.tensors()?);
+            state.extend(manager.autoencoder.tensors()?);
+            state.insert("goals.kl_weight".into(), Tensor::new(&[manager.kl_weight], &Device::Cpu)?);
         }
         Ok(state)
     }
 
     /// Restores the state from [`tensors`](Self::tensors).
     pub fn load(&mut self, saved: &NamedTensors) -> Result<()> {
-        if let Some(upper) = &mut self.upper {
-            upper.manager.load(saved)?;
-            upper.autoencoder.load(saved)?;
-            upper.kl_weight = saved_numbers(saved, "goals.kl_weight", 1)?[0];
+        if let Some(manager) = &mut self.manager {
+            manager.learner.load(saved)?;
+            manager.autoencoder.load(saved)?;
+            manager.kl_weight = saved_numbers(saved, "goals.kl_weight", 1)?[0];
         }
         self.worker.load(saved)
     }

@@ -16,6 +16,7 @@ mod prompt;
 mod reward;
 mod secrets;
 mod stop;
+mod vocabulary;
 
 pub use cache::AnswerCache;
 pub use cached::Cached;
@@ -26,5 +27,6 @@ pub use local::{LocalConfig, LocalModel};
 pub use openai::{OpenAi, OpenAiConfig};
 pub use parse::parse_goals;
 pub use prompt::{Prompt, Situation};
-pub use reward::{cosine, goal_reward, max_goal_reward};
+pub use reward::{cosine, goal_reward, guidance_reward, max_goal_reward};
 pub use secrets::url_without_secrets;
+pub use vocabulary::Vocabulary;

@@ -7,9 +7,14 @@ pub fn cosine(a: &[f32], b: &[f32]) -> f32 {
     if a.len() == b.len() && cosine.is_finite() { cosine as f32 } else { 0.0 }
 }
 
-/// LanGoal's r_LLM: the cosine between a caption and the goal if it exceeds `threshold` (0.6 in the paper), else 0.
+/// LanGoal's r_LLM: the `cosine` of a caption and the goal if it exceeds `threshold` (0.6 in the paper), else 0.
+pub fn guidance_reward(cosine: f32, threshold: f32) -> f32 {
+    if cosine > threshold { cosine } else { 0.0 }
+}
+
+/// [`guidance_reward`] from the embeddings of both.
 pub fn goal_reward(caption: &[f32], goal: &[f32], threshold: f32) -> f32 {
-    max_goal_reward(caption, &[goal], threshold).map_or(0.0, |(_, reward)| reward)
+    guidance_reward(cosine(caption, goal), threshold)
 }
 
 /// LLMV-AgE's reward (§2.3): the best cosine between a caption and any of the goals, if it exceeds `threshold`.

@@ -2,21 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use candle_core::Tensor;
 use fused_nn::{Generator, Inputs, Noise, generator, to_vec};
+use hier_policy::Step;
 use hier_policy::maths::max_cosine;
-use hier_policy::{Policy, Step};
 use rssm::{State, WorldModel};
 
-use crate::agent::Orders;
-use crate::arena::{Arena, Mode};
-use crate::env::Adviser;
-use crate::lane::Row;
-use crate::training::imagination;
-use crate::{Agent, Error, Result, Task};
+use crate::task::Adviser;
+use crate::training::imagination::imagine;
+use crate::{Agent, Error, Player, Result, Task, VecEnv};
 
-const LANES: usize = 64;
-/// Spells of `train.horizon` steps that each lane plays.
-const SPELLS: usize = 64;
+const ROWS: usize = 64;
+/// Open-loop rollouts of `train.horizon` steps that each row plays.
+const ROLLOUTS: usize = 64;
 const REWARDS: [&str; 4] = ["gain/imagined", "gain/real", "loss/imagined", "loss/real"];
 
 /// The sum and the count of each measurement.
@@ -26,121 +24,128 @@ struct Means(BTreeMap<String, (f64, f64)>);
 impl Means {
     fn add(&mut self, name: &str, value: impl Into<f64>) {
         let (sum, count) = self.0.entry(name.into()).or_default();
-        (*sum, *count) = (*sum + value.into(), *count + 1.0);
+        *sum += value.into();
+        *count += 1.0;
     }
+}
+
+/// A segment under way: the manager's goal, another that it might have set instead, and the steps since.
+#[derive(Clone)]
+struct Segment {
+    goals: [Vec<f32>; 2],
+    age: usize,
 }
 
 /// An agent at play on fresh worlds, under observation.
 struct Examination<'a> {
     agent: &'a Agent,
     model: &'a WorldModel,
-    policy: &'a Policy,
-    arena: Arena,
+    envs: VecEnv,
+    player: Player,
     rng: Generator,
     means: Means,
-    /// For each lane: the manager's goal, another that it might have set instead, and the steps since.
-    pursuits: Vec<Option<([Vec<f32>; 2], usize)>>,
+    segments: Vec<Option<Segment>>,
 }
 
-fn rows_of(tensor: Option<&candle_core::Tensor>) -> Result<Vec<Vec<f32>>> {
+fn rows_of(tensor: Option<&Tensor>) -> Result<Vec<Vec<f32>>> {
     Ok(tensor.map(|tensor| tensor.to_vec2()).transpose()?.unwrap_or_default())
 }
 
-fn share_equal(a: &[u8], b: &[u8]) -> f64 {
-    a.iter().zip(b).filter(|(a, b)| a == b).count() as f64 / a.len() as f64
-}
-
 impl Examination<'_> {
-    fn rows(&self) -> Vec<Row> {
-        self.arena.play.lanes.iter().map(|lane| lane.row).collect()
-    }
-
     /// Plays `train.horizon` steps, and holds them against what the model expected at their start.
-    fn spell(&mut self, mut adviser: Option<&mut Adviser>) -> Result<()> {
-        let (agent, rows, horizon) = (self.agent, self.rows(), self.agent.config.train.horizon);
-        let Some(start) = self.arena.mind.state.clone() else { return Ok(()) };
+    fn open_loop_rollout(&mut self) -> Result<()> {
+        let Some(start) = self.player.perception.belief().map(|belief| belief.state.clone()) else { return Ok(()) };
+        let starts = self.player.transitions.clone();
         self.swap_guidance()?;
-        let dream = imagination::imagine(agent, (self.model, self.policy), start.clone(), &rows, &mut self.rng)?;
-        let (mut blind, mut living) = (start.clone(), rows.iter().map(|row| !row.last).collect::<Vec<_>>());
-        let (mut rewards, mut survival) = (vec![[0.0; REWARDS.len()]; LANES], vec![1.0; LANES]);
-        for t in 0..horizon {
-            let Some(step) = self.tick(adviser.as_deref_mut())? else { return Ok(()) };
-            let noise = Noise::new(LANES * agent.config.model.latents, &mut self.rng, agent.backend())?;
-            blind = self.model.predict(&blind, step.action(), &noise)?;
+        let imagined = imagine(self.agent, start.clone(), &starts, &mut self.rng)?;
+        let mut predicted = start.clone();
+        let mut living: Vec<bool> = starts.iter().map(|start| !start.last).collect();
+        let mut survival = vec![1.0; ROWS];
+        let mut rewards = vec![[0.0; REWARDS.len()]; ROWS];
+        for t in 0..self.agent.config.train.horizon {
+            let action = self.step()?;
+            let noise = Noise::new(ROWS * self.model.draws(), &mut self.rng, self.agent.backend())?;
+            predicted = self.model.predict(&predicted, &action, &noise)?;
             if (t + 1).is_power_of_two() {
-                self.compare(t + 1, &blind, &start.observation, &living)?;
+                self.compare(t + 1, &predicted, &start.observation, &living)?;
             }
-            for (lane, row) in self.rows().iter().enumerate() {
-                let imagined = survival[lane] * dream.rewards[t * LANES + lane];
-                let real = if living[lane] { row.reward } else { 0.0 };
-                let parts = [imagined.max(0.0), real.max(0.0), imagined.min(0.0), real.min(0.0)];
-                rewards[lane].iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
-                survival[lane] *= dream.continues[t * LANES + lane];
-                living[lane] &= !row.last;
+            for (row, transition) in self.player.transitions.iter().enumerate() {
+                let expected = survival[row] * imagined.rewards[t * ROWS + row];
+                let real = if living[row] { transition.reward } else { 0.0 };
+                let parts = [expected.max(0.0), real.max(0.0), expected.min(0.0), real.min(0.0)];
+                rewards[row].iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);
+                survival[row] *= imagined.continues[t * ROWS + row];
+                living[row] &= !transition.last;
             }
         }
-        for (sums, _) in rewards.into_iter().zip(rows).filter(|(_, row)| !row.last) {
+        for (sums, _) in rewards.into_iter().zip(starts).filter(|(_, start)| !start.last) {
             REWARDS.iter().zip(sums).for_each(|(name, sum)| self.means.add(name, sum));
         }
         Ok(())
     }
 
-    /// The share of class ids that are right after `steps` blind steps, beside the share that stayed as they were.
-    fn compare(&mut self, steps: usize, blind: &State, start: &Inputs, living: &[bool]) -> Result<()> {
+    /// The share of class ids that are right after `steps` open-loop steps, beside the share that stayed as they were.
+    fn compare(&mut self, steps: usize, state: &State, start: &Inputs, living: &[bool]) -> Result<()> {
         let copies = self.agent.config.model.copy;
-        let predicted = if copies { blind.observation.clone() } else { self.model.decode(blind, start)? };
-        let (Some(real), Some(predicted), Some(start)) = (&self.arena.mind.seen.codes, predicted.codes, &start.codes)
-        else {
-            return Ok(());
-        };
-        let (real, width) = (to_vec::<u8>(real)?, real.dim(1)?);
-        for (name, ids) in [("predicted", to_vec::<u8>(&predicted)?), ("unchanged", to_vec(start)?)] {
-            for ((real, ids), _) in real.chunks(width).zip(ids.chunks(width)).zip(living).filter(|(_, alive)| **alive) {
-                self.means.add(&format!("after_{steps:02}/{name}"), share_equal(real, ids));
+        let predicted = if copies { state.observation.clone() } else { self.model.decode(state, start)? };
+        let (Some(predicted), Some(start)) = (&predicted.codes, &start.codes) else { return Ok(()) };
+        for (name, ids) in [("predicted", predicted), ("unchanged", start)] {
+            let all: Vec<u8> = to_vec(ids)?;
+            let rows = self.player.perception.frames().iter().zip(all.chunks(ids.dim(1)?));
+            for ((real, ids), _) in rows.zip(living).filter(|(_, alive)| **alive) {
+                let right = real.codes.iter().zip(ids).filter(|(a, b)| a == b).count();
+                self.means.add(&format!("after_{steps:02}/{name}"), right as f64 / ids.len() as f64);
             }
         }
         Ok(())
     }
 
-    /// One step. Where a segment ends, notes whether the state is nearer to its goal than to the goal not given.
-    fn tick(&mut self, adviser: Option<&mut Adviser>) -> Result<Option<Step>> {
-        let renews: Vec<bool> = self.arena.play.lanes.iter().map(|lane| lane.renew).collect();
-        let other = self.arena.decide(self.agent)?;
-        let step = self.arena.tick(self.agent, adviser)?;
-        let [given, other] = [&step, &other].map(|step| rows_of(step.as_ref().and_then(Step::goal)));
-        let states = rows_of(self.arena.mind.state.as_ref().map(|state| &state.deter))?;
-        for (lane, goals) in given?.into_iter().zip(other?).enumerate() {
-            let pursuit = &mut self.pursuits[lane];
-            if renews[lane] {
-                *pursuit = (goals.0 != goals.1).then(|| (goals.into(), 0));
+    /// One step, whose action it returns as the model reads it. Where a whole segment ends, notes whether the state is
+    /// nearer to its goal than to the goal not given.
+    fn step(&mut self) -> Result<Tensor> {
+        let renews: Vec<bool> = (0..ROWS).map(|row| self.player.goals.renews(row)).collect();
+        let others = rows_of(self.player.decide()?.as_ref().and_then(Step::goal))?;
+        let actions = self.player.act()?;
+        let step = self.player.last_step().ok_or_else(|| Error::Config("the agent has no policy".into()))?;
+        let goals = rows_of(step.goal())?;
+        let action = self.agent.action_inputs(step, &self.player.perception.maps)?;
+        self.player.observe(&self.envs.step(&actions)?)?;
+        let states = rows_of(self.player.perception.belief().map(|belief| &belief.state.deter))?;
+        for (row, (given, other)) in goals.into_iter().zip(others).enumerate() {
+            if renews[row] {
+                self.segments[row] = (given != other).then_some(Segment { goals: [given, other], age: 0 });
             }
-            let Some((goals, age)) = pursuit else { continue };
-            *age += 1;
-            if *age == self.agent.config.train.interval && !self.arena.play.lanes[lane].row.first {
-                let [given, other] = goals.each_ref().map(|goal| max_cosine(goal, &states[lane]));
+            let Some(segment) = &mut self.segments[row] else { continue };
+            segment.age += 1;
+            if segment.age == self.agent.config.train.interval && !self.player.transitions[row].first {
+                let [given, other] = segment.goals.each_ref().map(|goal| max_cosine(goal, &states[row]));
                 self.means.add("worker/goal_similarity", given);
                 self.means.add("worker/nearer_to_own_goal", u8::from(given > other));
             }
         }
-        Ok(step)
+        Ok(action)
     }
 
-    /// Decides twice with the same noise: under each lane's goal from the guide, and under its neighbour's.
+    /// Decides twice with the same noise: under each row's goal from the guide, and under its neighbour's.
     fn swap_guidance(&mut self) -> Result<()> {
-        let (own, Some(words)) = (self.rows(), &self.arena.play.senses.words) else { return Ok(()) };
-        let swapped: Vec<Row> = own.iter().cycle().skip(1).take(LANES).copied().collect();
-        let decide = |rows: &[Row], renew: bool| {
-            let goals = rows.iter().flat_map(|row| words.embedding(row.goal)).copied().collect();
-            let goal = Some(self.agent.backend().matrix(goals, LANES)?);
-            let orders = Orders { goal, renew: &[renew; LANES], guidance_scale: 0.0 };
-            self.arena.mind.decide(self.agent, self.policy, orders, &mut self.rng.clone())
+        if self.agent.vocabulary.is_none() {
+            return Ok(());
+        }
+        let goal_of = |row: usize| self.player.goals.first_goal(row % ROWS);
+        let decide = |shift: usize, renews: bool| {
+            let mut player = self.player.clone();
+            for row in 0..ROWS {
+                player.goals.set_goals(row, vec![goal_of(row + shift)]);
+                player.goals.state.rows[row].renews = renews;
+            }
+            player.decide()
         };
-        let actions = [decide(&own, false)?, decide(&swapped, false)?].map(|step| rows_of(Some(step.action())));
-        let goals = [decide(&own, true)?, decide(&swapped, true)?].map(|step| rows_of(step.goal()));
-        for (name, [a, b]) in [("worker/changes_with_guide", actions), ("manager/changes_with_guide", goals)] {
-            for (lane, (a, b)) in a?.iter().zip(&b?).enumerate() {
-                if own[lane].goal != swapped[lane].goal {
-                    self.means.add(name, u8::from(a != b));
+        let actions = [decide(0, false)?, decide(1, false)?].map(|step| rows_of(step.as_ref().map(Step::action)));
+        let goals = [decide(0, true)?, decide(1, true)?].map(|step| rows_of(step.as_ref().and_then(Step::goal)));
+        for (name, [own, swapped]) in [("worker/changes_with_guide", actions), ("manager/changes_with_guide", goals)] {
+            for (row, (own, swapped)) in own?.iter().zip(&swapped?).enumerate() {
+                if goal_of(row) != goal_of(row + 1) {
+                    self.means.add(name, u8::from(own != swapped));
                 }
             }
         }
@@ -148,16 +153,19 @@ impl Examination<'_> {
     }
 }
 
-/// The mean of each measurement that applies to `agent`.
-pub(crate) fn diagnose(agent: &Agent, task: &Task, mut adviser: Option<&mut Adviser>) -> Result<BTreeMap<String, f64>> {
-    let (config, mode) = (&agent.config, Mode::Test { episodes: u64::MAX, techniques: false });
-    let (Some(model), Some(policy)) = (&agent.model, &agent.policy) else {
+/// The mean of each measurement that applies to `agent`. Real rewards are shaped as in training, like the imagined.
+pub(crate) fn diagnose(agent: &Agent, task: &Task, adviser: Option<&Adviser>) -> Result<BTreeMap<String, f64>> {
+    let config = &agent.config;
+    let Some(model) = &agent.networks.model else {
         return Err(Error::Config(format!("the {} agent has no world model to diagnose", config.agent)));
     };
-    let mut arena = Arena::new(task, agent, LANES, mode, config.seed)?;
-    arena.begin(agent, adviser.as_deref_mut())?;
-    let (rng, pursuits) = (generator(config.seed, "diagnose"), vec![None; LANES]);
-    let mut examination = Examination { agent, model, policy, arena, rng, means: Means::default(), pursuits };
-    (0..SPELLS).try_for_each(|_| examination.spell(adviser.as_deref_mut()))?;
+    let mut envs = VecEnv::for_evaluation(task, ROWS, u64::MAX, config.seed)?;
+    let mut player = Player::new(agent, ROWS, config.seed).with_adviser(adviser.cloned());
+    player.shapes_rewards = true;
+    player.observe(&envs.reset()?)?;
+    let rng = generator(config.seed, "diagnose");
+    let mut examination =
+        Examination { agent, model, envs, player, rng, means: Means::default(), segments: vec![None; ROWS] };
+    (0..ROLLOUTS).try_for_each(|_| examination.open_loop_rollout())?;
     Ok(examination.means.0.into_iter().map(|(name, (sum, count))| (name, sum / count)).collect())
 }

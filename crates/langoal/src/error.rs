@@ -27,6 +27,9 @@ pub enum Error {
     /// The environment failed, or broke its own [`Spec`](crate::Spec) in another way.
     #[error("the environment failed: {0}")]
     Env(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// An action is of the wrong kind, out of bounds or NaN.
+    #[error("the action is refused: {0}")]
+    Action(String),
     /// The guide failed. The trainer is back where the iteration began, and can be saved.
     #[error(transparent)]
     Guide(GuideError),
@@ -74,7 +77,7 @@ impl Error {
     /// Whether a setting or a file must change. Otherwise the same call may succeed later.
     pub fn is_input(&self) -> bool {
         match self {
-            Self::Config(_) | Self::Shape { .. } | Self::Damaged { .. } => true,
+            Self::Config(_) | Self::Shape { .. } | Self::Action(_) | Self::Damaged { .. } => true,
             Self::Guide(error) => error.is_input(),
             Self::Encoder(error) => error.is_input(),
             Self::Io { doing, .. } => matches!(*doing, "read" | "create"),
@@ -92,14 +95,6 @@ impl Error {
 
     pub(crate) fn damaged(path: &Path, reason: impl std::fmt::Display) -> Self {
         Self::Damaged { path: path.into(), reason: reason.to_string() }
-    }
-
-    /// Says in which table of the config a network's complaint about a setting belongs.
-    pub(crate) fn in_table(table: &'static str) -> impl FnOnce(fused_nn::Error) -> Self {
-        move |error| match error {
-            fused_nn::Error::Setting(message) => Self::Config(format!("in [{table}]: {message}")),
-            other => other.into(),
-        }
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::arena::{Arena, Mode};
-use crate::env::Adviser;
-use crate::{Agent, Error, Evaluation, Result, Scores, Task};
+use crate::task::Adviser;
+use crate::{Agent, Error, Evaluation, Player, Result, Scores, Task, VecEnv};
 
 const VERSION: u32 = 1;
 
@@ -12,42 +11,31 @@ const VERSION: u32 = 1;
 pub(crate) fn evaluate(
     agent: &Agent,
     task: &Task,
-    mut adviser: Option<&mut Adviser>,
+    adviser: Option<&Adviser>,
     step: u64,
     stop: &AtomicBool,
 ) -> Result<Evaluation> {
     let config = &agent.config;
-    let mut protocol = |techniques| {
-        let saved = adviser.as_ref().map(|adviser| adviser.guide.save());
-        let scores = play(agent, task, adviser.as_deref_mut(), techniques, stop);
-        adviser.as_mut().zip(saved).map(|(adviser, saved)| adviser.guide.restore(&saved)).transpose()?;
-        scores
-    };
-    let plain = protocol(false)?;
-    let test_time = (config.agent.has_world_model() && config.agent.is_guided()).then(|| protocol(true)).transpose()?;
+    let player = || Player::new(agent, config.evaluation_rows(), config.seed).with_adviser(adviser.cloned());
+    let protocol = |player| Adviser::borrowed(adviser, || play(player, task, stop));
+    let plain = protocol(player())?;
+    let has_techniques = config.agent.has_world_model() && config.agent.is_guided();
+    let test_time = has_techniques.then(|| protocol(player().with_test_time_techniques())).transpose()?;
     Ok(Evaluation { version: VERSION, setting: config.describe(), step, plain, test_time })
 }
 
-/// Every episode that begins is played to its end: counting the first to end would favour early deaths.
-fn play(
-    agent: &Agent,
-    task: &Task,
-    mut adviser: Option<&mut Adviser>,
-    techniques: bool,
-    stop: &AtomicBool,
-) -> Result<Scores> {
-    let (config, episodes) = (&agent.config, agent.config.eval.episodes);
-    let mode = Mode::Test { episodes: episodes as u64, techniques };
-    let mut arena = Arena::new(task, agent, episodes.min(config.train.envs), mode, config.seed)?;
-    arena.begin(agent, adviser.as_deref_mut())?;
-    while arena.play.ended.len() < episodes {
+fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {
+    let config = &player.agent.config;
+    let mut envs = VecEnv::for_evaluation(task, player.rows(), config.eval.episodes as u64, config.seed)?;
+    envs.scenes = player.adviser.is_some();
+    player.observe(&envs.reset()?)?;
+    while !envs.is_done() {
         if stop.load(Ordering::Relaxed) {
             return Err(Error::Stopped);
         }
-        arena.tick(agent, adviser.as_deref_mut())?;
+        let actions = player.act()?;
+        player.observe(&envs.step(&actions)?)?;
     }
-    arena.play.ended.sort_by_key(|ended| ended.number);
-    let (scores, goals) =
-        (Scores::of(arena.play.ended.iter().map(|ended| &ended.episode), &agent.spec.deeds), arena.play.goals);
-    Ok(Scores { reached_goal: (goals.set > 0).then(|| goals.reached as f64 / goals.set as f64), ..scores })
+    let scores = Scores::of(&envs.take_episodes(), &player.agent.spec.deeds);
+    Ok(Scores { reached_goal: player.goals.reached_share(), ..scores })
 }

@@ -27,10 +27,13 @@ pub fn read(path: &Path, most: u64) -> Result<Vec<u8>> {
     }
 }
 
-/// Reads a JSON object after checking its `version`, since another version may have other fields.
 pub fn read_json<T: DeserializeOwned>(path: &Path, version: u32) -> Result<T> {
-    let stored: serde_json::Value =
-        serde_json::from_slice(&read(path, MOST_JSON)?).map_err(|error| Error::damaged(path, error))?;
+    parse_json(&read(path, MOST_JSON)?, path, version)
+}
+
+/// Reads the JSON object of the file `path` after checking its `version`, since a later one may have other fields.
+pub fn parse_json<T: DeserializeOwned>(bytes: &[u8], path: &Path, version: u32) -> Result<T> {
+    let stored: serde_json::Value = serde_json::from_slice(bytes).map_err(|error| Error::damaged(path, error))?;
     match stored["version"].as_u64() {
         Some(found) if found > version.into() => Err(Error::Config(format!(
             "{} has format version {found}, and this program reads up to version {version}; use a newer one",
@@ -40,9 +43,9 @@ pub fn read_json<T: DeserializeOwned>(path: &Path, version: u32) -> Result<T> {
     }
 }
 
-pub fn read_tensors(path: &Path, device: &Device) -> Result<NamedTensors> {
-    candle_core::safetensors::load_buffer(&read(path, MOST_STORED)?, device)
-        .map_err(|error| Error::damaged(path, error))
+/// Parsing on the CPU keeps a device's error from being taken for damage.
+pub fn parse_tensors(bytes: &[u8], path: &Path) -> Result<NamedTensors> {
+    candle_core::safetensors::load_buffer(bytes, &Device::Cpu).map_err(|error| Error::damaged(path, error))
 }
 
 /// Writes a file so that a reader, or a crash, meets either all of its old contents or all of the new.

@@ -2,9 +2,6 @@
 #![forbid(unsafe_code)]
 
 mod agent;
-mod arena;
-mod captioner;
-mod codebook;
 mod config;
 #[cfg(feature = "crafter")]
 pub mod crafter;
@@ -13,25 +10,38 @@ mod env;
 mod error;
 mod evaluate;
 mod files;
-mod lane;
-mod observation;
+mod format;
+mod goals;
+mod obedience;
+mod perception;
+mod player;
 mod run;
 mod scores;
+mod shaping;
+mod task;
 mod training;
-mod vocabulary;
+mod vec_env;
 mod watch;
 
 pub use agent::{Actor, Agent};
 pub use candle_core::Device;
-pub use config::{AgentKind, Config, EvalConfig, LanguageConfig, Obs, Preset, ReplayConfig, Settings, TrainConfig};
-pub use env::{Env, Outcome, Spec, Task, Tiling};
+pub use config::{AgentKind, Config, EvalConfig, GroundingConfig, LanguageConfig, Obs, Preset, Settings, TrainConfig};
+pub use env::{Env, Outcome, Spec, TimeStep};
 pub use error::{Error, Result};
 pub use files::write_atomically;
+pub use goals::{GoalRules, GoalTracker, Tracked};
+pub use hier_policy::PolicyConfig;
 pub use lang_guide::guide::{self, EmbeddingSimilarity, Scene};
 pub use lang_guide::{TextEncoder, url_without_secrets};
-pub use observation::Observation;
-pub use rssm::{Field, Space};
+pub use obedience::{Compliance, Obedience, Trials};
+pub use perception::Perception;
+pub use player::Player;
+pub use rssm::grid::Tiling;
+pub use rssm::{Action, Field, Observation, Replay, ReplayConfig, RssmConfig, Space};
 pub use run::{Checkpoint, Run};
 pub use scores::{Episode, Evaluation, Scores};
-pub use training::{Estimate, Iteration, Progress, Trainer, Workload};
+pub use task::Task;
+pub use training::{Estimate, Iteration, Learner, Progress, Trainer, Workload};
+pub use vec_env::VecEnv;
 pub use watch::Moment;
+pub use {fused_nn, hier_policy, lang_guide, plan_verify, rssm};

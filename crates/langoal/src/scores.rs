@@ -39,19 +39,20 @@ pub struct Scores {
     pub reward: f64,
     /// The mean length.
     pub length: f64,
-    /// The share of the guide's goals that happened before the next one was set, if that was counted.
+    /// Of the windows of `train.interval` steps that began with a goal, the share in which it happened, if counted.
     pub reached_goal: Option<f64>,
     /// The percentage of episodes in which each deed was done.
     pub success: BTreeMap<String, f64>,
 }
 
 impl Scores {
-    pub(crate) fn of<'a>(episodes: impl IntoIterator<Item = &'a Episode>, deeds: &[String]) -> Self {
+    /// The results of `episodes`, whose deeds have these names.
+    pub fn of<'a>(episodes: impl IntoIterator<Item = &'a Episode>, deeds: &[String]) -> Self {
         let episodes: Vec<_> = episodes.into_iter().collect();
         let mean = |of: &dyn Fn(&Episode) -> f64| {
             episodes.iter().fold(0.0, |total, episode| total + of(episode)) / episodes.len().max(1) as f64
         };
-        let rate = |deed: usize| mean(&|episode| if episode.deeds[deed] > 0 { 100.0 } else { 0.0 });
+        let rate = |deed: usize| mean(&|episode| if episode.deeds.get(deed) > Some(&0) { 100.0 } else { 0.0 });
         let success: BTreeMap<_, _> = deeds.iter().enumerate().map(|(deed, name)| (name.clone(), rate(deed))).collect();
         Self {
             episodes: episodes.len(),

@@ -1,12 +1,8 @@
 //! An episode with what the agent had in mind.
 
-use fused_nn::{Inputs, Noise, generator};
-use rssm::State;
+use fused_nn::{Noise, generator};
 
-use crate::arena::{Arena, Mode};
-use crate::env::Adviser;
-use crate::observation::Frame;
-use crate::{Agent, Observation, Result, Task};
+use crate::{Observation, Player, Result, Task, VecEnv};
 
 /// One step of a watched episode.
 #[derive(Clone, Debug)]
@@ -14,13 +10,13 @@ use crate::{Agent, Observation, Result, Task};
 pub struct Moment {
     /// What the environment showed.
     pub observation: Observation,
-    /// The guide's goals.
+    /// The goals in force.
     pub goals: Vec<String>,
     /// The manager's goal state, through the world model's decoder.
     pub manager_goal: Option<Observation>,
-    /// What the world model expected here, from the actions alone, having last looked `blind` steps ago.
+    /// The world model's open-loop prediction: from the actions alone, having last observed `blind` steps ago.
     pub predicted: Option<Observation>,
-    /// From zero up to `train.horizon`, after which the model looks again.
+    /// From zero up to `train.horizon`, after which the model observes again.
     pub blind: usize,
     /// The episode's reward so far.
     pub reward: f64,
@@ -28,42 +24,55 @@ pub struct Moment {
     pub deeds: Vec<String>,
 }
 
-pub(crate) fn watch(
-    agent: &Agent,
-    task: &Task,
-    mut adviser: Option<&mut Adviser>,
-    seed: u64,
-    most: usize,
-) -> Result<Vec<Moment>> {
-    let mut arena = Arena::new(task, agent, 1, Mode::Test { episodes: 1, techniques: false }, seed)?;
-    arena.begin(agent, adviser.as_deref_mut())?;
-    let (mut moments, rng) = (Vec::new(), &mut generator(seed, "watch"));
-    let (mut dream, mut blind, mut manager_goal) = (arena.mind.state.clone(), 0, None);
-    let show = |inputs: &Inputs| -> Result<_> { Ok(agent.senses.show(Frame::from_inputs(inputs)?, &agent.spec)) };
-    while moments.len() < most {
-        let (lane, seen) = (arena.play.lanes[0].clone(), arena.mind.seen.clone());
-        let words = arena.play.senses.words.as_ref();
-        let goals = lane.pursuit.goals.iter().filter_map(|&goal| Some(words?.text(goal).to_owned())).collect();
-        let deeds = crate::captioner::members(lane.row.deeds).map(|deed| agent.spec.deeds[deed].clone()).collect();
-        let (observation, reward) = (arena.observe()?, lane.episode().reward);
-        let mut moment = Moment { observation, goals, manager_goal: None, predicted: None, blind, reward, deeds };
-        let step = if lane.row.last { None } else { arena.tick(agent, adviser.as_deref_mut())? };
-        if let (Some(model), Some(state)) = (&agent.model, &dream) {
-            let noise = Noise::new(2 * agent.config.model.latents, rng, agent.backend())?;
-            let copies = agent.config.model.copy;
-            moment.predicted =
-                Some(show(&if copies { state.observation.clone() } else { model.decode(state, &seen)? })?);
-            if let Some(goal) = step.as_ref().and_then(|step| step.goal()).filter(|_| lane.renew) {
-                manager_goal = Some(show(&model.decode(&model.complete(goal, &noise)?, &seen)?)?);
+/// Up to `most` moments of the one-row `player` in the world of `seed`.
+///
+/// Each of `orders` stands until it has happened. After the last, the guide takes over.
+pub(crate) fn watch(mut player: Player, task: &Task, seed: u64, most: usize, orders: &[&str]) -> Result<Vec<Moment>> {
+    let agent = player.agent.clone();
+    let encoder = player.adviser.as_ref().and_then(|adviser| adviser.encoder.clone());
+    let orders = orders.iter().map(|order| player.understand(order, encoder.as_deref())).collect::<Result<Vec<_>>>()?;
+    let mut orders = orders.into_iter().peekable();
+    let mut envs = VecEnv::for_evaluation(task, 1, 1, seed)?;
+    let rng = &mut generator(seed, "watch");
+    let mut steps = envs.reset()?;
+    let mut moments: Vec<Moment> = Vec::new();
+    let mut open_loop = None;
+    while let Some(step) = steps[0].as_ref().filter(|_| moments.len() < most) {
+        let outcome = step.outcome.clone().unwrap_or_default();
+        let class = |goal: u16| player.agent.vocabulary().map_or(goal, |vocabulary| vocabulary.class(goal));
+        if orders.next_if(|&order| outcome.deeds.contains(&class(order).into())).is_some() {
+            player.release(0);
+        }
+        player.observe(&steps)?;
+        orders.peek().into_iter().for_each(|&order| player.order(0, order));
+        let before = moments.last();
+        let mut moment = Moment {
+            observation: step.observation.clone(),
+            goals: player.goals(0).into_iter().map(String::from).collect(),
+            manager_goal: before.and_then(|moment| moment.manager_goal.clone()),
+            predicted: None,
+            blind: 0,
+            reward: before.map_or(0.0, |moment| moment.reward) + outcome.reward,
+            deeds: outcome.deeds.iter().map(|&deed| agent.spec.deeds[deed].clone()).collect(),
+        };
+        let actions = player.act()?;
+        if let (Some(model), Some(belief), Some(decided)) =
+            (&agent.networks.model, player.perception.belief(), player.last_step())
+        {
+            moment.blind = moments.len() % (agent.config.train.horizon + 1);
+            let state = open_loop.take().filter(|_| moment.blind > 0).unwrap_or_else(|| belief.state.clone());
+            let seen = &belief.state.observation;
+            let predicted =
+                if agent.config.model.copy { state.observation.clone() } else { model.decode(&state, seen)? };
+            moment.predicted = Some(agent.show(&predicted)?);
+            let noise = Noise::new(2 * model.draws(), rng, agent.backend())?;
+            if let Some(goal) = decided.goal().filter(|_| player.goals.renews(0)) {
+                moment.manager_goal = Some(agent.show(&model.decode(&model.complete(goal, &noise)?, seen)?)?);
             }
-            blind = (blind + 1) % (agent.config.train.horizon + 1);
-            let next: Option<State> = step.map(|step| model.predict(state, step.action(), &noise)).transpose()?;
-            dream = if blind == 0 { arena.mind.state.clone() } else { next };
+            open_loop = Some(model.predict(&state, &agent.action_inputs(decided, &player.perception.maps)?, &noise)?);
         }
-        moments.push(Moment { manager_goal: manager_goal.clone(), ..moment });
-        if lane.row.last {
-            break;
-        }
+        moments.push(moment);
+        steps = envs.step(&actions)?;
     }
     Ok(moments)
 }

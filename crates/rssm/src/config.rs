@@ -15,13 +15,13 @@ pub struct RssmConfig {
     pub blocks: usize,
     /// How many of them start out replacing their state at each step, and so show what just happened.
     pub fresh_blocks: usize,
-    /// The factor on the one-hot action, to balance it against the GRU's hundreds of other inputs.
+    /// The input gain of the action, to balance it against the GRU's hundreds of other inputs.
     pub action_scale: f32,
     /// Number of categorical latents.
     pub latents: usize,
     /// Classes of each latent.
     pub classes: usize,
-    /// The prior draws the latents in up to this many stages, each knowing the earlier ones.
+    /// The prior is autoregressive over up to this many groups of latents.
     pub prior_stages: usize,
     /// Share of the uniform distribution mixed into each latent.
     pub unimix: f32,
@@ -97,7 +97,25 @@ impl RssmConfig {
         self.latents * self.classes
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// These sizes with DreamerV3's plain encoder, decoder, prior and loss weights, for observations that are no grid.
+    pub fn plain(self) -> Self {
+        Self {
+            fresh_blocks: 0,
+            action_scale: 1.0,
+            prior_stages: 1,
+            unimix: 0.01,
+            egocentric: false,
+            copy: false,
+            bins: 255,
+            bin_range: 20.0,
+            free_nats: 1.0,
+            head_weight: 1.0,
+            ..self
+        }
+    }
+
+    /// Checks the ranges, with an error that begins with the key at fault.
+    pub fn check(&self) -> Result<()> {
         let sizes = [
             ("deter", self.deter, 1 << 20),
             ("blocks", self.blocks, 1024),
@@ -112,7 +130,7 @@ impl RssmConfig {
             ("reached_span", self.reached_span, 1024),
         ];
         for (name, size, most) in sizes {
-            Error::require((1..=most).contains(&size), || format!("{name} ({size}) must be 1 to {most}"))?;
+            Error::within(name, size, 1, most)?;
         }
         let weights = [
             ("action_scale", self.action_scale),
@@ -123,8 +141,10 @@ impl RssmConfig {
             ("head_weight", self.head_weight),
         ];
         for (name, weight) in weights {
-            Error::require((0.0..=1e6).contains(&weight), || format!("{name} ({weight}) must be 0 to 1e6"))?;
+            Error::within(name, weight, 0.0, 1e6)?;
         }
+        fused_nn::TwoHot::check(self.bins, self.bin_range)?;
+        Error::require((0.0..1.0).contains(&self.unimix), || format!("unimix ({}) must be in [0, 1)", self.unimix))?;
         Error::require(self.deter.is_multiple_of(self.blocks), || {
             format!("deter ({}) must be a multiple of blocks ({})", self.deter, self.blocks)
         })

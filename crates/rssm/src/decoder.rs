@@ -7,7 +7,7 @@ use fused_nn::{Categorical, Codes, ConvDecoder, Copies, Inputs, Linear, Mlp, Par
 
 use crate::{
     Error, Field, Result, RssmConfig, Space,
-    space::{MOVES, by_distance, distances, neighbour},
+    grid::{MOVES, by_distance, distances, neighbour},
 };
 
 /// The changes that a count can copy with.
@@ -42,7 +42,8 @@ fn copy_sources(field: &Field) -> (Vec<Option<(usize, i32)>>, usize, bool) {
 
 impl CodeHead {
     fn new(params: &Params, config: &RssmConfig, field: &Field, first: usize) -> Result<Self> {
-        let (slots, classes) = (field.values(), field.classes().unwrap_or(1));
+        let slots = field.values();
+        let classes = field.classes().unwrap_or(1);
         let weights = match *field {
             Field::Grid { width, height, .. } if config.egocentric => {
                 distances(width, height).map(|steps| by_distance(&[4.0, 1.5, 0.5, 0.25, 0.15, 0.1], steps)).collect()

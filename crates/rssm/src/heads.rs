@@ -11,14 +11,21 @@ use crate::{Error, Result, RssmConfig};
 pub struct Language {
     /// `[captions, width]`: the unit embeddings of the known captions, which are also the known goals.
     pub captions: Tensor,
-    /// Columns of extra input to the reward, continue and goal heads, such as a memory of the episode's deeds.
+    /// Columns of extra input to the reward, continue and goal heads, such as a memory of the episode.
     pub context: usize,
+    pub(crate) recall: usize,
 }
 
 impl Language {
     /// Language with these `captions` and no context.
     pub fn new(captions: Tensor) -> Self {
-        Self { captions, context: 0 }
+        Self { captions, context: 0, recall: 0 }
+    }
+
+    /// Makes a [`Belief`](crate::Belief) recall which of the first `events` captions, up to 64, v_inv has named in the
+    /// episode. The heads' context is then [`WorldModel::context`](crate::WorldModel::context).
+    pub fn with_recall(self, events: usize) -> Self {
+        Self { context: events + usize::from(events > 0), recall: events, ..self }
     }
 }
 
@@ -46,8 +53,9 @@ impl LanguageHeads {
     fn new(params: &Params, config: &RssmConfig, language: &Language) -> Result<Self> {
         let (count, width) = language.captions.dims2()?;
         let outputs = if config.regress_language { width } else { count };
-        let (scope, inputs) = (params.scope("reached"), 2 * config.deter + config.stoch());
-        // A pair of states is a wide input, and naming one deed takes little.
+        let scope = params.scope("reached");
+        let inputs = 2 * config.deter + config.stoch();
+        // Half the usual width is enough to name one event, and a pair of states is a costly input.
         let reached = Mlp::new(&scope, inputs, config.hidden.div_ceil(2), config.head_layers)?;
         Ok(Self {
             captions: language.captions.clone(),
@@ -101,11 +109,11 @@ fn unit(x: &Tensor) -> Result<Tensor> {
 pub(crate) struct Heads {
     trunk: Mlp,
     reward: Linear,
-    bins: TwoHot,
+    pub bins: TwoHot,
     /// Two logits: the episode goes on, or ends.
     terminal: Linear,
-    coin: Categorical,
-    flag: Codes,
+    continue_distribution: Categorical,
+    continue_codes: Codes,
     pub language: Option<LanguageHeads>,
 }
 
@@ -117,8 +125,8 @@ impl Heads {
             reward: Linear::scaled(&params.scope("reward"), config.hidden, config.bins, 0.0)?,
             bins: TwoHot::new(config.bins, config.bin_range, params.backend())?,
             terminal: Linear::scaled(&params.scope("terminal"), config.hidden, 2, 0.1)?,
-            coin: Categorical::new(2, 0.0, params.backend())?,
-            flag: Codes::new(vec![1.0], 2, None, params.backend())?,
+            continue_distribution: Categorical::new(2, 0.0, params.backend())?,
+            continue_codes: Codes::new(vec![1.0], 2, None, params.backend())?,
             language: language.map(|language| LanguageHeads::new(params, config, language)).transpose()?,
         })
     }
@@ -132,7 +140,7 @@ impl Heads {
     }
 
     pub fn outcomes(&self, hidden: &Tensor, pass: &Pass) -> Result<Outcomes> {
-        let ends = to_vec::<f32>(&self.coin.probs(&self.terminal.forward(hidden, pass)?, pass)?)?;
+        let ends = to_vec::<f32>(&self.continue_distribution.probs(&self.terminal.forward(hidden, pass)?, pass)?)?;
         let rewards = self.bins.means(&self.reward.forward(hidden, pass)?)?;
         Ok(Outcomes { rewards, continues: ends.into_iter().step_by(2).collect() })
     }
@@ -143,6 +151,6 @@ impl Heads {
 
     pub fn continue_loss(&self, hidden: &Tensor, terminal: &[bool], pass: &Pass) -> Result<Tensor> {
         let flags = pass.backend().matrix(terminal.iter().map(|&flag| u8::from(flag)).collect(), terminal.len())?;
-        self.flag.loss(&self.terminal.forward(hidden, pass)?, None, &flags, pass)
+        self.continue_codes.loss(&self.terminal.forward(hidden, pass)?, None, &flags, pass)
     }
 }

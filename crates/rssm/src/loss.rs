@@ -34,7 +34,8 @@ pub struct Sequences {
 impl Sequences {
     /// Sequences without language, in which no episode begins or ends.
     pub fn new(start: State, actions: Tensor, observations: Inputs, rewards: Vec<f32>) -> Self {
-        let (first, terminal) = (vec![false; rewards.len()], vec![false; rewards.len()]);
+        let first = vec![false; rewards.len()];
+        let terminal = first.clone();
         Self { start, actions, observations, rewards, first, terminal, goals: None, captions: None, context: None }
     }
 }
@@ -63,12 +64,14 @@ impl WorldModel {
         let embeddings = self.encoder.forward(&data.observations, pass)?;
         let keep = self.keep(&data.first)?;
         let mut seen = self.seen(&data.start.observation, pass)?;
-        let (mut deters, mut stochs) = (vec![data.start.deter.clone()], vec![data.start.stoch.clone()]);
+        let mut deters = vec![data.start.deter.clone()];
+        let mut stochs = vec![data.start.stoch.clone()];
         let mut probs = Vec::new();
         for (t, first) in data.first.chunks(batch).enumerate() {
             let at_t = |x: &Tensor| pass.rows(x, t * batch..(t + 1) * batch);
             let keep = keep.as_ref().filter(|_| first.contains(&true)).map(at_t).transpose()?;
-            let (action, embedding) = (at_t(&data.actions)?, at_t(&embeddings)?);
+            let action = at_t(&data.actions)?;
+            let embedding = at_t(&embeddings)?;
             deters.push(self.advance((&deters[t], &stochs[t]), &action, seen.as_ref(), keep.as_ref(), pass)?);
             probs.push(self.posterior(&deters[t + 1], &embedding, seen.as_ref(), keep.as_ref(), pass)?);
             stochs.push(self.latents.sample(&probs[t], noise, pass)?);
@@ -79,7 +82,9 @@ impl WorldModel {
 
     /// The loss on `data`, using `latents` draws of `noise` for each row.
     pub fn loss(&self, data: &Sequences, noise: &Noise, pass: &Pass) -> Result<Loss> {
-        let (config, batch, rows) = (&self.config, data.start.deter.dim(0)?, data.rewards.len());
+        let config = &self.config;
+        let batch = data.start.deter.dim(0)?;
+        let rows = data.rewards.len();
         Error::require(batch > 0 && rows > 0 && rows.is_multiple_of(batch), || {
             format!("{rows} rewards are not a whole number of steps of {batch} sequences")
         })?;

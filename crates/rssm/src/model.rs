@@ -3,10 +3,13 @@
 use candle_core::{DType, Tensor};
 use fused_nn::{Backend, BlockGru, Categorical, Dense, Inputs, Mlp, Noise, Params, Pass, Stem};
 
-use crate::{Error, Language, Outcomes, Result, RssmConfig, Space, decoder::Decoder, heads::Heads, prior::Prior};
+use crate::{
+    Action, Error, Language, Outcomes, Result, RssmConfig, Space, decoder::Decoder, heads::Heads, prior::Prior,
+};
 
-/// A count that moves by one barely changes an observation's embedding, so the posterior reads the change enlarged.
-const CHANGE_SCALE: f64 = 3.0;
+/// A count that moves by one barely changes an observation's embedding, so the posterior reads the change with
+/// this input gain. Stored weights depend on it.
+const CHANGE_GAIN: f64 = 3.0;
 
 /// A batch of model states, one to a row.
 #[derive(Clone, Debug)]
@@ -43,7 +46,7 @@ impl State {
 
 /// A recurrent state-space model with categorical latents.
 ///
-/// Actions are one-hot rows. Each latent that is sampled uses one draw of the [`Noise`] given.
+/// Actions are one-hot rows, or continuous in `[-1, 1]`. Each latent that is sampled uses one draw of the [`Noise`] given.
 pub struct WorldModel {
     pub(crate) config: RssmConfig,
     pub(crate) encoder: Stem,
@@ -54,11 +57,15 @@ pub struct WorldModel {
     cell: BlockGru,
     pub(crate) prior: Prior,
     posterior: Mlp,
-    backend: Backend,
+    pub(crate) backend: Backend,
+    pub(crate) space: Space,
+    pub(crate) actions: usize,
+    /// How many events a belief recalls.
+    pub(crate) recall: usize,
 }
 
 impl WorldModel {
-    /// A model of observations in `space` under `actions` discrete actions.
+    /// A model of observations in `space` under `actions` discrete actions, or continuous ones of that many dimensions.
     pub fn new(
         params: &Params,
         config: &RssmConfig,
@@ -67,9 +74,13 @@ impl WorldModel {
         language: Option<&Language>,
     ) -> Result<Self> {
         config.check()?;
-        let (deter, hidden, stoch) = (config.deter, config.hidden, config.stoch());
+        let RssmConfig { deter, hidden, .. } = *config;
+        let stoch = config.stoch();
+        let recall = language.map_or(0, |language| language.recall);
+        Error::within("the recalled events", recall, 0, 64)?;
         let encoding = space.encoding(config.egocentric, config.conv_depth)?;
-        let (seen, posterior) = (if config.copy { hidden } else { 0 }, &params.scope("posterior"));
+        let seen = if config.copy { hidden } else { 0 };
+        let posterior = &params.scope("posterior");
         Ok(Self {
             config: config.clone(),
             encoder: Stem::new(&params.scope("encoder"), &encoding, hidden)?,
@@ -82,12 +93,36 @@ impl WorldModel {
             prior: Prior::new(&params.scope("prior"), config)?,
             posterior: Mlp::new(posterior, deter + hidden + seen, hidden, 1)?.with_output(posterior, stoch, 1.0)?,
             backend: params.backend().clone(),
+            space: space.clone(),
+            actions,
+            recall,
         })
     }
 
     /// The settings that the model was built with.
     pub fn config(&self) -> &RssmConfig {
         &self.config
+    }
+
+    /// `actions` as the model reads them, a row each.
+    pub fn action_inputs<'a>(&self, actions: impl ExactSizeIterator<Item = &'a Action>) -> Result<Tensor> {
+        let rows = actions.len();
+        let mut values = vec![0f32; rows * self.actions];
+        for (row, action) in values.chunks_exact_mut(self.actions.max(1)).zip(actions) {
+            match action {
+                Action::Discrete(index) if *index < row.len() => row[*index] = 1.0,
+                Action::Continuous(numbers) if numbers.len() == row.len() => row.copy_from_slice(numbers),
+                _ => {
+                    return Err(Error::Setting(format!("{action:?} does not fit a model of {} actions", self.actions)));
+                }
+            }
+        }
+        self.backend.matrix(values, rows)
+    }
+
+    /// The draws of noise that [`imagine`](Self::imagine) takes for each row and step.
+    pub fn draws(&self) -> usize {
+        self.config.latents
     }
 
     /// The zero state, to precede `observation` as the first of its episodes.
@@ -123,7 +158,7 @@ impl WorldModel {
         let change = |seen: &Tensor| {
             let ones = Tensor::ones((deter.dim(0)?, 1), DType::F32, deter.device())?;
             let difference = pass.add(embedding, &pass.scale_rows(seen, &ones.neg()?)?)?;
-            pass.scale_rows(&difference, &(keep.unwrap_or(&ones) * CHANGE_SCALE)?)
+            pass.scale_rows(&difference, &(keep.unwrap_or(&ones) * CHANGE_GAIN)?)
         };
         let change = seen.map(change).transpose()?;
         let inputs = pass.concat(&[deter, embedding].into_iter().chain(&change).collect::<Vec<_>>())?;
@@ -151,7 +186,8 @@ impl WorldModel {
         noise: &Noise,
     ) -> Result<State> {
         let pass = &Pass::inference(&self.backend);
-        let (seen, keep) = (self.seen(&state.observation, pass)?, self.keep(first)?);
+        let seen = self.seen(&state.observation, pass)?;
+        let keep = self.keep(first)?;
         let deter = self.advance((&state.deter, &state.stoch), action, seen.as_ref(), keep.as_ref(), pass)?;
         let probs =
             self.posterior(&deter, &self.encoder.forward(observation, pass)?, seen.as_ref(), keep.as_ref(), pass)?;

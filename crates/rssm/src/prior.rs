@@ -1,8 +1,8 @@
 //! The latents that the model expects before it has seen the observation.
 //!
 //! A posterior marks a rare event, such as a blow from a creature, in several latents at once. If each were drawn on
-//! its own they would almost never agree, and the event would vanish from imagination. So they are drawn in stages,
-//! and each stage is told what the earlier ones drew.
+//! its own they would almost never agree, and the event would vanish from imagination. So the prior is
+//! autoregressive: the latents are drawn in stages, each conditioned on the earlier draws.
 
 use candle_core::Tensor;
 use fused_nn::{Categorical, Linear, Noise, NormSilu, Params, Pass};
@@ -11,7 +11,7 @@ use crate::{Result, RssmConfig};
 
 struct Stage {
     /// Adds the draw of the stage before to the hidden layer.
-    told: Option<Linear>,
+    conditioning: Option<Linear>,
     output: Linear,
 }
 
@@ -21,8 +21,8 @@ pub(crate) struct Prior {
     stages: Vec<Stage>,
 }
 
-/// The factor on a draw as an input: a few ones must weigh as much as the whole state.
-const LOUDNESS: f64 = 4.0;
+/// The input gain of a one-hot draw, so that it weighs as much as the whole state. Stored weights depend on it.
+const DRAW_GAIN: f64 = 4.0;
 
 impl Prior {
     pub fn new(params: &Params, config: &RssmConfig) -> Result<Self> {
@@ -31,9 +31,13 @@ impl Prior {
             |index: usize| config.classes * (config.latents / count + usize::from(index < config.latents % count));
         let stage = |index: usize| {
             let params = params.scope(index);
-            let told =
+            // "told" is the layer's name in stored weights.
+            let conditioning =
                 (index > 0).then(|| Linear::scaled(&params.scope("told"), width(index - 1), config.hidden, 0.05));
-            Ok(Stage { told: told.transpose()?, output: Linear::new(&params, config.hidden, width(index))? })
+            Ok(Stage {
+                conditioning: conditioning.transpose()?,
+                output: Linear::new(&params, config.hidden, width(index))?,
+            })
         };
         Ok(Self {
             hidden: Linear::new(params, config.deter, config.hidden)?,
@@ -44,10 +48,11 @@ impl Prior {
 
     /// Runs the stages. `draw` is given each one's logits, and returns its latents.
     fn scan(&self, deter: &Tensor, pass: &Pass, mut draw: impl FnMut(Tensor) -> Result<Tensor>) -> Result<Vec<Tensor>> {
-        let (mut hidden, mut drawn) = (self.hidden.forward(deter, pass)?, Vec::<Tensor>::new());
+        let mut hidden = self.hidden.forward(deter, pass)?;
+        let mut drawn: Vec<Tensor> = Vec::new();
         for stage in &self.stages {
-            if let Some((told, last)) = stage.told.as_ref().zip(drawn.last()) {
-                hidden = pass.add(&hidden, &told.forward(&(last * LOUDNESS)?, pass)?)?;
+            if let Some((conditioning, last)) = stage.conditioning.as_ref().zip(drawn.last()) {
+                hidden = pass.add(&hidden, &conditioning.forward(&(last * DRAW_GAIN)?, pass)?)?;
             }
             drawn.push(draw(stage.output.forward(&self.norm.forward(&hidden, pass)?, pass)?)?);
         }
@@ -61,7 +66,9 @@ impl Prior {
 
     /// The logits of every latent, given that the earlier stages drew as in `stoch`.
     pub fn logits(&self, deter: &Tensor, stoch: &Tensor, pass: &Pass) -> Result<Tensor> {
-        let (stoch, mut all, mut end) = (stoch.detach(), Vec::new(), 0);
+        let stoch = stoch.detach();
+        let mut all = Vec::new();
+        let mut end = 0;
         self.scan(deter, pass, |logits| {
             let width = logits.dim(1)?;
             all.push(logits);

@@ -1,17 +1,15 @@
-//! What an observation holds, and how it is turned into features.
+//! What an observation holds.
 
-use fused_nn::{Features, ImageShape, InputShape, Term};
+use fused_nn::{Features, ImageShape, InputShape};
 use serde::{Deserialize, Serialize};
 
+use crate::features::Terms;
 use crate::{Error, Result};
 
 /// The most values in one field.
 const MOST_VALUES: usize = 1 << 22;
 /// The most class ids in one field.
 const MOST_SLOTS: usize = 1 << 14;
-
-/// The moves of a grid's view, in the order of a heading's first four classes: left, right, up, down.
-pub(crate) const MOVES: [(isize, isize); 4] = [(-1, 0), (1, 0), (0, -1), (0, 1)];
 
 /// One part of an observation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,22 +91,6 @@ pub struct Space {
     fields: Vec<(String, Field)>,
 }
 
-/// The steps from the centre of a grid to each of its cells.
-pub(crate) fn distances(width: usize, height: usize) -> impl Iterator<Item = usize> {
-    (0..width * height).map(move |cell| (cell % width).abs_diff(width / 2) + (cell / width).abs_diff(height / 2))
-}
-
-/// The entry of `table` for a cell `distance` steps away, where the first entry is for adjacent cells.
-pub(crate) fn by_distance(table: &[f32], distance: usize) -> f32 {
-    table[distance.clamp(1, table.len()) - 1]
-}
-
-/// The cell at `offset` from `cell`, if it is in the grid.
-pub(crate) fn neighbour(width: usize, height: usize, cell: usize, offset: (isize, isize)) -> Option<usize> {
-    let (x, y) = ((cell % width).checked_add_signed(offset.0)?, (cell / width).checked_add_signed(offset.1)?);
-    (x < width && y < height).then_some(y * width + x)
-}
-
 impl Space {
     /// A space with no fields yet.
     pub fn new() -> Self {
@@ -185,6 +167,11 @@ impl Space {
         found.map(|(.., slot)| slot)
     }
 
+    /// The column of `codes` that holds the heading of `field`, if it is a grid with one.
+    pub(crate) fn heading_of(&self, field: &Field) -> Option<usize> {
+        if let Field::Grid { heading: Some(heading), .. } = field { self.slot_of(heading) } else { None }
+    }
+
     /// The encoder's view of this space, for a [`Stem`](fused_nn::Stem) of the world model or of a policy.
     ///
     /// Without `egocentric`, ids are plain one-hot vectors.
@@ -192,64 +179,12 @@ impl Space {
         self.check()?;
         let mut terms = Terms::default();
         for (_, field, first) in self.coded() {
-            let slots = first..first + field.values();
-            match *field {
-                Field::Grid { width, height, classes, ref heading } if egocentric => {
-                    let heading = heading.as_ref().and_then(|heading| self.slot_of(heading));
-                    terms.egocentric(first, width, height, classes, heading);
-                }
-                Field::Counts { levels, .. } if egocentric && levels > 1 => {
-                    slots.for_each(|slot| terms.thresholds(slot, levels));
-                }
-                _ => slots.for_each(|slot| terms.one_hot(slot, field.classes().unwrap_or(1), 1.0)),
-            }
+            terms.field(field, first, egocentric, self.heading_of(field));
         }
         let mut shape = InputShape::default();
         shape.features = Features::new(self.codes(), terms.terms)?;
         shape.dense = self.dense();
         shape.image = self.image().map(|image| (image, conv_depth));
         Ok(shape)
-    }
-}
-
-#[derive(Default)]
-struct Terms {
-    terms: Vec<Term>,
-    width: usize,
-}
-
-impl Terms {
-    fn allot(&mut self, count: usize) -> impl Iterator<Item = Option<usize>> + Clone + use<> {
-        self.width += count;
-        (self.width - count..self.width).map(Some)
-    }
-
-    fn one_hot(&mut self, slot: usize, classes: usize, value: f32) {
-        let features = self.allot(classes);
-        self.terms.push(Term::new(slot, value, features));
-    }
-
-    /// A feature for "at least 1", "at least 2" and so on. The low ones matter most, so they are louder.
-    fn thresholds(&mut self, slot: usize, levels: usize) {
-        for (least, feature) in (1..).zip(self.allot(levels - 1)) {
-            let value = by_distance(&[1.0, 0.7, 0.5, 0.5, 0.3], least);
-            self.terms.push(Term::new(slot, value, (0..levels).map(|count| feature.filter(|_| count >= least))));
-        }
-    }
-
-    fn egocentric(&mut self, first: usize, width: usize, height: usize, classes: usize, heading: Option<usize>) {
-        for (cell, distance) in distances(width, height).enumerate() {
-            self.one_hot(first + cell, classes, by_distance(&[1.5, 0.7, 0.4, 0.3, 0.2, 0.15], distance));
-        }
-        let around = |offset| neighbour(width, height, height / 2 * width + width / 2, offset);
-        let adjacent = self.allot(classes);
-        for cell in (0..9).filter(|at| *at != 4).filter_map(|at| around((at % 3 - 1, at / 3 - 1))) {
-            self.terms.push(Term::new(first + cell, 0.7, adjacent.clone()));
-        }
-        let Some(heading) = heading else { return };
-        let faced = self.allot(classes);
-        for (id, offset) in (0..).zip(MOVES) {
-            self.terms.extend(around(offset).map(|cell| Term::new(first + cell, 2.0, faced.clone()).when(heading, id)));
-        }
     }
 }

@@ -1,4 +1,5 @@
 //! Tests of `hier-policy` through its public interface.
 
+mod actions;
 mod equations;
 mod learning;

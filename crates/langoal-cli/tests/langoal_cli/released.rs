@@ -39,7 +39,7 @@ fn probabilities_on_fixed_frames(agent: &Agent) -> langoal::Result<Vec<Vec<f32>>
         actor.follow(goal, None)?;
         for action in [1, 1, 5, 3, 5, 5, 2, 4, 5, 10] {
             actor.act(&env.observe()?)?;
-            rows.push(actor.probabilities().to_vec());
+            rows.push(actor.probabilities()?);
             env.step(action)?;
         }
     }

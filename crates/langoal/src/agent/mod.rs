@@ -1,61 +1,106 @@
-//! An agent's networks, with all that is needed to act.
+//! An agent: its networks, and the tables that it has learned beside them.
 
 mod actor;
-mod mind;
-mod senses;
+mod architecture;
+mod grounding;
+mod networks;
 mod stored;
+mod view;
 
-use candle_core::Tensor;
-use fused_nn::{Backend, Inputs, Params, Pass};
-use hier_policy::{Policy, PolicyShape, View};
-use rssm::{Language, State, WorldModel};
+use std::sync::Arc;
 
-use crate::{Config, Error, Result, Spec};
+use fused_nn::{Backend, Inputs, Params};
+use lang_guide::{TextEncoder, Vocabulary};
+use plan_verify::Verifier;
+use rssm::grid::{Codebook, Navigator, ViewOptions};
+use rssm::{Frame, Observation, Replay, ReplayShape, Space};
+
+use crate::{AgentKind, Config, Error, Result, Spec, Task};
 pub use actor::Actor;
-pub(crate) use mind::{Mind, Orders};
-pub(crate) use senses::Senses;
-pub(crate) use stored::{DESCRIPTION, WEIGHTS};
+pub(crate) use architecture::{Architecture, ManagerKind, PolicyInput};
+pub(crate) use grounding::Grounding;
+pub(crate) use networks::Networks;
+pub(crate) use stored::{DESCRIPTION, Description, WEIGHTS};
+pub(crate) use view::Percept;
 
-/// One input among hundreds must be large to be noticed.
-const NEW_DEED_SCALE: f64 = 4.0;
-
-/// A trained or training agent: a policy, and the world model that it reads if it has one.
+/// A trained or training agent. Clones share the weights.
+#[derive(Clone)]
 pub struct Agent {
     pub(crate) config: Config,
     pub(crate) spec: Spec,
-    pub(crate) senses: Senses,
-    pub(crate) params: Params,
-    pub(crate) model: Option<WorldModel>,
-    /// The `random` agent has none.
-    pub(crate) policy: Option<Policy>,
+    pub(crate) architecture: Architecture,
+    /// For an image that is made of tiles.
+    pub(crate) codebook: Option<Codebook>,
+    /// For a guided agent.
+    pub(crate) vocabulary: Option<Vocabulary>,
+    /// For a grid world, if any of its inputs is on.
+    pub(crate) grounding: Option<Grounding>,
+    /// For a task with a domain.
+    pub(crate) verifier: Option<Arc<Verifier>>,
+    pub(crate) networks: Arc<Networks>,
 }
 
 impl Agent {
-    /// An untrained agent with its parameters in `params`.
-    pub(crate) fn new(config: &Config, spec: Spec, senses: Senses, params: Params) -> Result<Self> {
-        let (space, words) = (senses.space(&spec), senses.words.as_ref());
-        let recall = if config.recalls() { spec.deeds.len() } else { 0 };
-        let mut model = None;
-        if config.agent.has_world_model() {
-            let language = words.map(|words| params.backend().matrix(words.caption_table(), words.captions()));
-            let mut language = language.transpose()?.map(Language::new);
-            language.iter_mut().for_each(|language| language.context = recall + usize::from(recall > 0));
-            let built = WorldModel::new(&params.scope("model"), &config.model, &space, spec.actions, language.as_ref());
-            model = Some(built.map_err(Error::in_table("model"))?);
+    /// An untrained agent for `task`. A config that is too large for the machine is refused before it allocates.
+    pub fn new(task: &Task, config: &Config) -> Result<Self> {
+        config.validate()?;
+        Self::with_encoder(task, config, task.encoder(config)?.as_deref())
+    }
+
+    pub(crate) fn with_encoder(task: &Task, config: &Config, encoder: Option<&dyn TextEncoder>) -> Result<Self> {
+        let backend = config.backend()?;
+        let counted = Self::counted(task, config, encoder)?;
+        crate::training::refuse_if_too_large(&counted)?;
+        counted.with_params(Params::new(config.seed, backend))
+    }
+
+    /// An untrained agent whose parameters are only counted.
+    pub(crate) fn counted(task: &Task, config: &Config, encoder: Option<&dyn TextEncoder>) -> Result<Self> {
+        let spec = task.spec()?;
+        let codebook = blank_codebook(config, &spec)?;
+        let vocabulary = |encoder| Vocabulary::new(&crate::goals::captions(&spec), encoder, config.language.compress);
+        let space = codebook.as_ref().map_or_else(|| spec.space.clone(), Codebook::space);
+        let mut agent = Self {
+            config: config.clone(),
+            architecture: Architecture::new(config, &spec, &space),
+            codebook,
+            vocabulary: encoder.map(vocabulary).transpose()?,
+            grounding: None,
+            verifier: task.verifier.clone(),
+            networks: Arc::new(Networks::empty()),
+            spec,
+        };
+        Error::require(agent.verifier.is_some() || agent.architecture.manager != ManagerKind::Skills, || {
+            format!("the {} agent chooses among a domain's goals: give the task one with `with_domain`", config.agent)
+        })?;
+        agent.grounding = agent.blank_grounding();
+        agent.with_params(Params::counting())
+    }
+
+    /// This agent with new networks in `params`.
+    fn with_params(self, params: Params) -> Result<Self> {
+        Ok(Self { networks: Arc::new(Networks::new(&self, params)?), ..self })
+    }
+
+    /// The grounding that the config asks for and the environment allows, before anything is learned.
+    fn blank_grounding(&self) -> Option<Grounding> {
+        let Config { grounding, agent, .. } = &self.config;
+        let guided = agent.is_guided();
+        let mut options = ViewOptions::default();
+        options.turn = grounding.turn;
+        options.pointer = grounding.pointer && guided && self.verifier.is_some();
+        options.paths = grounding.memory;
+        let is_wanted = options.turn || options.pointer || options.paths || (grounding.action_prior > 0.0 && guided);
+        let reads_ids = self.architecture.policy_input != PolicyInput::Latents;
+        if !is_wanted || !reads_ids || *agent == AgentKind::Random || self.spec.is_continuous() {
+            return None;
         }
-        let mut shape = PolicyShape::new(spec.actions);
-        // Only a copying model decodes as it imagines. The policy of any other reads the latents instead.
-        if model.is_none() || config.model.copy {
-            shape.observation = space.encoding(config.model.egocentric, config.model.conv_depth)?;
-        } else {
-            shape.observation.dense = config.model.stoch();
-        }
-        shape.observation.dense += recall;
-        shape.state = if model.is_some() { config.model.deter } else { 0 };
-        shape.no_goal = words.map(|words| words.summary(&[])).unwrap_or_default();
-        let policy = || Policy::new(&params.scope("policy"), &config.policy, &shape).map_err(Error::in_table("policy"));
-        let policy = (config.agent != crate::AgentKind::Random).then(policy).transpose()?;
-        Ok(Self { config: config.clone(), spec, senses, params, model, policy })
+        let verifier = self.verifier.as_deref();
+        let illegible = self.codebook.as_ref().map(|_| Codebook::UNKNOWN);
+        let navigator =
+            Navigator::new(&self.space(), &self.spec.action_names, &grounding::objects(verifier), illegible)?;
+        // Without a heading or named moves, nothing tells which way the view has scrolled.
+        navigator.can_follow().then(|| Grounding::new(navigator, options, &self.spec, verifier))
     }
 
     /// The settings that it was trained with.
@@ -70,46 +115,98 @@ impl Agent {
 
     /// The number of its parameters.
     pub fn parameters(&self) -> usize {
-        self.params.count()
+        self.networks.params.count()
+    }
+
+    /// The captions and the goals that a guided agent has met.
+    pub fn vocabulary(&self) -> Option<&Vocabulary> {
+        self.vocabulary.as_ref()
+    }
+
+    /// An empty replay of the configured sizes, or `None` for an agent without a world model.
+    pub fn replay(&self) -> Result<Option<Replay>> {
+        let Config { train, replay, .. } = &self.config;
+        let shape = ReplayShape::new(train.envs, train.rollout, train.batch, train.length);
+        Ok(self.networks.model.as_ref().map(|model| Replay::new(replay, shape, model)).transpose()?)
+    }
+
+    /// What the config came to in this environment, as labelled lines.
+    pub(crate) fn summary(&self) -> Vec<(&'static str, String)> {
+        let Self { config, architecture, .. } = self;
+        let list = |parts: &[(bool, &str)]| {
+            let present: Vec<&str> = parts.iter().filter(|(present, _)| *present).map(|(_, name)| *name).collect();
+            if present.is_empty() { "none".into() } else { present.join(", ") }
+        };
+        let options = self.grounding.as_ref().map(|grounding| grounding.options).unwrap_or_default();
+        let can_turn = self.grounding.as_ref().is_some_and(|grounding| grounding.navigator.can_turn());
+        let has_policy = self.networks.policy.is_some();
+        let space = self.space();
+        let encoder = [
+            (self.codebook.is_some(), "tile codes"),
+            (space.codes() > 0 && config.model.egocentric, "egocentric features of ids"),
+            (space.codes() > 0 && !config.model.egocentric, "one-hot ids"),
+            (space.dense() > 0, "symlog of vectors"),
+            (space.image().is_some(), "convolutions"),
+        ];
+        let grounding = [
+            (options.pointer, "pointer"),
+            (options.turn && can_turn, "turned view"),
+            (options.paths, "episode map"),
+            (self.action_prior() > 0.0, "action prior"),
+            (self.shapes_rewards(), "shaping"),
+        ];
+        let recall = if architecture.recall { ", with the recall of deeds" } else { "" };
+        let sources = [
+            (config.train.worker_real, "real steps"),
+            (config.imagines() && config.train.worker_imagined, "imagination"),
+        ];
+        if !has_policy {
+            return Vec::new();
+        }
+        vec![
+            ("encoder", list(&encoder)),
+            ("policy", format!("reads {}{recall}; learns from {}", architecture.policy_input, list(&sources))),
+            ("manager", architecture.manager.to_string()),
+            ("grounding", list(&grounding)),
+        ]
     }
 
     pub(crate) fn backend(&self) -> &Backend {
-        self.params.backend()
+        self.networks.params.backend()
     }
 
-    /// What the policy reads.
-    pub(crate) fn view(
-        &self,
-        seen: &Inputs,
-        state: Option<&State>,
-        recall: Option<&Tensor>,
-        goal: Option<Tensor>,
-    ) -> Result<View> {
-        let latents =
-            state.filter(|_| !self.config.model.copy).map(|state| Inputs::new(None, Some(state.stoch.clone()), None));
-        let mut view = View::default();
-        view.observation =
-            latents.as_ref().unwrap_or(seen).with(recall.as_slice(), &Pass::inference(self.backend()))?;
-        (view.state, view.guide) = (state.map(|state| state.deter.clone()), goal);
-        Ok(view)
+    /// The observations as the networks get them.
+    pub(crate) fn space(&self) -> Space {
+        self.codebook.as_ref().map_or_else(|| self.spec.space.clone(), Codebook::space)
     }
 
-    /// `recall` with the deeds added that v_inv's `reached` finds more likely than not.
-    pub(crate) fn remember(&self, recall: &Tensor, reached: &Tensor) -> Result<Tensor> {
-        // A comparison with a number would move that number to the device on every step of a scan.
-        let named = reached.narrow(1, 0, self.spec.deeds.len())?.affine(1.0, -0.5)?.sign()?.relu()?;
-        Ok(named.maximum(recall)?)
+    /// The fixed part of the worker's action prior; zero for none.
+    pub(crate) fn action_prior(&self) -> f32 {
+        if self.grounding.is_some() && self.vocabulary.is_some() { self.config.grounding.action_prior } else { 0.0 }
     }
 
-    /// What the model's heads read of a step that took the memory of deeds from `before` to `after`: the first, and
-    /// how many deeds are new. That count spares the reward head from learning each deed's first time apart.
-    pub(crate) fn context(&self, before: &Tensor, after: &Tensor) -> Result<Tensor> {
-        let new = ((after - before)?.sum_keepdim(1)? * NEW_DEED_SCALE)?;
-        Ok(Pass::inference(self.backend()).concat(&[before, &new])?)
+    /// Whether rewards are shaped by the domain.
+    pub(crate) fn shapes_rewards(&self) -> bool {
+        let grounding = &self.config.grounding;
+        self.verifier.is_some() && self.vocabulary.is_some() && grounding.item_reward + grounding.vital_reward > 0.0
     }
 
-    /// Whether the agent keeps a memory of deeds.
-    pub(crate) fn recalls(&self) -> bool {
-        self.config.recalls() && !self.spec.deeds.is_empty()
+    /// Whether training reads each step's scene.
+    pub(crate) fn reads_scenes(&self) -> bool {
+        self.vocabulary.is_some() || (self.grounding.is_some() && self.verifier.is_some())
     }
+
+    /// One row that a network predicted, in the environment's own fields.
+    pub(crate) fn show(&self, inputs: &Inputs) -> Result<Observation> {
+        let mut frame = Frame::from_inputs(inputs)?;
+        if let Some(codebook) = &self.codebook {
+            frame.image = codebook.draw(&std::mem::take(&mut frame.codes));
+        }
+        Ok(frame.unpack(&self.spec.space))
+    }
+}
+
+fn blank_codebook(config: &Config, spec: &Spec) -> Result<Option<Codebook>> {
+    let tiling = spec.tiling.filter(|_| config.train.tile_codes > 0 && config.agent != AgentKind::Random);
+    Ok(tiling.map(|tiling| Codebook::new(tiling, &spec.space, config.train.tile_codes)).transpose()?)
 }

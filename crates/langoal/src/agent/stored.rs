@@ -1,24 +1,78 @@
 //! An agent on disk: `agent.json` and `weights.safetensors`.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use candle_core::Device;
-use fused_nn::{Backend, Params};
+use fused_nn::{Backend, NamedTensors, Params};
+use lang_guide::Vocabulary;
+use plan_verify::{Domain, Verifier};
+use rssm::grid::{Codebook, Terrain};
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Senses};
-use crate::{Config, Error, Result, Spec, files, run};
+use super::grounding::Meaning;
+use super::{Agent, Architecture, Networks};
+use crate::format::{VERSION, v1};
+use crate::{Config, Error, GroundingConfig, Result, Spec, Task, files, run};
 
 pub(crate) const DESCRIPTION: &str = "agent.json";
 pub(crate) const WEIGHTS: &str = "weights.safetensors";
-const VERSION: u32 = 1;
 
+/// `agent.json`: all of an agent but its weights.
 #[derive(Serialize, Deserialize)]
-struct Description {
-    version: u32,
-    config: Config,
-    spec: Spec,
-    senses: Senses,
+pub(crate) struct Description {
+    pub version: u32,
+    pub config: Config,
+    pub spec: Spec,
+    pub architecture: Architecture,
+    pub codebook: Option<Codebook>,
+    pub vocabulary: Option<Vocabulary>,
+    pub terrain: Option<Terrain>,
+    pub meanings: Vec<Meaning>,
+    /// The text of a domain file.
+    pub domain: Option<String>,
+}
+
+impl Description {
+    /// Reads the description in `folder`, of any released version.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(DESCRIPTION);
+        Self::parse(files::read_json(&path, VERSION)?).map_err(|error| Error::damaged(&path, error))
+    }
+
+    fn parse(stored: serde_json::Value) -> serde_json::Result<Self> {
+        if stored["version"] == 1 { v1::description(stored) } else { serde_json::from_value(stored) }
+    }
+
+    /// The agent, with its parameters only counted.
+    fn into_agent(self) -> Result<Agent> {
+        let Self { config, spec, architecture, codebook, vocabulary, terrain, meanings, domain, .. } = self;
+        config.validate()?;
+        spec.check()?;
+        let codebook_fits = match (&codebook, super::blank_codebook(&config, &spec)?) {
+            (Some(own), Some(blank)) => own.fits(&blank),
+            (own, blank) => own.is_none() && blank.is_none(),
+        };
+        let vocabulary_fits = vocabulary.as_ref().map(|own| own.fits(&crate::goals::captions(&spec)));
+        Error::require(codebook_fits && vocabulary_fits == config.agent.is_guided().then_some(true), || {
+            "its codebook or vocabulary does not fit its settings".into()
+        })?;
+        let domain = domain.map(|text| Domain::from_toml(&text)).transpose();
+        let verifier =
+            domain.map_err(|error| Error::Config(format!("its domain: {error}")))?.map(Verifier::new).map(Arc::new);
+        let networks = Arc::new(Networks::empty());
+        let mut agent = Agent { config, spec, architecture, codebook, vocabulary, grounding: None, verifier, networks };
+        agent.grounding = agent.blank_grounding();
+        Error::require(agent.grounding.is_some() == terrain.is_some(), || {
+            "its terrain does not fit its settings".into()
+        })?;
+        if let (Some(grounding), Some(terrain)) = (&mut agent.grounding, terrain) {
+            grounding.navigator = grounding.navigator.clone().with_terrain(terrain)?;
+            grounding.meanings = meanings;
+            Error::require(grounding.fits(&agent.spec), || "its goals do not fit its terrain".into())?;
+        }
+        agent.with_params(Params::counting())
+    }
 }
 
 impl Agent {
@@ -34,50 +88,75 @@ impl Agent {
     pub fn load(folder: impl AsRef<Path>, device: &Device) -> Result<Self> {
         let folder = folder.as_ref();
         let backend = Backend::for_device(device.clone());
-        match folder.join(DESCRIPTION).exists() {
-            true => Self::read(folder, backend),
-            false => Ok(run::newest_agent(folder, &backend)?.content.agent),
+        if folder.join(DESCRIPTION).exists() {
+            Self::read(folder, backend)
+        } else {
+            Ok(run::newest_agent(folder, &backend)?.content.agent)
         }
     }
 
-    /// The settings and the environment of the agent in `folder`.
-    pub(crate) fn described(folder: &Path) -> Result<(Config, Spec)> {
-        files::read_json(&folder.join(DESCRIPTION), VERSION).map(|Description { config, spec, .. }| (config, spec))
+    /// Loads the contents of the two files that [`save`](Self::save) wrote, such as ones built into a program.
+    pub fn from_bytes(description: &[u8], weights: &[u8], device: &Device) -> Result<Self> {
+        let description = files::parse_json(description, Path::new(DESCRIPTION), VERSION)?;
+        let description =
+            Description::parse(description).map_err(|error| Error::damaged(Path::new(DESCRIPTION), error))?;
+        let weights = files::parse_tensors(weights, Path::new(WEIGHTS))?;
+        Self::assemble(description, &weights, Path::new(""), Backend::for_device(device.clone()))
     }
 
     pub(crate) fn read(folder: &Path, backend: Backend) -> Result<Self> {
-        let path = folder.join(DESCRIPTION);
-        let Description { config, spec, senses, .. } = files::read_json(&path, VERSION)?;
-        let fits = config.validate().and_then(|()| spec.check()).and_then(|()| senses.fit(&config, &spec));
-        if !fits.map_err(|error| Error::damaged(&path, error))? {
-            return Err(Error::damaged(&path, "its codebook or vocabulary does not fit its settings"));
-        }
+        let description = Description::read(folder)?;
         let path = folder.join(WEIGHTS);
-        let weights = files::read_tensors(&path, &Device::Cpu)?;
+        let weights = files::parse_tensors(&files::read(&path, files::MOST_STORED)?, &path)?;
+        Self::assemble(description, &weights, folder, backend)
+    }
+
+    fn assemble(description: Description, weights: &NamedTensors, folder: &Path, backend: Backend) -> Result<Self> {
         // Counting first keeps a wrong size in the settings from being allocated.
-        let wanted = Self::new(&config, spec.clone(), senses.clone(), Params::counting())?.parameters();
+        let counted = description.into_agent().map_err(|error| Error::damaged(&folder.join(DESCRIPTION), error))?;
+        let path = folder.join(WEIGHTS);
+        let wanted = counted.parameters();
         let found: usize = weights.values().map(|tensor| tensor.elem_count()).sum();
         if found != wanted {
             return Err(Error::damaged(&path, format!("it holds {found} parameters, and the agent has {wanted}")));
         }
-        let agent = Self::new(&config, spec, senses, Params::new(0, backend))?;
-        agent.params.load(&weights).map_err(|error| match error {
+        let agent = counted.with_params(Params::new(0, backend))?;
+        agent.networks.params.load(weights).map_err(|error| match error {
             fused_nn::Error::Missing(_) | fused_nn::Error::Shape { .. } => Error::damaged(&path, error),
             of_the_device => of_the_device.into(),
         })?;
         Ok(agent)
     }
 
+    /// This stored agent under `config`, which may differ only in keys that a run can change, for the same `task`.
+    pub(crate) fn reconfigured(self, task: &Task, config: &Config) -> Result<Self> {
+        // config.toml may have been edited since, and weights mean nothing under other sizes.
+        self.config.allows(config)?;
+        self.spec.require_same(task.spec()?)?;
+        // An agent from before its task had a domain can use that for orders, unless its inputs would change.
+        let offered = task.verifier.clone().filter(|_| config.grounding == GroundingConfig::default());
+        Ok(Self { config: config.clone(), verifier: self.verifier.or(offered), ..self })
+    }
+
     /// The name and content of each file. An agent that has diverged is refused.
     pub(crate) fn files(&self) -> Result<[(&'static str, Vec<u8>); 2]> {
-        let weights = self.params.tensors();
+        let weights = self.networks.params.tensors();
         for (name, tensor) in &weights {
             if !tensor.sum_all()?.to_scalar::<f32>()?.is_finite() {
                 return Err(Error::Diverged(name.clone()));
             }
         }
-        let (config, spec, senses) = (self.config.without_secrets(), self.spec.clone(), self.senses.clone());
-        let description = files::json(&Description { version: VERSION, config, spec, senses })?;
-        Ok([(WEIGHTS, files::tensor_bytes(&weights)?), (DESCRIPTION, description)])
+        let description = Description {
+            version: VERSION,
+            config: self.config.without_secrets(),
+            spec: self.spec.clone(),
+            architecture: self.architecture,
+            codebook: self.codebook.clone(),
+            vocabulary: self.vocabulary.clone(),
+            terrain: self.grounding.as_ref().map(|grounding| grounding.navigator.terrain().clone()),
+            meanings: self.grounding.as_ref().map(|grounding| grounding.meanings.clone()).unwrap_or_default(),
+            domain: self.verifier.as_ref().map(|verifier| verifier.domain().to_toml()),
+        };
+        Ok([(WEIGHTS, files::tensor_bytes(&weights)?), (DESCRIPTION, files::json(&description)?)])
     }
 }

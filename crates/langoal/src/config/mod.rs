@@ -1,5 +1,7 @@
 //! Every setting of a run.
 
+mod checks;
+mod defaults;
 mod names;
 mod presets;
 mod settings;
@@ -9,7 +11,7 @@ use std::path::PathBuf;
 use candle_core::Device;
 use fused_nn::{Backend, OptimizerConfig};
 use hier_policy::{PolicyConfig, Schedule};
-use rssm::RssmConfig;
+use rssm::{ReplayConfig, RssmConfig};
 use serde::{Deserialize, Serialize};
 
 use crate::guide::GuideConfig;
@@ -21,7 +23,7 @@ const VERSION: u32 = 1;
 
 /// A run's `config.toml`. Start from [`Config::new`], or from [`Settings`] for what users type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default = "Config::released", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Config {
     /// The version of the format.
@@ -54,6 +56,8 @@ pub struct Config {
     pub model: RssmConfig,
     /// The manager and the worker.
     pub policy: PolicyConfig,
+    /// What ties goals to the world.
+    pub grounding: GroundingConfig,
     /// Who sets the goals.
     pub guide: GuideConfig,
     /// How goals are read and paid for.
@@ -73,7 +77,7 @@ pub struct TrainConfig {
     pub rollout: usize,
     /// H: the steps between the guide's goals, and between the manager's.
     pub interval: usize,
-    /// Replayed steps for each environment step.
+    /// The replay ratio: replayed steps for each environment step.
     pub ratio: f32,
     /// If above zero, the ratio falls as 1 / √(1 + step / this), since early updates teach the most.
     pub ratio_fade: u64,
@@ -105,19 +109,27 @@ pub struct TrainConfig {
     pub optimizer: OptimizerConfig,
 }
 
-/// The `[replay]` table.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The `[grounding]` table. By default all is off. A part that the task cannot support is left out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
-pub struct ReplayConfig {
-    /// The most steps kept. The oldest go first.
-    pub capacity: u64,
-    /// The steps that count as recent.
-    pub recent: u64,
-    /// The share of sequences drawn from the recent steps.
-    pub recent_share: f32,
-    /// The share drawn by choosing a deed and then a sequence in which it was done, which favours rare deeds.
-    pub deed_share: f32,
+pub struct GroundingConfig {
+    /// The worker reads where the nearest object of its goal is. It needs a grid and a domain.
+    pub pointer: bool,
+    /// The view and the moves are turned so that the agent faces up. It needs a grid with a heading, and named moves.
+    pub turn: bool,
+    /// The agent keeps a map of its episode, reads the paths on it, and tells its guide what it remembers.
+    pub memory: bool,
+    /// This plus a learned gate is added to the logit of the action that the goal calls for; zero for none.
+    pub action_prior: f32,
+    /// A new goal is set as soon as one is reached, in training too.
+    pub renew_when_reached: bool,
+    /// The shaping reward for each item that unreached goals still need. It needs a domain.
+    pub item_reward: f32,
+    /// The shaping reward for a rise of one in the square root of a vital. It needs a domain.
+    pub vital_reward: f32,
+    /// The reward for each cell that is new to the episode's map. It needs `memory`.
+    pub discovery_reward: f32,
 }
 
 /// The `[language]` table.
@@ -129,11 +141,13 @@ pub struct LanguageConfig {
     pub encoder: String,
     /// A caption pays its cosine with a goal if that is above this.
     pub threshold: f32,
-    /// How often a goal pays in an episode; zero for every time, as the papers print it.
+    /// How often a goal pays in full in an episode; zero for every time, as the papers print it.
     pub payouts: usize,
+    /// The share of its reward that a goal pays after that.
+    pub repeat_share: f32,
     /// Keeps only the part of an embedding that lies in the span of the captions. Every reward stays the same.
     pub compress: bool,
-    /// The share of imagined goals that are hidden from the manager, to train Eq. 8's empty branch.
+    /// The share of goals that are hidden from the manager, to train Eq. 8's empty branch.
     pub hide: f32,
     /// The agent remembers which deeds its own v_inv has named in this episode, and reads that.
     /// It applies only with `model.reached_span = 1` and without `model.regress_language`.
@@ -153,89 +167,17 @@ pub struct EvalConfig {
     pub reset_threshold: f32,
 }
 
-fn within<T: PartialOrd + std::fmt::Display>(key: &str, value: T, least: T, most: T) -> Result<()> {
-    Error::require(least <= value && value <= most, || format!("{key} ({value}) must be from {least} to {most}"))
-}
-
-fn multiple((key, value): (&str, usize), (of_key, of): (&str, usize)) -> Result<()> {
-    Error::require(value.is_multiple_of(of), || format!("{key} ({value}) must be a multiple of {of_key} ({of})"))
+impl TrainConfig {
+    /// The updates to have made by environment step `step`: the integral of the replay ratio.
+    pub(crate) fn updates_by(&self, step: u64) -> f64 {
+        let step = step as f64;
+        let fade = self.ratio_fade as f64;
+        let weighted_steps = if fade == 0.0 { step } else { 2.0 * fade * ((1.0 + step / fade).sqrt() - 1.0) };
+        f64::from(self.ratio) * weighted_steps / (self.batch * self.length) as f64
+    }
 }
 
 impl Config {
-    /// Checks the loop's settings, with an error that names the key at fault. A network checks its own as it is built.
-    pub fn validate(&self) -> Result<()> {
-        let Self { version, agent, train, replay, language, eval, .. } = self;
-        Error::require(*version == VERSION, || {
-            format!("the config's version is {version}, and this program reads version {VERSION}")
-        })?;
-        // TOML has no larger integer.
-        within("seed", self.seed, 0, i64::MAX as u64)?;
-        let steps = [
-            ("steps", self.steps, 1),
-            ("checkpoint_every", self.checkpoint_every, 1),
-            ("train.decay_steps", train.decay_steps, 0),
-            ("train.ratio_fade", train.ratio_fade, 0),
-            ("train.imagine_after", train.imagine_after, 0),
-            ("replay.capacity", replay.capacity, 1),
-            ("replay.recent", replay.recent, 1),
-        ];
-        steps.into_iter().try_for_each(|(key, value, least)| within(key, value, least, 1_000_000_000_000))?;
-        let sizes = [
-            ("threads", self.threads, 0, 1024),
-            ("train.envs", train.envs, 1, 4096),
-            ("train.rollout", train.rollout, 1, 65_536),
-            ("train.interval", train.interval, 1, 1024),
-            ("train.batch", train.batch, 1, 65_536),
-            ("train.length", train.length, 1, 4096),
-            ("train.starts", train.starts, 1, 1 << 20),
-            ("train.horizon", train.horizon, 1, 1024),
-            ("train.shard", train.shard, 1, 65_536),
-            ("language.payouts", language.payouts, 0, 100),
-            ("eval.episodes", eval.episodes, 1, 1_000_000),
-        ];
-        sizes.into_iter().try_for_each(|(key, value, least, most)| within(key, value, least, most))?;
-        if train.tile_codes > 0 {
-            within("train.tile_codes", train.tile_codes, 4, 256)?;
-        }
-        let shares = [
-            ("train.ratio", train.ratio, 1e4),
-            ("replay.recent_share", replay.recent_share, 1.0),
-            ("replay.deed_share", replay.deed_share, 1.0 - replay.recent_share + 1e-6),
-            ("language.threshold", language.threshold, 1.0),
-            ("language.hide", language.hide, 1.0),
-            ("eval.guidance_scale", eval.guidance_scale, 100.0),
-            ("eval.reset_threshold", eval.reset_threshold, 1.0),
-        ];
-        shares.into_iter().try_for_each(|(key, value, most)| within(key, value, 0.0, most))?;
-        train.real.check().map_err(Error::in_table("train.real"))?;
-        train.imagined.check().map_err(Error::in_table("train.imagined"))?;
-        multiple(("train.rollout", train.rollout), ("train.interval", train.interval))?;
-        Error::require(self.policy.hierarchy == (*agent == AgentKind::Langoal), || {
-            "policy.hierarchy follows from the agent: langoal has a manager, and langoal-flat has none".into()
-        })?;
-        Error::require(train.worker_real || train.worker_imagined && agent.has_world_model(), || {
-            "the worker would never learn: turn train.worker_real on".into()
-        })?;
-        if train.worker_real {
-            within("train.real.minibatches", train.real.minibatches, 1, train.envs * train.rollout)?;
-        }
-        if agent.has_world_model() {
-            multiple(("train.rollout", train.rollout), ("train.length", train.length))?;
-            multiple(("train.horizon", train.horizon), ("train.interval", train.interval))?;
-            let rows = train.shard.min(train.starts) * train.horizon;
-            within("train.imagined.minibatches", train.imagined.minibatches, 1, rows)?;
-        }
-        if agent.has_world_model() && agent.is_guided() {
-            within("model.reached_span", self.model.reached_span, 1, train.length)?;
-            multiple(("train.interval", train.interval), ("model.reached_span", self.model.reached_span))?;
-            Error::require(self.guide.goals == 1, || format!("guide.goals must be 1 for the {agent} agent"))?;
-        }
-        if agent.is_guided() {
-            self.guide.validate()?;
-        }
-        Ok(())
-    }
-
     /// The complete config as TOML, which [`Settings::with_file`] reads back. A URL loses its secrets.
     pub fn to_toml(&self) -> Result<String> {
         toml::to_string(&self.without_secrets())
@@ -280,8 +222,18 @@ impl Config {
         if self.agent.has_world_model() { self.model.reached_span } else { 1 }
     }
 
-    pub(crate) fn recalls(&self) -> bool {
-        let has_v_inv = self.agent.has_world_model() && self.agent.is_guided();
-        has_v_inv && self.language.recall && self.model.reached_span == 1 && !self.model.regress_language
+    /// Whether v_inv names the deed of each step, which the recall of deeds needs.
+    pub(crate) fn can_recall(&self) -> bool {
+        self.agent.has_world_model() && self.model.reached_span == 1 && !self.model.regress_language
+    }
+
+    /// Whether any policy learns in imagination.
+    pub(crate) fn imagines(&self) -> bool {
+        self.agent.has_world_model() && (self.policy.hierarchy || self.train.worker_imagined)
+    }
+
+    /// The episodes that an evaluation plays side by side.
+    pub fn evaluation_rows(&self) -> usize {
+        self.eval.episodes.min(self.train.envs)
     }
 }

@@ -1,44 +1,101 @@
 //! The settings that are chosen by name.
 
-use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, VariantArray};
 
-use crate::Error;
+use crate::{Error, Result};
 
-macro_rules! choice {
-    ($(#[$doc:meta])* $kind:ident { $($(#[$about:meta])* $variant:ident = $name:literal,)+ }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-        #[serde(try_from = "String", into = "String")]
-        #[non_exhaustive]
-        pub enum $kind {
-            $($(#[$about])* $variant,)+
-        }
+/// A named set of sizes and schedules.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, VariantArray)]
+#[serde(rename_all = "kebab-case", try_from = "String")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Preset {
+    /// Minutes on two cores.
+    #[default]
+    Quick,
+    /// A million steps on two cores.
+    Cpu,
+    /// LanGoal's Table 3. It needs a GPU.
+    Paper,
+}
 
-        impl fmt::Display for $kind {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self { $(Self::$variant => $name),+ })
-            }
-        }
+/// Which parts of the method an agent uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, VariantArray)]
+#[serde(rename_all = "kebab-case", try_from = "String")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum AgentKind {
+    /// A world model, a manager and a worker, and a guide.
+    #[default]
+    Langoal,
+    /// The same without the manager.
+    LangoalFlat,
+    /// A world model and a worker.
+    Dreamer,
+    /// PPO towards a guide's k verified goals.
+    LlmvAge,
+    /// The same without the verifier.
+    Ellm,
+    /// PPO without a guide.
+    Ppo,
+    /// Uniform actions.
+    Random,
+    /// As `langoal`, with a manager that chooses among the domain's useful goals.
+    LangoalSkills,
+}
 
+/// What an agent sees of Crafter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, VariantArray)]
+#[serde(rename_all = "kebab-case", try_from = "String")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Obs {
+    /// The 64×64 frame.
+    #[default]
+    Pixels,
+    /// The cells in view, the inventory, the heading and the light.
+    Symbolic,
+}
+
+impl AgentKind {
+    /// Whether it learns a world model.
+    pub fn has_world_model(self) -> bool {
+        matches!(self, Self::Langoal | Self::LangoalFlat | Self::LangoalSkills | Self::Dreamer)
+    }
+
+    /// Whether it follows a guide.
+    pub fn is_guided(self) -> bool {
+        matches!(self, Self::Langoal | Self::LangoalFlat | Self::LangoalSkills | Self::LlmvAge | Self::Ellm)
+    }
+}
+
+/// The variant called `name`, in any case and with `_` for `-`.
+fn by_name<T: VariantArray + ToString + Copy>(name: &str) -> Result<T> {
+    let wanted = name.trim().to_lowercase().replace('_', "-");
+    let names: Vec<String> = T::VARIANTS.iter().map(T::to_string).collect();
+    let found = names.iter().position(|known| *known == wanted).map(|index| T::VARIANTS[index]);
+    found.ok_or_else(|| Error::Config(format!("{name:?} is not one of: {}", names.join(", "))))
+}
+
+/// The conversions from and to text, with this crate's error.
+macro_rules! conversions {
+    ($($kind:ident),+) => {$(
         impl FromStr for $kind {
             type Err = Error;
 
-            fn from_str(name: &str) -> Result<Self, Error> {
-                match name.trim().to_lowercase().replace('_', "-").as_str() {
-                    $($name => Ok(Self::$variant),)+
-                    _ => Err(Error::Config(format!("{name:?} is not one of: {}", [$($name),+].join(", ")))),
-                }
+            fn from_str(name: &str) -> Result<Self> {
+                by_name(name)
             }
         }
 
         impl TryFrom<String> for $kind {
             type Error = Error;
 
-            fn try_from(name: String) -> Result<Self, Error> {
-                name.parse()
+            fn try_from(name: String) -> Result<Self> {
+                by_name(&name)
             }
         }
 
@@ -47,62 +104,7 @@ macro_rules! choice {
                 choice.to_string()
             }
         }
-    };
+    )+};
 }
 
-choice! {
-    /// A named set of sizes and schedules.
-    Preset {
-        /// Minutes on two cores.
-        #[default]
-        Quick = "quick",
-        /// A million steps on two cores.
-        Cpu = "cpu",
-        /// LanGoal's Table 3. It needs a GPU.
-        Paper = "paper",
-    }
-}
-
-choice! {
-    /// Which parts of the method an agent uses.
-    AgentKind {
-        /// A world model, a manager and a worker, and a guide.
-        #[default]
-        Langoal = "langoal",
-        /// The same without the manager.
-        LangoalFlat = "langoal-flat",
-        /// A world model and a worker.
-        Dreamer = "dreamer",
-        /// PPO towards a guide's k verified goals.
-        LlmvAge = "llmv-age",
-        /// The same without the verifier.
-        Ellm = "ellm",
-        /// PPO without a guide.
-        Ppo = "ppo",
-        /// Uniform actions.
-        Random = "random",
-    }
-}
-
-choice! {
-    /// What an agent sees of Crafter.
-    Obs {
-        /// The 64×64 frame.
-        #[default]
-        Pixels = "pixels",
-        /// The cells in view, the inventory, the heading and the light.
-        Symbolic = "symbolic",
-    }
-}
-
-impl AgentKind {
-    /// Whether it learns a world model.
-    pub fn has_world_model(self) -> bool {
-        matches!(self, Self::Langoal | Self::LangoalFlat | Self::Dreamer)
-    }
-
-    /// Whether it follows a guide.
-    pub fn is_guided(self) -> bool {
-        matches!(self, Self::Langoal | Self::LangoalFlat | Self::LlmvAge | Self::Ellm)
-    }
-}
+conversions!(Preset, AgentKind, Obs);

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::defaults::ADDED_KEYS;
 use super::{AgentKind, Config, Preset};
 use crate::{Error, Result, files};
 
@@ -54,12 +55,17 @@ fn flatten(prefix: &str, value: Value, keys: &mut Keys) {
     }
 }
 
+/// Whether `key` is one of `names`, or lies in a table that one of them stands for by ending in a dot.
+pub(super) fn covers(names: &[&str], key: &str) -> bool {
+    names.iter().any(|name| key == *name || name.ends_with('.') && key.starts_with(name))
+}
+
 fn spelt(key: &str) -> String {
     key.trim().to_lowercase().replace('-', "_")
 }
 
 /// Every key of `config`; those without a value are null.
-fn keys_of(config: &Config) -> Result<Keys> {
+pub(super) fn keys_of(config: &Config) -> Result<Keys> {
     // By way of text, an `f32` keeps the digits that were written.
     let text = serde_json::to_string(config).and_then(|text| serde_json::from_str(&text));
     let mut keys = Keys::new();
@@ -177,12 +183,20 @@ impl Settings {
     }
 
     /// Sets the keys of a TOML file of up to 1 MiB, such as a run's `config.toml`.
+    ///
+    /// A file with a `version` is a run's record, so a key that was added after it was written keeps its old meaning.
     pub fn with_file(mut self, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = plan_verify::decode(&files::read(path, MOST_BYTES)?).map_err(|error| Error::damaged(path, error))?;
         let table: toml::Table = text.parse().map_err(|error| Error::damaged(path, syntax_error(&text, &error)))?;
         let mut keys = Keys::new();
         flatten("", serde_json::to_value(table).map_err(|error| Error::damaged(path, error))?, &mut keys);
+        if keys.contains_key("version") {
+            for (key, released) in keys_of(&Config::released())?.into_iter().filter(|(key, _)| covers(&ADDED_KEYS, key))
+            {
+                keys.entry(key).or_insert(released);
+            }
+        }
         self.layers.push(keys);
         Ok(self)
     }
@@ -221,9 +235,7 @@ impl Config {
     /// Refuses `next` if it differs in a key that a run cannot change.
     pub(crate) fn allows(&self, next: &Self) -> Result<()> {
         let (old, new) = (keys_of(self)?, keys_of(next)?);
-        let may_change =
-            |key: &str| CHANGEABLE.iter().any(|name| key == *name || name.ends_with('.') && key.starts_with(name));
-        let changed = old.iter().filter(|(key, value)| new[*key] != **value && !may_change(key));
+        let changed = old.iter().filter(|(key, value)| new[*key] != **value && !covers(&CHANGEABLE, key));
         let shown = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
         let changes: Vec<_> =
             changed.map(|(key, was)| format!("{key} (was {}, now {})", shown(was), shown(&new[key]))).collect();

@@ -16,7 +16,8 @@ pub fn task(config: &Config) -> Result<Task> {
     let renderer = (config.obs == Obs::Pixels).then(renderer).transpose()?;
     let make =
         move || Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone() });
-    Ok(Task::new(make).with_guide(|config| Ok(super::guide(&config.guide, config.seed, &config.open_device()?)?)))
+    let task = Task::new(make).with_domain(super::domain());
+    Ok(task.with_guide(|config| Ok(super::guide(&config.guide, config.seed, &config.open_device()?)?)))
 }
 
 /// The textures that `config` names, or the built-in tiles.
@@ -33,12 +34,12 @@ pub fn picture(observation: &Observation, renderer: &Renderer) -> Result<Picture
         return Picture::new(crafter_env::Config::default().size, pixels.into()).map_err(Error::env);
     }
     let cells = field("map")?.iter().map(|&id| Cell::from_index(id.into())).collect::<Result<_, _>>();
-    let (mut view, single) =
-        (SymbolicView::new(cells.map_err(Error::env)?), |name| field(name).map(|ids| ids.first().copied()));
+    let mut view = SymbolicView::new(cells.map_err(Error::env)?);
+    let single = |name| field(name).map(|ids| ids.first().copied());
     view.inventory.iter_mut().zip(field("inventory")?).for_each(|(count, seen)| *count = *seen);
     let heading = single("heading")?.unwrap_or(ASLEEP);
-    (view.sleeping, view.facing) =
-        (heading == ASLEEP, Direction::from_index(heading.into()).unwrap_or(Direction::Down));
+    view.sleeping = heading == ASLEEP;
+    view.facing = Direction::from_index(heading.into()).unwrap_or(Direction::Down);
     view.daylight = f64::from(single("light")?.unwrap_or(0) + 1) / LIGHT_LEVELS as f64;
     let mut pixels = vec![0; renderer.frame_len()];
     renderer.draw_symbolic(&view, &mut pixels).and_then(|()| Picture::new(renderer.size(), pixels)).map_err(Error::env)
@@ -53,7 +54,8 @@ struct Crafter {
 impl Env for Crafter {
     fn spec(&self) -> Spec {
         let config = self.game.config();
-        let ([columns, rows], [width, height]) = (config.grid(), config.size);
+        let [columns, rows] = config.grid();
+        let [width, height] = config.size;
         let space = match self.renderer {
             Some(_) => Space::new().with("image", Field::Image { width, height, channels: 3 }),
             None => Space::new()
@@ -68,6 +70,7 @@ impl Env for Crafter {
         Spec {
             deeds: Achievement::ALL.map(|achievement| achievement.name().into()).into(),
             tiling: self.renderer.as_ref().map(|_| Tiling::new(width / config.view[0], columns, rows, Item::COUNT)),
+            action_names: Action::ALL.map(|action| action.name().into()).into(),
             ..Spec::new(space, Action::COUNT)
         }
     }

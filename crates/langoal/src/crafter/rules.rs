@@ -1,4 +1,5 @@
-//! The `rules` guide: a planner over the domain's graph. It is not a language model.
+//! The `rules` guide: a planner tuned by hand for Crafter. It knows the recipes, and reads exact vitals and distances.
+//! It is not a language model.
 
 use crafter_env::{Achievement, Creature, Item};
 use plan_verify::{Domain, Goal, State};

@@ -7,9 +7,9 @@ use std::sync::atomic::AtomicBool;
 use fused_nn::Backend;
 
 use super::store::{self, Found};
-use crate::agent::{DESCRIPTION, WEIGHTS};
-use crate::env::Adviser;
-use crate::{Agent, Config, Error, Evaluation, Moment, Result, Spec, Task};
+use crate::agent::{DESCRIPTION, Description, WEIGHTS};
+use crate::task::Adviser;
+use crate::{Agent, Config, Error, Evaluation, Moment, Obedience, Player, Result, Spec, Task};
 
 /// The agent and the guide of a run's newest checkpoint that is whole. Nothing in the run's folder is changed.
 pub struct Checkpoint {
@@ -45,25 +45,26 @@ impl Checkpoint {
         let run = folder.as_ref();
         config.validate()?;
         super::folder::refuse_cache_among_own_files(run, config)?;
-        let Found { content: Saved { mut agent, guide_state, step }, skipped } = newest_agent(run, &config.backend()?)?;
-        agent.config.allows(config)?;
-        agent.config = config.clone();
-        Error::require(task.spec()? == agent.spec, || "the run was trained on another environment".into())?;
-        let mut adviser = task.adviser(config)?;
-        if let Some(adviser) = &mut adviser {
-            adviser.guide.restore(&guide_state)?;
-        }
-        let warnings = skipped.into_iter().map(|(_, warning)| warning).collect();
-        Ok(Self { agent, task: task.clone(), adviser, step, warnings })
+        let Found { content: Saved { agent, guide_state, step }, skipped } = newest_agent(run, &config.backend()?)?;
+        let opened = Self::of_agent(agent, task, config)?;
+        opened.adviser.iter().try_for_each(|adviser| adviser.guide().restore(&guide_state))?;
+        Ok(Self { step, warnings: skipped.into_iter().map(|(_, warning)| warning).collect(), ..opened })
+    }
+
+    /// An exported agent with a new guide, under its own config or one that a run could be resumed with.
+    /// Its [step](Self::step) is taken to be its budget.
+    pub fn of_agent(agent: Agent, task: &Task, config: &Config) -> Result<Self> {
+        let agent = agent.reconfigured(task, config)?;
+        Ok(Self { agent, task: task.clone(), adviser: task.adviser(config)?, step: config.steps, warnings: Vec::new() })
     }
 
     /// The environment that the run in `folder` trains on, or `None` if it has no checkpoint. No weights are read.
     pub fn spec_of(folder: impl AsRef<Path>) -> Result<Option<Spec>> {
         let found = store::newest(folder.as_ref(), |checkpoint, manifest| {
             manifest.read(checkpoint, DESCRIPTION)?;
-            Agent::described(checkpoint)
+            Description::read(checkpoint)
         })?;
-        Ok(found.map(|Found { content: (_, spec), .. }| spec))
+        Ok(found.map(|found| found.content.spec))
     }
 
     /// The agent.
@@ -81,25 +82,47 @@ impl Checkpoint {
         &self.warnings
     }
 
+    /// A player of `rows` episodes with the run's guide, whose actions are drawn with the run's seed.
+    ///
+    /// With [`Config::evaluation_rows`] rows, on [`VecEnv::for_evaluation`](crate::VecEnv::for_evaluation), it plays
+    /// the episodes of [`evaluate`](Self::evaluate).
+    pub fn player(&self, rows: usize) -> Player {
+        Player::new(&self.agent, rows, self.agent.config.seed).with_adviser(self.adviser.clone())
+    }
+
+    /// Runs `work` on the configured threads, and leaves the guide as it was.
+    fn run<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let pool = fused_nn::thread_pool(self.agent.config.threads)?;
+        Adviser::borrowed(self.adviser.as_ref(), || pool.install(work))
+    }
+
     /// The final protocol. With the run's own settings it repeats `final.json`.
     pub fn evaluate(&mut self) -> Result<Evaluation> {
-        let Self { agent, task, adviser, step, .. } = self;
-        let evaluate = || crate::evaluate::evaluate(agent, task, adviser.as_mut(), *step, &AtomicBool::new(false));
-        crate::training::pool(agent.config.threads)?.install(evaluate)
+        let never = AtomicBool::new(false);
+        self.run(|| crate::evaluate::evaluate(&self.agent, &self.task, self.adviser.as_ref(), self.step, &never))
+    }
+
+    /// Measures on `eval.episodes` fresh worlds how often each feasible goal happens when it is ordered, and when
+    /// another is. It needs a guided agent and a domain.
+    pub fn obedience(&mut self) -> Result<Obedience> {
+        self.run(|| crate::obedience::obedience(self.player(self.agent.config.evaluation_rows()), &self.task))
     }
 
     /// Plays fresh worlds, and measures by name how well the world model predicts, whether the worker follows the
     /// manager, and whether both follow the guide. An agent without a world model is refused.
     pub fn diagnose(&mut self) -> Result<BTreeMap<String, f64>> {
-        let Self { agent, task, adviser, .. } = self;
-        crate::training::pool(agent.config.threads)?
-            .install(|| crate::diagnose::diagnose(agent, task, adviser.as_mut()))
+        self.run(|| crate::diagnose::diagnose(&self.agent, &self.task, self.adviser.as_ref()))
     }
 
     /// Up to `steps` moments of an episode in the world of `seed`.
     pub fn watch(&mut self, seed: u64, steps: usize) -> Result<Vec<Moment>> {
-        let Self { agent, task, adviser, .. } = self;
-        let watch = || crate::watch::watch(agent, task, adviser.as_mut(), seed, steps);
-        crate::training::pool(agent.config.threads)?.install(watch)
+        self.watch_following(seed, steps, &[])
+    }
+
+    /// As [`watch`](Self::watch), under `orders`, which are read as by [`Actor::follow`](crate::Actor::follow).
+    /// Each stands until it has happened, and after the last the guide takes over.
+    pub fn watch_following(&mut self, seed: u64, steps: usize, orders: &[&str]) -> Result<Vec<Moment>> {
+        let player = Player::new(&self.agent, 1, seed).with_adviser(self.adviser.clone());
+        self.run(|| crate::watch::watch(player, &self.task, seed, steps, orders))
     }
 }

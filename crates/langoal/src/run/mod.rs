@@ -8,21 +8,15 @@ mod store;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 use crate::agent::{DESCRIPTION, WEIGHTS};
-use crate::training::replay::Chunk;
-use crate::{Config, Episode, Error, Evaluation, Result, Settings, Task, Trainer, files};
+use crate::format::{self, GUIDE, STATE, TENSORS};
+use crate::task::Adviser;
+use crate::{Agent, Config, Episode, Error, Evaluation, Result, Settings, Task, Trainer, files};
 pub use checkpoint::Checkpoint;
 pub(crate) use checkpoint::newest_agent;
 use folder::{ANSWERS, FINAL, LOGS};
 use log::Log;
 use store::{Manifest, Segment};
-
-const OPTIMIZER: &str = "optimizer.safetensors";
-const STATE: &str = "state.bin";
-const GUIDE: &str = "guide.bin";
 
 /// A [`Trainer`] with a folder for its config, logs and checkpoints.
 ///
@@ -39,35 +33,28 @@ pub struct Run {
     _lock: File,
 }
 
-fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| Error::Config(format!("cannot write a checkpoint: {error}")))
-}
-
-fn decode<T: DeserializeOwned>(bytes: &[u8], folder: &Path) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|error| Error::damaged(folder, error))
-}
-
-/// Brings `trainer` to a checkpoint, and returns the logs' lengths there. Every file is checked before it is changed.
-fn restore(trainer: &mut Trainer, run: &Path, folder: &Path, manifest: &Manifest) -> Result<[u64; 2]> {
-    let (lengths, state) = decode(&manifest.read(folder, STATE)?, folder)?;
-    manifest.read(folder, DESCRIPTION)?;
-    let (guide, mut tensors) = (manifest.read(folder, GUIDE)?, fused_nn::NamedTensors::new());
-    for name in [WEIGHTS, OPTIMIZER] {
-        // Parsing on the CPU keeps a device's error from being taken for damage.
-        let loaded = candle_core::safetensors::load_buffer(&manifest.read(folder, name)?, &crate::Device::Cpu);
-        for (key, tensor) in loaded.map_err(|error| Error::damaged(folder, error))? {
-            tensors.insert(key, tensor.to_device(trainer.agent().backend().device())?);
-        }
+/// The trainer of the checkpoint in `folder`, and the logs' lengths there.
+fn restore(
+    task: &Task,
+    config: &Config,
+    adviser: Option<&Adviser>,
+    [run, folder]: [&Path; 2],
+    manifest: &Manifest,
+) -> Result<(Trainer, [u64; 2])> {
+    let (state, tensors) = format::State::read(manifest.version, folder, |name| manifest.read(folder, name))?;
+    let guide = manifest.read(folder, GUIDE)?;
+    for name in [DESCRIPTION, WEIGHTS] {
+        manifest.read(folder, name)?;
     }
-    let mut chunks = Vec::new();
-    for segment in &manifest.replay {
-        chunks.extend((segment.first..).zip(decode::<Vec<Chunk>>(&segment.read(run)?, folder)?));
+    let agent = Agent::read(folder, config.backend()?)?.reconfigured(task, config)?;
+    let mut trainer = Trainer::around(task, agent, adviser.cloned())?;
+    if let Some(replay) = &mut trainer.replay {
+        let parts = manifest.replay.iter().map(|segment| Ok::<_, Error>((segment.first, segment.columns(run)?)));
+        replay.load(&tensors, parts)?;
     }
-    // config.toml may have been edited since, and a checkpoint means nothing under other sizes.
-    let (config, spec) = crate::Agent::described(folder)?;
-    config.allows(trainer.agent().config())?;
-    Error::require(spec == *trainer.agent().spec(), || "the run was trained on another environment".into())?;
-    trainer.restore(state, &tensors, &guide, chunks.into_iter()).map(|()| lengths)
+    trainer.restore(state.trainer, &tensors)?;
+    trainer.restore_guide(&guide)?;
+    Ok((trainer, state.log_lengths))
 }
 
 impl Run {
@@ -101,11 +88,16 @@ impl Run {
         if config.guide.kind.is_model() {
             guided.guide.cache.get_or_insert_with(|| run.join(ANSWERS));
         }
-        let mut trainer = Trainer::with_guide_of(task, config, &guided)?;
+        config.open_device()?;
+        let adviser = task.adviser(&guided)?;
         let found = store::newest(run, |checkpoint, manifest| {
-            restore(&mut trainer, run, checkpoint, &manifest).map(|lengths| (lengths, manifest.replay))
+            let (trainer, lengths) = restore(task, config, adviser.as_ref(), [run, checkpoint], &manifest)?;
+            Ok((trainer, lengths, manifest.replay))
         })?;
-        let ((lengths, segments), skipped) = found.map(|found| (found.content, found.skipped)).unwrap_or_default();
+        let ((trainer, lengths, segments), skipped) = match found {
+            Some(found) => (found.content, found.skipped),
+            None => ((Trainer::start(task, config, adviser)?, [0; 2], Vec::new()), Vec::new()),
+        };
         let done = trainer.step().min(before.as_ref().map_or(0, |before| before.steps));
         Error::require(config.steps >= done, || {
             format!("steps ({}) is below the {done} that the run has taken", config.steps)
@@ -182,20 +174,24 @@ impl Run {
     }
 
     fn save(&mut self) -> Result<()> {
-        let (trainer, replay) = (&self.trainer, &self.trainer.replay);
+        let trainer = &self.trainer;
         if !self.saved.1 || trainer.step() == 0 {
             return Ok(());
         }
         let mut contents = Vec::from(trainer.agent().files()?);
-        self.segments.retain(|segment| segment.end > replay.first);
-        let first = self.segments.last().map_or(replay.first, |segment| segment.end);
-        if first < replay.end() {
-            let chunks: Vec<&Chunk> = replay.chunks.range((first - replay.first) as usize..).collect();
-            self.segments.push(Segment::write(&self.folder, first, replay.end(), &encode(&chunks)?)?);
+        if let Some(replay) = &trainer.replay {
+            let chunks = replay.chunks();
+            self.segments.retain(|segment| segment.end > chunks.start);
+            let first = self.segments.last().map_or(chunks.start, |segment| segment.end);
+            if first < chunks.end {
+                let bytes = files::tensor_bytes(&replay.columns(first)?)?;
+                self.segments.push(Segment::write(&self.folder, first, chunks.end, &bytes)?);
+            }
         }
-        let lengths = [self.logs[0].length()?, self.logs[1].length()?];
-        contents.push((OPTIMIZER, files::tensor_bytes(&trainer.tensors()?)?));
-        contents.extend([(STATE, encode(&(lengths, trainer.state()))?), (GUIDE, trainer.guide_state())]);
+        let log_lengths = [self.logs[0].length()?, self.logs[1].length()?];
+        contents.push((TENSORS, files::tensor_bytes(&trainer.tensors()?)?));
+        contents.push((STATE, format::State { log_lengths, trainer: trainer.state() }.encode()?));
+        contents.push((GUIDE, trainer.guide_state()));
         store::save(&self.folder, trainer.step(), &contents, &self.segments)?;
         self.saved = (trainer.step(), false);
         Ok(())

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::format::{self, VERSION};
 use crate::{Error, Result, files};
 
-const VERSION: u32 = 1;
 pub const CHECKPOINTS: &str = "checkpoints";
 pub const REPLAY: &str = "replay";
 const MANIFEST: &str = "manifest.json";
@@ -37,7 +37,7 @@ pub struct Segment {
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
-    version: u32,
+    pub version: u32,
     pub step: u64,
     files: Vec<Entry>,
     pub replay: Vec<Segment>,
@@ -66,13 +66,14 @@ impl Segment {
     pub fn write(run: &Path, first: u64, end: u64, bytes: &[u8]) -> Result<Self> {
         let folder = run.join(REPLAY);
         fs::create_dir_all(&folder).map_err(Error::io("write", &folder))?;
-        let file = Entry::write(&folder, &segment_name(first, end), bytes)?;
+        let file = Entry::write(&folder, &segment_name(first, end, format::REPLAY_EXTENSION), bytes)?;
         files::sync_folder(&folder);
         Ok(Self { first, end, file })
     }
 
-    pub fn read(&self, run: &Path) -> Result<Vec<u8>> {
-        self.file.read(&run.join(REPLAY))
+    pub fn columns(&self, run: &Path) -> Result<fused_nn::NamedTensors> {
+        let folder = run.join(REPLAY);
+        format::replay_columns(&self.file.path(&folder), &self.file.read(&folder)?)
     }
 }
 
@@ -88,14 +89,16 @@ impl Manifest {
     }
 }
 
-fn segment_name(first: u64, end: u64) -> String {
-    format!("{first:08}-{end:08}.bin")
+fn segment_name(first: u64, end: u64, extension: &str) -> String {
+    format!("{first:08}-{end:08}.{extension}")
 }
 
 fn is_segment_name(name: &str) -> bool {
-    let bounds = name.strip_suffix(".bin").and_then(|stem| stem.split_once('-'));
-    let rebuilt = bounds.and_then(|(first, end)| Some(segment_name(first.parse().ok()?, end.parse().ok()?)));
-    rebuilt.is_some_and(|rebuilt| rebuilt == name)
+    let bounds = name.split_once('.').and_then(|(stem, _)| stem.split_once('-'));
+    let Some((Ok(first), Ok(end))) = bounds.map(|(first, end)| (first.parse(), end.parse())) else { return false };
+    [format::REPLAY_EXTENSION, format::v1::REPLAY_EXTENSION]
+        .iter()
+        .any(|extension| name == segment_name(first, end, extension))
 }
 
 fn checkpoint_name(number: u64, step: u64) -> String {

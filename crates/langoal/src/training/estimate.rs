@@ -3,11 +3,10 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use fused_nn::Params;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate};
 
 use super::Trainer;
 use super::progress::Clock;
-use crate::agent::Senses;
 use crate::guide::{Guide, GuideError};
 use crate::{Agent, Config, Error, Result, Scene, Task};
 
@@ -16,7 +15,9 @@ const GIB: f64 = (1u64 << 30) as f64;
 const BASE_BYTES: f64 = 0.25 * GIB;
 /// A stored image's share of its raw size. Crafter's frames take a sixth in random play, and more with more nights.
 const IMAGE_SHARE: f64 = 0.35;
-/// A model with more parameters is timed on an eighth of its batch.
+/// The stock operations keep this many times the fused kernels' activations.
+const COMPOSED_FACTOR: f64 = 2.15;
+/// A model with more parameters is timed on one shard of its batch.
 const LARGE: usize = 20_000_000;
 
 /// The cost of a run. It displays as a few lines.
@@ -33,6 +34,10 @@ pub struct Estimate {
     pub questions: u64,
     /// The most requests that reach a language model in training.
     pub calls: u64,
+    /// Settings that cannot do what they seem to.
+    pub warnings: Vec<String>,
+    /// What the config comes to in this environment.
+    summary: Vec<(&'static str, String)>,
 }
 
 /// Stands in for a language model, which a dry run must not load or pay for.
@@ -45,12 +50,13 @@ impl Guide for Silent {
 }
 
 fn memory(agent: &Agent) -> f64 {
-    let (Config { train, model, policy, replay, steps, .. }, space) = (&agent.config, agent.senses.space(&agent.spec));
+    let Config { train, model, policy, replay, steps, .. } = &agent.config;
+    let space = agent.space();
     let number = |size: usize| size as f64;
-    let (deter, hidden, stoch) = (number(model.deter), number(model.hidden), number(model.stoch()));
+    let [deter, hidden, stoch] = [model.deter, model.hidden, model.stoch()].map(number);
     let pixels = space.image().map_or(0.0, |image| number(image.height * image.width));
-    let (image, plain) =
-        (space.image().map_or(0.0, |image| number(image.values())), number(space.codes() + 4 * space.dense()));
+    let image = space.image().map_or(0.0, |image| number(image.values()));
+    let plain = number(space.codes() + 4 * space.dense());
     let logits: f64 =
         space.fields().iter().map(|(_, field)| number(field.values() * field.classes().unwrap_or(1))).sum();
     // A parameter has a value, two packed copies, two moments and a gradient, and is copied to be saved.
@@ -60,31 +66,51 @@ fn memory(agent: &Agent) -> f64 {
     let learning =
         8.0 * number(policy.worker.hidden * policy.worker.layers) + if model.copy { convolutions } else { 0.0 };
     let rollout = number(train.envs) * number(train.rollout);
-    if agent.policy.is_some() {
+    if agent.networks.policy.is_some() {
         floats +=
             rollout * (decision + if train.worker_real { learning / number(train.real.minibatches) } else { 0.0 });
     }
     let mut stored = 0.0;
-    if agent.model.is_some() {
+    if agent.networks.model.is_some() {
         let layers = number(model.decoder_layers + 2 * model.head_layers + 5);
         let row = 16.0 * deter + 4.0 * layers * hidden + 12.0 * stoch + 3.0 * logits + convolutions;
         let imagined = number(train.starts) * number(train.horizon) * (decision + learning);
-        floats += (number(train.batch) * number(train.length) * row).max(imagined);
+        let sequence = number(train.length) * row;
+        floats += if agent.config.fused && is_on_cpu(&agent.config) {
+            (number(train.batch) * sequence).max(imagined)
+        } else {
+            // The stock operations take one shard at a time, and keep only its gradients.
+            let gradients = number(train.batch.div_ceil(train.shard)) * number(agent.parameters());
+            (COMPOSED_FACTOR * number(train.batch.min(train.shard)) * sequence + gradients)
+                .max(COMPOSED_FACTOR * imagined)
+        };
         let latents = 3.0 * (deter + 2.0 * number(model.latents)) / number(train.length);
-        let step = number(size_of::<crate::lane::Row>()) + plain + IMAGE_SHARE * image + latents;
+        let step = number(size_of::<rssm::Transition>()) + plain + IMAGE_SHARE * image + latents;
         stored = ((*steps).min(replay.capacity) as f64).max(rollout) * step;
     }
     BASE_BYTES + stored + 4.0 * floats
 }
 
-/// `agent` only counts its parameters.
-pub(super) fn refuse_if_too_large(agent: &Agent) -> Result<()> {
-    let Ok(mut system) = sysinfo::System::new() else { return Ok(()) };
+fn is_on_cpu(config: &Config) -> bool {
+    config.device.trim().eq_ignore_ascii_case("cpu")
+}
+
+/// The machine's memory, or less if this process's control group has a limit, as under Slurm's `--mem`.
+fn memory_limit() -> Option<u64> {
+    let mut system = sysinfo::System::new().ok()?;
+    let pid = sysinfo::get_current_pid().ok()?;
     system.refresh_memory();
-    let total = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) as f64;
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+    let limits = system.process(pid).and_then(|process| process.cgroup_limits());
+    Some(limits.map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
+}
+
+/// `agent` only counts its parameters.
+pub(crate) fn refuse_if_too_large(agent: &Agent) -> Result<()> {
+    let total = memory_limit().unwrap_or(0) as f64;
     let needed = memory(agent);
     // A GPU holds most of this in its own memory, and says so itself if it cannot.
-    let allowed = if agent.config.device.trim().eq_ignore_ascii_case("cpu") { total } else { 8.0 * total };
+    let allowed = if is_on_cpu(&agent.config) { total } else { 8.0 * total };
     Error::require(total == 0.0 || needed <= allowed, || {
         format!(
             "this config needs about {:.1} GiB of memory for {} parameters, their batches and the replay, and the \
@@ -103,24 +129,27 @@ impl Estimate {
         config.open_device()?;
         let asks_a_model = config.agent.is_guided() && config.guide.kind.is_model();
         let task = if asks_a_model { task.clone().with_guide(|_| Ok(Box::new(Silent))) } else { task.clone() };
-        let (spec, adviser) = (task.spec()?, task.adviser(config)?);
-        let senses = Senses::new(config, &spec, adviser.as_ref().map(|adviser| &*adviser.encoder))?;
-        let counted = Agent::new(config, spec, senses, Params::counting())?;
+        let adviser = task.adviser(config)?;
+        let counted = Agent::counted(&task, config, adviser.as_ref().and_then(|adviser| adviser.encoder.as_deref()))?;
         refuse_if_too_large(&counted)?;
 
-        let (mut trial, train) = (config.clone(), &config.train);
+        let train = &config.train;
+        let mut trial = config.clone();
         trial.train.imagine_after = 0;
-        if counted.parameters() > LARGE {
-            (trial.train.envs, trial.train.batch) = (train.envs.div_ceil(8), train.batch.div_ceil(8));
-            (trial.train.starts, trial.train.shard) = (train.starts.div_ceil(8), train.shard.div_ceil(8));
-            (trial.train.real.minibatches, trial.train.imagined.minibatches) = (1, 1);
+        let parts = if counted.parameters() > LARGE { train.batch.div_ceil(train.shard) } else { 1 };
+        if parts > 1 {
+            trial.train.envs = train.envs.div_ceil(parts);
+            trial.train.batch = train.batch.div_ceil(parts);
+            trial.train.starts = train.starts.div_ceil(parts);
+            trial.train.real.minibatches = 1;
+            trial.train.imagined.minibatches = 1;
         }
-        let mut trainer = Trainer::new(&task, &trial)?;
+        let mut trainer = Trainer::start(&task, &trial, adviser)?;
         let time = trainer.pool.clone().install(|| -> Result<f64> {
             let playing = seconds(|| trainer.collect().and_then(|rollout| trainer.learn_from_real_steps(&rollout)))?;
             let updating = if config.agent.has_world_model() { seconds(|| trainer.update())? } else { 0.0 };
-            let updates = train.replayed(config.steps) / (trial.train.batch * train.length) as f64;
-            Ok(playing * config.steps as f64 / (trial.train.envs * train.rollout) as f64 + updating * updates)
+            let rollouts = config.steps as f64 / (trial.train.envs * train.rollout) as f64;
+            Ok(playing * rollouts + updating * trial.train.updates_by(config.steps))
         })?;
         let questions = if config.agent.is_guided() { config.steps.div_ceil(train.interval as u64) } else { 0 };
         let requests = questions * (2 + config.guide.rounds as u64);
@@ -130,13 +159,16 @@ impl Estimate {
             time: Duration::try_from_secs_f64(time).unwrap_or(Duration::MAX),
             questions,
             calls: if asks_a_model && !config.guide.replay_only { requests.min(config.guide.budget) } else { 0 },
+            warnings: config.warnings(),
+            summary: counted.summary(),
         })
     }
 }
 
 /// The least time that `work` takes, over about half a second.
 fn seconds(mut work: impl FnMut() -> Result<()>) -> Result<f64> {
-    let (began, mut least) = (Instant::now(), f64::INFINITY);
+    let began = Instant::now();
+    let mut least = f64::INFINITY;
     while least.is_infinite() || began.elapsed() < Duration::from_millis(500) {
         let start = Instant::now();
         work()?;
@@ -147,6 +179,7 @@ fn seconds(mut work: impl FnMut() -> Result<()>) -> Result<f64> {
 
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.summary.iter().try_for_each(|(label, text)| writeln!(f, "{label:12}{text}"))?;
         writeln!(f, "parameters  {}", self.parameters)?;
         writeln!(f, "memory      about {:.1} GiB", self.memory as f64 / GIB)?;
         let apart = if self.calls > 0 { ", and the language model's time" } else { "" };

@@ -11,6 +11,15 @@ use crate::{Episode, Scores};
 
 /// How many of the latest episodes show the progress.
 const RECENT: usize = 100;
+/// The metrics that give the share of clipped targets, what those are, and the key that widens the bins.
+const CLIPPED: [(&str, &str, &str); 4] = [
+    ("worker_real/clipped_returns", "the worker's returns", "policy.worker.bin_range"),
+    ("worker/clipped_returns", "the worker's returns", "policy.worker.bin_range"),
+    ("manager/clipped_returns", "the manager's returns", "policy.manager.bin_range"),
+    ("model/clipped_rewards", "rewards", "model.bin_range"),
+];
+/// A larger share is warned of.
+const MOST_CLIPPED: f64 = 0.02;
 
 /// What came of one call to [`Trainer::iterate`].
 #[derive(Clone, Debug, PartialEq)]
@@ -70,17 +79,18 @@ impl fmt::Display for Progress {
 
 /// What has been measured and not yet reported, and the latest episodes.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     /// Each metric's sum and count.
-    sums: BTreeMap<String, (f64, u32)>,
-    recent: VecDeque<Episode>,
+    pub sums: BTreeMap<String, (f64, u32)>,
+    pub recent: VecDeque<Episode>,
 }
 
 impl Tally {
     pub fn add(&mut self, metrics: impl IntoIterator<Item = (String, f32)>) {
         for (key, value) in metrics {
             let (sum, count) = self.sums.entry(key).or_default();
-            (*sum, *count) = (*sum + f64::from(value), *count + 1);
+            *sum += f64::from(value);
+            *count += 1;
         }
     }
 }
@@ -88,8 +98,9 @@ impl Tally {
 impl Trainer {
     /// Hands over the episodes that ended within the budget.
     pub(crate) fn release_episodes(&mut self) -> Vec<Episode> {
-        let ended = &mut self.arena.play.ended;
-        let within = ended.partition_point(|ended| ended.step <= self.agent.config.steps);
+        let budget = self.config().steps;
+        let ended = &mut self.envs.state.ended;
+        let within = ended.partition_point(|ended| ended.step <= budget);
         let episodes: Vec<_> = ended.drain(..within).map(|ended| ended.episode).collect();
         let recent = &mut self.tally.recent;
         recent.extend(episodes.iter().cloned());
@@ -102,7 +113,9 @@ impl Trainer {
         let sums = std::mem::take(&mut self.tally.sums);
         let mut metrics: BTreeMap<_, _> =
             sums.into_iter().map(|(key, (sum, count))| (key, sum / f64::from(count))).collect();
-        let (recent, goals) = (self.progress().recent, std::mem::take(&mut self.arena.play.goals));
+        self.warn_of_clipping(&metrics);
+        let recent = self.progress().recent;
+        let goals = std::mem::take(&mut self.player.goals.state.counts);
         let measures = [
             ("episode/reward", recent.episodes > 0, recent.reward),
             ("episode/length", recent.episodes > 0, recent.length),
@@ -111,26 +124,35 @@ impl Trainer {
             ("goal/similar", goals.set > 0, goals.similar as f64 / goals.set as f64),
         ];
         metrics.extend(measures.into_iter().filter(|measure| measure.1).map(|(key, _, value)| (key.into(), value)));
-        let counts = self.adviser.iter().flat_map(|adviser| adviser.guide.counts());
+        let counts = self.player.adviser.iter().flat_map(|adviser| adviser.guide().counts());
         metrics.extend(counts.map(|(key, value)| (format!("guide/{key}"), value)));
         Iteration { step: self.step(), episodes, metrics }
     }
 
+    fn warn_of_clipping(&mut self, metrics: &BTreeMap<String, f64>) {
+        for (metric, values, key) in CLIPPED {
+            if metrics.get(metric).is_some_and(|&share| share > MOST_CLIPPED) {
+                let warning = format!("{values} lie beyond the outermost bins and are clipped; raise {key}");
+                if !self.warnings.contains(&warning) {
+                    self.warnings.push(warning);
+                }
+            }
+        }
+    }
+
     /// How training stands.
     pub fn progress(&self) -> Progress {
-        let (step, steps, play) = (self.step(), self.agent.config.steps, &self.arena.play);
-        let (elapsed, taken) = (self.began.0.elapsed(), step.saturating_sub(self.began.1));
-        let goal = play.lanes.iter().find_map(|lane| lane.pursuit.goals.first());
+        let step = self.step();
+        let steps = self.config().steps;
+        let elapsed = self.began.0.elapsed();
+        let seconds_per_step = elapsed.as_secs_f64() / step.saturating_sub(self.began.1) as f64;
         Progress {
             step,
             steps,
-            recent: Scores::of(&self.tally.recent, &self.agent.spec.deeds),
-            goal: play.senses.words.as_ref().zip(goal).map(|(words, &goal)| words.text(goal).into()),
+            recent: Scores::of(&self.tally.recent, &self.agent().spec.deeds),
+            goal: (0..self.player.rows()).find_map(|row| self.player.goals(row).first().map(|&goal| goal.to_owned())),
             elapsed,
-            remaining: Duration::try_from_secs_f64(
-                elapsed.as_secs_f64() * steps.saturating_sub(step) as f64 / taken as f64,
-            )
-            .ok(),
+            remaining: Duration::try_from_secs_f64(seconds_per_step * steps.saturating_sub(step) as f64).ok(),
         }
     }
 }

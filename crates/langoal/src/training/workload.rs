@@ -1,7 +1,9 @@
 //! The trainer's inner steps, one at a time, to be timed.
 
-use super::{Batch, Trainer};
-use crate::{Config, Result, Task};
+use rssm::Batch;
+
+use super::Trainer;
+use crate::{Config, Error, Result, Task};
 
 /// A trainer with one rollout in its replay. The benchmarks time these calls, which are the trainer's own.
 pub struct Workload {
@@ -15,13 +17,20 @@ impl Workload {
         let mut config = config.clone();
         config.train.imagine_after = 0;
         let mut trainer = Trainer::new(task, &config)?;
-        let batch = trainer.pool.clone().install(|| trainer.collect().and_then(|_| trainer.learn_world_model()))?;
+        let batch = trainer.pool.clone().install(|| {
+            trainer.collect()?;
+            let replay = trainer.replay.as_mut();
+            let replay =
+                replay.ok_or_else(|| Error::Config(format!("the {} agent has no world model", config.agent)))?;
+            trainer.learner.learn_world_model(&trainer.player.agent, replay)
+        })?;
         Ok(Self { trainer, batch })
     }
 
     /// Imagines `train.starts` rollouts of `train.horizon` steps, with their rewards and returns.
     pub fn imagine(&mut self) -> Result<()> {
-        self.trainer.pool.clone().install(|| self.trainer.imagine(&self.batch).map(drop))
+        let Trainer { pool, learner, player, .. } = &mut self.trainer;
+        pool.install(|| learner.imagine(&player.agent, &self.batch).map(drop))
     }
 
     /// One whole update: world model, goal autoencoder, imagination, manager and worker.
@@ -36,6 +45,6 @@ impl Workload {
 
     /// The multiply-adds that the fused layers have done so far. One-hot inputs count only their ones.
     pub fn multiply_adds(&self) -> u64 {
-        self.trainer.agent.backend().multiply_adds()
+        self.trainer.agent().backend().multiply_adds()
     }
 }

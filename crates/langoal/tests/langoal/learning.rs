@@ -51,6 +51,24 @@ fn agents_follow_the_guide_on_its_reward_alone() -> Result<()> {
     Ok(())
 }
 
+/// The worker sees neither the wish nor the guide's goal, so only the manager's goal states can tell it the way.
+#[test]
+fn the_manager_relays_the_guide_to_a_worker_that_cannot_see_it() -> Result<()> {
+    let reached = |goal_scale| -> Result<f64> {
+        let mut config = eager(AgentKind::Langoal, 6000);
+        config.policy.worker_reads_guide = false;
+        config.policy.goal_scale = goal_scale;
+        config.policy.goal_weight = 1.0;
+        config.policy.manager.optimizer.rate = 3e-3;
+        config.policy.goals.optimizer.rate = 3e-3;
+        let evaluation = train(&corridor(0.0, 0), &config)?.0.evaluate()?;
+        Ok(evaluation.test_time.expect("a manager").reached_goal.expect("goals"))
+    };
+    let [heard, unheard] = [reached(1.0)?, reached(0.0)?];
+    assert!(heard > 0.7 && unheard < 0.6, "{heard} against {unheard}");
+    Ok(())
+}
+
 /// Every step of the corridor is determined, and the prize is given no weight, so only the guide's goal gives a direction.
 #[test]
 fn a_diagnosis_tells_a_trained_agent_from_an_untrained_one() -> Result<()> {
@@ -77,6 +95,6 @@ fn the_guide_cannot_be_followed_without_its_reward() -> Result<()> {
     let mut config = eager(AgentKind::LlmvAge, 4000);
     (config.policy.guidance_weight, config.train.interval) = (0.0, 8);
     let scores = train(&corridor(1.0, 0), &config)?.0.evaluate()?.plain;
-    assert!(scores.reward > 0.9 && scores.reached_goal < Some(0.65), "{scores:?}");
+    assert!(scores.reward > 0.9 && scores.reached_goal.is_some_and(|share| share < 0.65), "{scores:?}");
     Ok(())
 }

@@ -1,9 +1,11 @@
 //! The library, used as a dependent uses it.
 
 #[cfg(feature = "crafter")]
+mod codebook;
 mod crafter_goals;
 mod learning;
 mod model_guide;
+mod parts;
 mod settings;
 mod similarity;
 mod toys;

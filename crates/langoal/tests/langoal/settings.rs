@@ -45,11 +45,46 @@ fn a_wrong_setting_is_named() {
         ("agent", "dremer", "is not one of: langoal, langoal-flat, dreamer"),
         ("guide.kind", "openai", "--llm-model"),
         ("version", "2", "reads version 1"),
+        ("model.bins", "0", "model.bins (0)"),
+        ("model.unimix", "1", "model.unimix (1)"),
+        ("replay.recent_share", "1", "replay.recent_share (1) and deed_share"),
+        ("policy.worker.optimizer.rate", "-1", "policy.worker.optimizer.rate (-1)"),
+        ("policy.manager.bin_range", "0", "policy.manager.bin_range (0)"),
+        ("train.optimizer.clip", "0", "train.optimizer.clip (0)"),
     ];
     for (key, value, expected) in cases {
         let error = Settings::new().with(key, value).config().expect_err("a refusal");
         assert!(error.is_input() && error.to_string().contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_setting_without_effect_is_warned_of_and_no_preset_has_one() -> Result<()> {
+    let cases: [(&[(&str, &str)], &str); 5] = [
+        (&[("train.ratio", "0"), ("train.worker_real", "false")], "the agent never learns"),
+        (&[("guide.model", "m")], "guide.model will have no effect: the guide is not a language model"),
+        (&[("model.fresh_blocks", "9")], "model.fresh_blocks (9) is above model.blocks (8)"),
+        (&[("model.reached_span", "2")], "language.recall has no effect"),
+        (&[("agent", "ppo"), ("model.deter", "64"), ("model.conv_depth", "4")], "model.deter will have no effect"),
+    ];
+    for (keys, expected) in cases {
+        let warnings = keys.iter().fold(Settings::new(), |all, (key, value)| all.with(key, value)).config()?.warnings();
+        assert!(warnings.len() == 1 && warnings[0].contains(expected), "{warnings:?}");
+    }
+    for preset in ["quick", "cpu", "paper"] {
+        for agent in ["langoal", "langoal-skills", "langoal-flat", "dreamer", "llmv-age", "ellm", "ppo", "random"] {
+            assert_eq!(Settings::new().with("preset", preset).with("agent", agent).config()?.warnings(), [""; 0]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_key_that_a_runs_config_lacks_keeps_its_old_meaning() -> Result<()> {
+    let stored = from_file("version = 1")?.config()?;
+    assert_eq!((stored.grounding, stored.language.repeat_share), (GroundingConfig::default(), 0.0));
+    assert_eq!(from_file("seed = 0")?.config()?, Config::default());
+    Ok(())
 }
 
 #[test]

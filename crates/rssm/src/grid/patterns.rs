@@ -39,13 +39,15 @@ pub struct Patterns {
 
 /// The mean-free brightness of each tile, and its two colour differences.
 fn planes<'a>(tiles: impl Iterator<Item = &'a [u8]>) -> [Vec<f32>; 2] {
-    let (mut brightness, mut colour) = (Vec::new(), Vec::new());
+    let mut brightness = Vec::new();
+    let mut colour = Vec::new();
     let centre = |values: &mut [f32]| {
         let mean = sum(values, |x| x) / values.len() as f32;
         values.iter_mut().for_each(|x| *x -= mean);
     };
     for tile in tiles {
-        let (pixels, start) = (tile.as_chunks::<3>().0, brightness.len());
+        let pixels = tile.as_chunks::<3>().0;
+        let start = brightness.len();
         brightness.extend(pixels.iter().map(|p| p.map(f32::from)).map(|[r, g, b]| 0.299 * r + 0.587 * g + 0.114 * b));
         for channel in [0, 2] {
             let from = colour.len();
@@ -59,7 +61,8 @@ fn planes<'a>(tiles: impl Iterator<Item = &'a [u8]>) -> [Vec<f32>; 2] {
 
 /// Sums in eight lanes, which the compiler vectorises.
 fn sum(values: &[f32], term: impl Fn(f32) -> f32) -> f32 {
-    let ((whole, rest), mut lanes) = (values.as_chunks::<8>(), [0.0; 8]);
+    let (whole, rest) = values.as_chunks::<8>();
+    let mut lanes = [0.0; 8];
     whole.iter().for_each(|values| (0..8).for_each(|i| lanes[i] += term(values[i])));
     lanes.into_iter().chain(rest.iter().map(|x| term(*x))).sum()
 }
@@ -104,19 +107,24 @@ impl Patterns {
 
     /// The best fit to each of `tiles`, which are as large as the known ones.
     pub fn find(&self, tiles: &[&[u8]]) -> Vec<Match> {
-        let (planes, known) = (planes(tiles.iter().copied()), self.tiles.len());
+        let planes = planes(tiles.iter().copied());
+        let known = self.tiles.len();
         let widths = planes.each_ref().map(|plane| plane.len() / tiles.len());
         let dots = [0, 1].map(|part| if known > 0 { self.units[part].multiply(&planes[part]) } else { Vec::new() });
         let floors = widths.map(|width| ROUNDING * width as f32);
         let best_fit = |tile: usize| {
             let energies = [0, 1].map(|part| sum(&planes[part][tile * widths[part]..][..widths[part]], |x| x * x));
             let cost = |left: [f32; 2]| (left[0] + floors[0]) * (left[1] + floors[1]);
-            let (mut least, mut index, mut unexplained) = (CONVINCING * cost(energies), None, energies);
+            let mut least = CONVINCING * cost(energies);
+            let mut index = None;
+            let mut unexplained = energies;
             for at in 0..known {
                 let left =
                     [0, 1].map(|part| (energies[part] - dots[part][tile * known + at].max(0.0).powi(2)).max(0.0));
                 if cost(left) < least {
-                    (least, index, unexplained) = (cost(left), Some(at), left);
+                    least = cost(left);
+                    index = Some(at);
+                    unexplained = left;
                 }
             }
             let tolerated = |part: usize| MISFIT.0 * widths[part] as f32 + MISFIT.1 * energies[part];

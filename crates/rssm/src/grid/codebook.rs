@@ -3,13 +3,11 @@
 //! No label says what a code means. A tile gets a code when it is first seen in a frame without noise, and the way
 //! that a picture of the agent faces is learned from the way that the map scrolls.
 
-mod patterns;
-
-use rssm::{Field, Space};
 use serde::{Deserialize, Serialize};
 
-use crate::Tiling;
-use patterns::Patterns;
+use super::patterns::Patterns;
+use super::{MOVES, neighbour};
+use crate::{Error, Field, Result, Space};
 
 /// The code of a tile that is flat, or lost in noise.
 const UNKNOWN: u8 = 0;
@@ -22,13 +20,48 @@ const AVATARS: usize = 32;
 const LEVELS: usize = 10;
 /// The contrasts that part the levels of light.
 const LIGHT: [f32; 3] = [0.45, 0.75, 0.95];
-/// The moves of the view, in the order of a heading's classes. The fifth class is for no known heading.
-const MOVES: [(isize, isize); 4] = [(-1, 0), (1, 0), (0, -1), (0, 1)];
 /// So many votes settle a heading.
 const ENOUGH_VOTES: u32 = 32;
 
+/// The layout of an RGB image that shows a scrolling map around the agent, one sprite to a tile.
+///
+/// The agent then learns a codebook of the tiles from its frames, and its world model predicts codes instead of
+/// pixels. Tiles must differ in pattern, not only in overall colour or brightness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tiling {
+    /// The side of a tile in pixels. The first tile is at the top left of the image.
+    pub side: usize,
+    /// Tiles across the map, with the agent in the middle.
+    pub columns: usize,
+    /// Tiles down the map.
+    pub rows: usize,
+    /// HUD cells: tiles after the map, in reading order, that each show one value, such as an item's count.
+    pub gauges: usize,
+}
+
+impl Tiling {
+    /// A map of `columns` by `rows` tiles of `side` pixels, followed by `gauges` more.
+    pub fn new(side: usize, columns: usize, rows: usize, gauges: usize) -> Self {
+        Self { side, columns, rows, gauges }
+    }
+
+    /// Checks that `space` is one RGB image that holds the tiles.
+    pub fn check(&self, space: &Space) -> Result<()> {
+        let Self { side, columns, rows, gauges } = *self;
+        let fits = [side, columns, rows].iter().all(|size| (2..=128).contains(size))
+            && gauges <= 128
+            && matches!(space.fields(), [(_, Field::Image { width, height, channels: 3 })]
+                if side * columns <= *width && side * (rows + gauges.div_ceil(columns)) <= *height);
+        Error::require(fits, || {
+            format!("{self:?} needs sizes of 2 to 128, and a space of just one RGB image that holds the tiles")
+        })
+    }
+}
+
+/// The pictures of tiles that have been seen, which turns a frame into a grid of their codes.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Codebook {
+pub struct Codebook {
     tiling: Tiling,
     /// The image's width and height.
     size: [usize; 2],
@@ -39,10 +72,13 @@ pub(crate) struct Codebook {
     votes: Vec<[u32; 4]>,
     /// For each gauge, its pictures in the order in which they were first seen.
     gauges: Vec<Vec<Vec<u8>>>,
+    /// The codes of a gauge are classes, as their order means nothing. Format 1 fed them as counts.
+    #[serde(default)]
+    categorical_gauges: bool,
 }
 
 /// One frame, read.
-pub(crate) struct Reading {
+pub struct Reading {
     /// The fields of [`Codebook::space`].
     pub codes: Vec<u8>,
     avatar: Option<usize>,
@@ -51,10 +87,24 @@ pub(crate) struct Reading {
 }
 
 impl Codebook {
-    pub fn new(tiling: Tiling, size: [usize; 2], classes: usize) -> Self {
-        let (scenery, avatars, gauges) = (Patterns::default(), Patterns::default(), vec![Vec::new(); tiling.gauges]);
-        Self { tiling, size, classes, scenery, avatars, votes: Vec::new(), gauges }
+    /// An empty codebook of 4 to 256 `classes`, for the image of `space`.
+    pub fn new(tiling: Tiling, space: &Space, classes: usize) -> Result<Self> {
+        tiling.check(space)?;
+        Error::within("tile_codes", classes, 4, 256)?;
+        Ok(Self {
+            tiling,
+            size: space.image().map_or([0, 0], |image| [image.width, image.height]),
+            classes,
+            scenery: Patterns::default(),
+            avatars: Patterns::default(),
+            votes: Vec::new(),
+            gauges: vec![Vec::new(); tiling.gauges],
+            categorical_gauges: true,
+        })
     }
+
+    /// The code of a tile that is flat, or lost in noise.
+    pub const UNKNOWN: u8 = UNKNOWN;
 
     /// Whether a codebook from a file is whole, and has the layout of the empty one `blank`.
     pub fn fits(&self, blank: &Self) -> bool {
@@ -67,13 +117,19 @@ impl Codebook {
             && self.votes.len() == self.avatars.tiles().len()
     }
 
+    /// The fields that a frame is read as: `map`, `heading`, `light` and, if there are any, `gauges`.
     pub fn space(&self) -> Space {
-        let (Tiling { columns: width, rows: height, gauges, .. }, classes) = (self.tiling, self.classes);
+        let Tiling { columns: width, rows: height, gauges, .. } = self.tiling;
+        let classes = self.classes;
         let space = Space::new()
             .with("map", Field::Grid { width, height, classes, heading: Some("heading".into()) })
             .with("heading", Field::Categorical { slots: 1, classes: MOVES.len() + 1 })
             .with("light", Field::Counts { slots: 1, levels: LIGHT.len() + 1 });
-        if gauges == 0 { space } else { space.with("gauges", Field::Counts { slots: gauges, levels: LEVELS }) }
+        match (gauges, self.categorical_gauges) {
+            (0, _) => space,
+            (slots, true) => space.with("gauges", Field::Categorical { slots, classes: LEVELS }),
+            (slots, false) => space.with("gauges", Field::Counts { slots, levels: LEVELS }),
+        }
     }
 
     fn cells(&self) -> usize {
@@ -109,23 +165,32 @@ impl Codebook {
         (0..MOVES.len()).filter(|&way| votes[way] > 0).max_by_key(|&way| votes[way]).unwrap_or(MOVES.len())
     }
 
+    /// The codes of `image`.
+    ///
+    /// # Panics
+    /// If the image is smaller than that of the codebook's space.
     pub fn read(&self, image: &[u8]) -> Reading {
-        let (bytes, cells, centre) = (self.cut(image), self.cells(), self.centre());
+        let bytes = self.cut(image);
+        let cells = self.cells();
+        let centre = self.centre();
         let tiles: Vec<&[u8]> = bytes.chunks_exact(self.tile_len()).collect();
         // By day most tiles have an exact twin. That saves work, and tells a frame without noise.
-        let (mut distinct, mut kinds) = (Vec::<&[u8]>::new(), Vec::with_capacity(cells));
+        let mut distinct: Vec<&[u8]> = Vec::new();
+        let mut kinds = Vec::with_capacity(cells);
         for tile in &tiles[..cells] {
             let twin = distinct.iter().position(|other| other[..8] == tile[..8] && other == tile);
             kinds.push(twin.unwrap_or(distinct.len()));
             distinct.extend(twin.is_none().then_some(tile));
         }
-        let (found, avatar) = (self.scenery.find(&distinct), self.avatars.find(&[tiles[centre]])[0]);
+        let found = self.scenery.find(&distinct);
+        let avatar = self.avatars.find(&[tiles[centre]])[0];
         let greyed = self.scenery.has_colour() && !found.iter().any(|tile| tile.coloured);
         let clean = 2 * distinct.len() <= cells;
 
         let mut new = None;
         let mut codes = Vec::with_capacity(tiles.len() + 2);
-        let (room, mut gain) = (self.scenery.tiles().len() + FIRST_LEARNED < self.classes, 0.0);
+        let room = self.scenery.tiles().len() + FIRST_LEARNED < self.classes;
+        let mut gain = 0.0;
         for (cell, tile) in kinds.iter().map(|&kind| found[kind]).enumerate() {
             // The sleeping agent's own picture is only ever seen in grey.
             let learnable = match cell == centre {
@@ -179,10 +244,9 @@ impl Codebook {
     /// The way that the view moved, if the map shows that beyond doubt.
     fn scrolled(&self, before: &[u8], after: &[u8]) -> Option<usize> {
         let Tiling { columns, rows, .. } = self.tiling;
-        let changes = |(dx, dy): (isize, isize)| {
+        let changes = |offset: (isize, isize)| {
             let differs = |cell: usize| {
-                let (x, y) = ((cell % columns).checked_add_signed(dx)?, (cell / columns).checked_add_signed(dy)?);
-                let old = *before.get(y * columns + x).filter(|_| x < columns && y < rows)?;
+                let old = *before.get(neighbour(columns, rows, cell, offset)?)?;
                 (old > AGENT && after[cell] > AGENT && old != after[cell]).then_some(())
             };
             (0..self.cells()).filter_map(differs).count()
@@ -195,7 +259,8 @@ impl Codebook {
 
     /// An image of `codes`, with each tile as it was first seen.
     pub fn draw(&self, codes: &[u8]) -> Vec<u8> {
-        let (cells, side) = (self.cells(), self.tiling.side);
+        let cells = self.cells();
+        let side = self.tiling.side;
         let avatars = (0..self.votes.len()).rev().filter(|&avatar| self.heading(avatar) == usize::from(codes[cells]));
         let avatar = avatars.max_by_key(|&avatar| self.votes[avatar].iter().max());
         let scenery = codes[..cells].iter().map(|&code| match code {
@@ -204,72 +269,10 @@ impl Codebook {
             code => self.scenery.tiles().get(usize::from(code) - FIRST_LEARNED),
         });
         let gauges = self.gauges.iter().zip(&codes[cells + 2..]).map(|(known, &code)| known.get(usize::from(code)));
-        let (mut image, grey) = (vec![0; 3 * self.size[0] * self.size[1]], vec![127; self.tile_len()]);
+        let mut image = vec![0; 3 * self.size[0] * self.size[1]];
+        let grey = vec![127; self.tile_len()];
         let rows = scenery.chain(gauges).flat_map(|tile| tile.unwrap_or(&grey).chunks_exact(3 * side));
         self.spans().zip(rows).for_each(|(span, row)| image[span].copy_from_slice(row));
         image
-    }
-}
-
-#[cfg(all(test, feature = "crafter"))]
-mod tests {
-    use std::collections::BTreeMap;
-
-    use crafter_env::{Config, Game, Renderer, Textures};
-
-    use super::*;
-    use crate::crafter::ScriptedPlayer;
-
-    /// The share of cases in which a code's commonest meaning is the true one.
-    #[derive(Default)]
-    struct Purity(BTreeMap<(usize, u8), BTreeMap<usize, u32>>);
-
-    impl Purity {
-        fn add(&mut self, slot: usize, code: u8, truth: usize) {
-            *self.0.entry((slot, code)).or_default().entry(truth).or_default() += 1;
-        }
-
-        fn share(&self) -> f64 {
-            let right: u32 = self.0.values().filter_map(|meanings| meanings.values().max()).sum();
-            f64::from(right) / f64::from(self.0.values().flat_map(BTreeMap::values).sum::<u32>())
-        }
-    }
-
-    /// Set `CRAFTER_ASSETS` to a folder of textures to measure those, and pass `--nocapture` for the figures.
-    #[test]
-    fn codes_learned_without_labels_tell_what_the_game_holds() -> Result<(), crafter_env::Error> {
-        let textures = std::env::var_os("CRAFTER_ASSETS").map_or(Ok(Textures::built_in()), Textures::load)?;
-        let renderer = Renderer::new(&Config::default(), &textures)?;
-        let (mut book, mut image) = (Codebook::new(Tiling::new(7, 9, 7, 16), [64, 64], 48), vec![0; 64 * 64 * 3]);
-        let [mut day, mut near_at_night, mut night, mut gauges] = <[Purity; 4]>::default();
-        let (mut headings, mut awake) = (0, 0);
-        for seed in 0..30 {
-            let (mut game, player, mut before) = (Game::new(Config::default(), seed)?, ScriptedPlayer::new(), None);
-            while !game.is_over() && game.steps() < 400 {
-                renderer.draw(&game, &mut image)?;
-                let codes = book.learn(&image, book.read(&image), before.as_deref());
-                for (at, cell) in game.cells_in_view().enumerate().filter(|_| !game.is_sleeping()) {
-                    if game.daylight() >= 0.5 { &mut day } else { &mut night }.add(0, codes[at], cell.index());
-                    if game.daylight() < 0.5 && [22, 30, 32, 40].contains(&at) {
-                        near_at_night.add(0, codes[at], cell.index());
-                    }
-                }
-                (0..16).for_each(|item| gauges.add(item, codes[65 + item], game.inventory()[item].into()));
-                awake += u32::from(!game.is_sleeping());
-                headings += u32::from(!game.is_sleeping() && usize::from(codes[63]) == game.facing().index());
-                before = Some(codes);
-                game.step(player.act(&game))?;
-            }
-        }
-        let shares = [&day, &near_at_night, &night, &gauges].map(Purity::share);
-        let (headings, codes) = (f64::from(headings) / f64::from(awake), book.scenery.tiles().len());
-        println!("day, adjacent at night, night, gauges: {shares:.4?}; heading {headings:.4}; {codes} codes");
-        assert!(shares.iter().zip([0.999, 0.98, 0.7, 1.0]).all(|(share, least)| *share >= least) && headings > 0.98);
-
-        let game = Game::new(Config::default(), 0)?;
-        renderer.draw(&game, &mut image)?;
-        let codes = book.read(&image).codes;
-        assert_eq!(book.read(&book.draw(&codes)).codes[..64], codes[..64]);
-        Ok(())
     }
 }

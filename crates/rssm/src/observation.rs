@@ -1,10 +1,9 @@
 //! Observations as environments give them, and packed as networks read them.
 
 use fused_nn::{Backend, Inputs, to_vec};
-use rssm::{Field, Space};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Field, Result, Space};
 
 #[derive(Clone, Debug, PartialEq)]
 enum Values {
@@ -54,20 +53,28 @@ impl Observation {
 
 /// One observation in the three parts of [`Inputs`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Frame {
+#[non_exhaustive]
+pub struct Frame {
+    /// The categorical, count and grid fields, in order.
     pub codes: Vec<u8>,
+    /// The symlog of the vector fields, in order.
     pub dense: Vec<f32>,
+    /// The image.
     pub image: Vec<u8>,
 }
 
 impl Frame {
+    /// A frame of class ids alone.
+    pub fn of_codes(codes: Vec<u8>) -> Self {
+        Self { codes, ..Self::default() }
+    }
+
     /// Checks `observation` against `space`, with an error that names the field at fault.
-    pub fn pack(space: &Space, mut observation: Observation) -> Result<Self> {
+    pub fn pack(space: &Space, observation: &Observation) -> Result<Self> {
         let mut frame = Self::default();
         for (name, field) in space.fields() {
-            let wrong = |problem: String| Error::env(format!("the observation's field `{name}` {problem}"));
-            let given = observation.fields.iter_mut().find(|field| field.0 == *name);
-            let (_, shape, values) = given.ok_or_else(|| wrong("is missing".into()))?;
+            let wrong = |problem: &str| Error::Setting(format!("the observation's field `{name}` {problem}"));
+            let (_, shape, values) = observation.field(name).ok_or_else(|| wrong("is missing"))?;
             let count = match values {
                 Values::Numbers(values) => values.len(),
                 Values::Bytes(values) => values.len(),
@@ -75,39 +82,43 @@ impl Frame {
             let expected = field.shape();
             if *shape != expected || count != field.values() {
                 let found = if *shape == expected { vec![count] } else { shape.clone() };
-                return Err(Error::Shape { field: name.clone(), expected, found });
+                return Err(Error::Shape { what: name.clone(), expected, found });
             }
             match (field, values) {
                 (Field::Vector { .. }, Values::Numbers(values)) => {
                     if let Some(value) = values.iter().find(|value| !value.is_finite()) {
-                        return Err(wrong(format!("holds {value}")));
+                        return Err(wrong(&format!("holds {value}")));
                     }
                     frame.dense.extend(values.iter().map(|x| x.abs().ln_1p().copysign(*x)));
                 }
-                (Field::Vector { .. }, _) => return Err(wrong("must be given with `with_numbers`".into())),
-                (_, Values::Numbers(_)) => return Err(wrong("must be given with `with_bytes`".into())),
+                (Field::Vector { .. }, _) => return Err(wrong("must be given with `with_numbers`")),
+                (_, Values::Numbers(_)) => return Err(wrong("must be given with `with_bytes`")),
                 (_, Values::Bytes(values)) => match field.classes() {
                     Some(classes) if values.iter().any(|&id| usize::from(id) >= classes) => {
                         let most = values.iter().max().unwrap_or(&0);
-                        return Err(wrong(format!("holds {most}, but its values must be below {classes}")));
+                        return Err(wrong(&format!("holds {most}, but its values must be below {classes}")));
                     }
-                    Some(_) => frame.codes.append(values),
-                    None => frame.image = std::mem::take(values),
+                    Some(_) => frame.codes.extend(values),
+                    None => frame.image.clone_from(values),
                 },
             }
         }
-        match observation.fields.len() {
-            count if count == space.fields().len() => Ok(frame),
-            _ => {
-                let names: Vec<_> = observation.fields.iter().map(|field| &field.0).collect();
-                Err(Error::env(format!("the observation has the fields {names:?}, which are more than its space has")))
-            }
-        }
+        Error::require(observation.fields.len() == space.fields().len(), || {
+            let names: Vec<_> = observation.fields.iter().map(|field| &field.0).collect();
+            format!("the observation has the fields {names:?}, which are more than its space has")
+        })?;
+        Ok(frame)
+    }
+
+    pub(crate) fn check(&self, space: &Space) -> Result<()> {
+        let expected = [space.codes(), space.dense(), space.image().map_or(0, |image| image.values())];
+        Error::same_shape("a frame's parts", &[self.codes.len(), self.dense.len(), self.image.len()], &expected)
     }
 
     /// The inverse of [`pack`](Self::pack).
     pub fn unpack(&self, space: &Space) -> Observation {
-        let (mut codes, mut dense) = (self.codes.iter().copied(), self.dense.iter());
+        let mut codes = self.codes.iter().copied();
+        let mut dense = self.dense.iter();
         space.fields().iter().fold(Observation::new(), |observation, (name, field)| match field {
             Field::Vector { size } => {
                 let values = dense.by_ref().take(*size).map(|x| x.abs().exp_m1().copysign(*x));
@@ -118,15 +129,19 @@ impl Frame {
         })
     }
 
-    /// Adds another row's values after these.
-    pub fn append(&mut self, other: &Self) {
-        self.codes.extend(&other.codes);
-        self.dense.extend(&other.dense);
-        self.image.extend(&other.image);
+    /// `frames` on the device, a row each.
+    pub fn batch(frames: &[Self], backend: &Backend) -> Result<Inputs> {
+        let mut all = Self::default();
+        for frame in frames {
+            all.codes.extend(&frame.codes);
+            all.dense.extend(&frame.dense);
+            all.image.extend(&frame.image);
+        }
+        all.into_inputs(frames.len(), backend)
     }
 
     /// The values of `rows` appended frames, on the device.
-    pub fn into_inputs(self, rows: usize, backend: &Backend) -> Result<Inputs> {
+    pub(crate) fn into_inputs(self, rows: usize, backend: &Backend) -> Result<Inputs> {
         Ok(Inputs::new(
             (!self.codes.is_empty()).then(|| backend.matrix(self.codes, rows)).transpose()?,
             (!self.dense.is_empty()).then(|| backend.matrix(self.dense, rows)).transpose()?,

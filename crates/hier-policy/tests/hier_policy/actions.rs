@@ -1,0 +1,126 @@
+//! Continuous, given and favoured actions, and choices among named goals, each on a bandit.
+
+use candle_core::Tensor;
+use fused_nn::{Backend, Noise, Params, generator, to_vec};
+use hier_policy::*;
+
+const ROWS: usize = 32;
+
+fn settings() -> PolicyConfig {
+    let mut config = PolicyConfig::default();
+    config.hierarchy = false;
+    for level in [&mut config.worker, &mut config.manager] {
+        level.hidden = 16;
+        level.entropy = 0.0;
+        level.entropy_target = 0.0;
+        level.optimizer.rate = 5e-3;
+    }
+    config
+}
+
+fn shape(actions: usize) -> PolicyShape {
+    let mut shape = PolicyShape::new(actions);
+    shape.state = 1;
+    shape
+}
+
+fn rows(row: &[f32]) -> Result<Tensor> {
+    Backend::fused().matrix(row.repeat(ROWS), ROWS)
+}
+
+fn noise(seed: u64) -> Result<Noise> {
+    Noise::new(4 * ROWS, &mut generator(seed, "noise"), &Backend::fused())
+}
+
+/// One pull in each row, which ends its episode.
+fn pull(step: Step, rewards: Vec<f32>) -> Rollout {
+    let mut rollout = Rollout::new(Source::Real);
+    rollout.steps = vec![step.clone(), step];
+    rollout.rewards = rewards;
+    rollout.continues = vec![0.0; ROWS];
+    rollout
+}
+
+#[test]
+fn a_continuous_action_moves_to_the_peak_of_its_reward() -> Result<()> {
+    let mut shape = shape(1);
+    shape.continuous = true;
+    let policy = Policy::new(&Params::new(0, Backend::fused()), &settings(), &shape)?;
+    let mut trainer = PolicyTrainer::new(&policy)?;
+    let view = View::of_state(&rows(&[1.0])?);
+    for seed in 0..200 {
+        let step = policy.step(&view, Control::default(), &noise(seed)?)?;
+        let rewards = to_vec::<f32>(step.action())?.iter().map(|x| -(x + 0.5).abs()).collect();
+        trainer.update(&policy, &pull(step, rewards), &Schedule::default(), &mut generator(seed, "update"))?;
+    }
+    let moments = to_vec::<f32>(policy.step(&view, Control::default(), &noise(0)?)?.distribution())?;
+    assert!((moments[0] + 0.5).abs() < 0.1 && moments[1] < 0.2, "{:?}", &moments[..2]);
+    Ok(())
+}
+
+#[test]
+fn given_actions_are_scored_and_learned_from_with_ppos_diagnostics() -> Result<()> {
+    let policy = Policy::new(&Params::new(0, Backend::fused()), &settings(), &shape(2))?;
+    let mut trainer = PolicyTrainer::new(&policy)?;
+    let view = View::of_state(&rows(&[1.0])?);
+    let given = Backend::fused().matrix([1f32, 0., 0., 1.].repeat(ROWS / 2), ROWS)?;
+    let evaluate = || policy.evaluate(&view, Control::default(), &given, &noise(0)?);
+    let mut update = |epochs| {
+        let mut schedule = Schedule::default();
+        schedule.epochs = epochs;
+        trainer.update(&policy, &pull(evaluate()?, [0.0, 1.0].repeat(ROWS / 2)), &schedule, &mut generator(0, "update"))
+    };
+    // The first step is taken from the policy that scored the actions.
+    let first = update(1)?;
+    assert!(first["worker/approx_kl"].abs() < 1e-6 && first["worker/clip_fraction"] == 0.0, "{first:?}");
+    let later = update(60)?;
+    assert!(later["worker/approx_kl"] > 0.005 && later["worker/clip_fraction"] > 0.3, "{later:?}");
+    assert!(later["worker/loss_policy"] < 0.0 && later["worker/explained_variance"].abs() < 1e-3, "{later:?}");
+    let step = evaluate()?;
+    let probabilities = to_vec::<f32>(step.distribution())?;
+    assert!(probabilities[1] > 0.6 && (to_vec::<f32>(step.log_prob())?[1] - probabilities[1].ln()).abs() < 1e-4);
+    Ok(())
+}
+
+#[test]
+fn the_prior_favours_an_action_before_any_training() -> Result<()> {
+    let mut shape = shape(3);
+    shape.action_prior = 3.0;
+    let policy = Policy::new(&Params::new(0, Backend::fused()), &settings(), &shape)?;
+    let mut view = View::of_state(&rows(&[1.0])?);
+    assert!(policy.step(&view, Control::default(), &noise(0)?).is_err());
+    view.favoured = Some(rows(&[0.0, 0.0, 1.0])?);
+    let probabilities = to_vec::<f32>(policy.step(&view, Control::default(), &noise(0)?)?.distribution())?;
+    assert!((probabilities[2] - 3f32.exp() / (2.0 + 3f32.exp())).abs() < 0.01, "{probabilities:?}");
+    Ok(())
+}
+
+/// Goal 0 is advised, goal 1 pays, and goal 2 would pay more but is not on offer.
+#[test]
+fn a_skill_manager_starts_from_the_advice_and_learns_the_best_goal_on_offer() -> Result<()> {
+    let mut shape = shape(3);
+    shape.action_prior = 1.0;
+    let manager = SkillManager::new(&Params::new(0, Backend::fused()), &settings(), &shape)?;
+    let mut trainer = SkillTrainer::new(&manager)?;
+    let mut view = View::of_state(&rows(&[1.0])?);
+    view.favoured = Some(rows(&[1.0, 0.0, 0.0])?);
+    let choose = |seed, guidance_scale| {
+        let mut control = Control::default();
+        control.renew = Renew::All;
+        control.guidance_scale = guidance_scale;
+        manager.choose(&view, &rows(&[1.0, 1.0, 0.0])?, control, &noise(seed)?)
+    };
+    let count = |choice: Choice, goal| choice.goals().map(|goals| goals.iter().filter(|own| **own == Some(goal)).count());
+    assert!((18..29).contains(&count(choose(0, 0.0)?, 0)?) && count(choose(0, 4.0)?, 0)? > 30);
+    for seed in 0..60 {
+        let choice = choose(seed, 0.0)?;
+        assert_eq!(count(choice.clone(), 2)?, 0);
+        let mut rollout = Rollout::new(Source::Real);
+        rollout.rewards = choice.goals()?.into_iter().flatten().map(|goal| goal as f32).collect();
+        rollout.continues = vec![0.0; ROWS];
+        let choices = [(0, choice.clone()), (1, choice)];
+        trainer.train(&manager, &choices, &rollout, &Schedule::default(), &mut generator(seed, "update"))?;
+    }
+    assert!(count(choose(0, 0.0)?, 1)? > 28);
+    Ok(())
+}

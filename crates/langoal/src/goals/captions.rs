@@ -1,0 +1,66 @@
+//! Naming what happened (LanGoal's Appendix C).
+
+use serde::{Deserialize, Serialize};
+
+use crate::Spec;
+
+const MOVEMENTS: [&str; 4] = ["move left", "move right", "move up", "move down"];
+const NOTHING: &str = "no operation";
+
+/// What one or more steps brought about.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Events {
+    /// A bit for each deed.
+    pub deeds: u64,
+    pub moved: [i32; 2],
+}
+
+impl Events {
+    pub fn and(self, later: Self) -> Self {
+        let moved = [0, 1].map(|axis| self.moved[axis].saturating_add(later.moved[axis]));
+        Self { deeds: self.deeds | later.deeds, moved }
+    }
+
+    pub fn deeds(self) -> impl Iterator<Item = usize> {
+        (0..(u64::BITS - self.deeds.leading_zeros()) as usize).filter(move |bit| self.deeds >> bit & 1 == 1)
+    }
+}
+
+/// The captions of an environment: its deeds, its movements, and "no operation".
+pub(crate) fn captions(spec: &Spec) -> Vec<String> {
+    let movements = MOVEMENTS.into_iter().filter(|_| spec.movement);
+    spec.deeds.iter().map(|deed| deed.replace('_', " ")).chain(movements.chain([NOTHING]).map(String::from)).collect()
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Captioner {
+    /// How often each deed has been done in the run.
+    pub counts: Vec<u64>,
+    pub movement: bool,
+}
+
+impl Captioner {
+    pub fn new(spec: &Spec) -> Self {
+        Self { counts: vec![0; spec.deeds.len()], movement: spec.movement }
+    }
+
+    pub fn count(&mut self, events: Events) {
+        events.deeds().for_each(|deed| self.counts[deed] += 1);
+    }
+
+    /// The id of "no operation".
+    pub fn nothing(&self) -> u16 {
+        (self.counts.len() + if self.movement { MOVEMENTS.len() } else { 0 }) as u16
+    }
+
+    /// The rarest deed, else the net movement, else "no operation".
+    pub fn caption(&self, events: Events) -> u16 {
+        let movement = match events.moved {
+            [0, 0] => None,
+            [x, y] if x.unsigned_abs() >= y.unsigned_abs() => Some(usize::from(x > 0)),
+            [_, y] => Some(2 + usize::from(y > 0)),
+        };
+        let movement = movement.filter(|_| self.movement).map(|way| self.counts.len() + way);
+        events.deeds().min_by_key(|&deed| self.counts[deed]).or(movement).map_or(self.nothing(), |id| id as u16)
+    }
+}

@@ -1,0 +1,139 @@
+//! Every gradient step of an agent.
+
+use std::sync::Arc;
+
+use fused_nn::{Generator, NamedTensors, generator};
+use hier_policy::{Choice, Experience, Metrics, PolicyTrainer, Rollout, Schedule, SkillTrainer};
+use rssm::{Batch, ModelTrainer, Replay};
+
+use super::imagination::imagine;
+use crate::agent::Networks;
+use crate::{Agent, Config, Error, Result};
+
+/// The optimizers of one [`Agent`]. It changes the weights, which the agent's clones and players share.
+pub struct Learner {
+    config: Config,
+    networks: Arc<Networks>,
+    model: Option<ModelTrainer>,
+    policy: Option<PolicyTrainer>,
+    skills: Option<SkillTrainer>,
+    pub(crate) updates: u64,
+    pub(crate) rng: Generator,
+}
+
+impl Learner {
+    /// A learner for `agent`.
+    pub fn new(agent: &Agent) -> Result<Self> {
+        let Agent { config, networks, .. } = agent;
+        let model = |_| ModelTrainer::new(&networks.params.scope("model"), &config.train.optimizer, config.train.shard);
+        Ok(Self {
+            config: config.clone(),
+            networks: networks.clone(),
+            model: networks.model.as_ref().map(model).transpose()?,
+            policy: networks.policy.as_ref().map(PolicyTrainer::new).transpose()?,
+            skills: networks.skills.as_ref().map(SkillTrainer::new).transpose()?,
+            updates: 0,
+            rng: generator(config.seed, "learning"),
+        })
+    }
+
+    /// How many [updates](Self::update) it has made.
+    pub fn updates(&self) -> u64 {
+        self.updates
+    }
+
+    /// Sets the policies' learning rates to those for environment step `step`: see `train.decay_steps`.
+    pub fn decay_rates(&mut self, step: u64) {
+        let decay_steps = self.config.train.decay_steps;
+        let scale = if decay_steps == 0 { 1.0 } else { 1.0 - 0.8 * (step as f32 / decay_steps as f32).min(1.0) };
+        self.policy.iter_mut().for_each(|trainer| trainer.rate_scale = scale);
+        self.skills.iter_mut().for_each(|trainer| trainer.rate_scale = scale);
+    }
+
+    /// PPO for the worker on real steps that it has just taken, if `train.worker_real` is on.
+    pub fn learn_from_rollout(&mut self, rollout: &Rollout) -> Result<Metrics> {
+        let train = &self.config.train;
+        let (Some(policy), Some(trainer), true) = (&self.networks.policy, &mut self.policy, train.worker_real) else {
+            return Ok(Metrics::new());
+        };
+        let experience = policy.worker_experience(rollout, train.real.lambda)?;
+        let metrics = trainer.train_worker(policy, &[experience], &train.real, &mut self.rng)?;
+        Ok(metrics.into_iter().map(|(key, value)| (key.replace("worker/", "worker_real/"), value)).collect())
+    }
+
+    /// PPO for the skill manager on its `choices` in the rollout.
+    pub(crate) fn learn_skills(&mut self, choices: &[(usize, Choice)], rollout: &Rollout) -> Result<Metrics> {
+        let (Some(manager), Some(trainer)) = (&self.networks.skills, &mut self.skills) else {
+            return Ok(Metrics::new());
+        };
+        // A rollout holds only a few segments of each row, and their returns are noisy, so the critic is trusted more.
+        let mut schedule = Schedule::default();
+        schedule.epochs = 2;
+        schedule.lambda = 0.3;
+        Ok(trainer.train(manager, choices, rollout, &schedule, &mut self.rng)?)
+    }
+
+    /// One update: the world model on a batch of `replay`, then the goal autoencoder on its states, and the manager
+    /// and the worker on what the model imagines from them. It needs no environment.
+    ///
+    /// `agent` is the one that filled the replay, and knows its goals.
+    pub fn update(&mut self, agent: &Agent, replay: &mut Replay) -> Result<Metrics> {
+        let batch = self.learn_world_model(agent, replay)?;
+        let imagines = self.config.imagines() && self.updates >= self.config.train.imagine_after;
+        let experiences = if imagines { self.imagine(agent, &batch)? } else { Vec::new() };
+        let Config { train, policy: settings, .. } = &self.config;
+        let mut metrics = batch.metrics.clone();
+        if let (Some(policy), Some(trainer)) = (&self.networks.policy, &mut self.policy) {
+            if settings.hierarchy {
+                let pairs = batch.pairs(if settings.goals.relative { train.interval } else { 0 })?;
+                if !pairs.is_empty() {
+                    metrics.extend(trainer.train_goals(policy, &pairs, &mut self.rng)?);
+                }
+            }
+            metrics.extend(trainer.train_manager(policy, &experiences, &mut self.rng)?);
+            if train.worker_imagined && !experiences.is_empty() {
+                metrics.extend(trainer.train_worker(policy, &experiences, &train.imagined, &mut self.rng)?);
+            }
+        }
+        self.updates += 1;
+        Ok(metrics)
+    }
+
+    pub(super) fn learn_world_model(&mut self, agent: &Agent, replay: &mut Replay) -> Result<Batch> {
+        Error::require(Arc::ptr_eq(&agent.networks, &self.networks), || "this learner is another agent's".into())?;
+        let (Some(model), Some(trainer)) = (&self.networks.model, &mut self.model) else {
+            return Err(Error::Config(format!("the {} agent has no world model", self.config.agent)));
+        };
+        let goals = agent.vocabulary.as_ref().map_or(&self.networks.one_hot_captions[..], |own| own.embeddings());
+        Ok(trainer.update(model, replay, goals, &mut self.rng)?)
+    }
+
+    /// Rollouts from states of `batch`, with each level's rewards and returns.
+    pub(super) fn imagine(&mut self, agent: &Agent, batch: &Batch) -> Result<Vec<Experience>> {
+        let train = &self.config.train;
+        let Some(policy) = &self.networks.policy else { return Ok(Vec::new()) };
+        let Some((states, transitions)) = batch.starts(train.starts, &mut self.rng)? else { return Ok(Vec::new()) };
+        // On the CPU a few dozen shares keep the threads busy, and large ones multiply faster. A GPU takes them whole.
+        let shard = if agent.backend().is_fused() { train.shard.max(train.starts.div_ceil(32)) } else { usize::MAX };
+        agent.backend().sharded(transitions.len(), shard, &mut self.rng, |range, rng| {
+            let start = states.select(&range.clone().map(|row| row as u32).collect::<Vec<_>>())?;
+            let rollout = imagine(agent, start, &transitions[range], rng)?;
+            Ok(policy.experience(&rollout, train.imagined.lambda, rng)?)
+        })
+    }
+
+    /// The optimizers' moments, the slow critics and the running scales.
+    pub(crate) fn tensors(&self) -> Result<NamedTensors> {
+        let mut tensors = NamedTensors::new();
+        tensors.extend(self.model.as_ref().map(ModelTrainer::tensors).transpose()?.unwrap_or_default());
+        tensors.extend(self.policy.as_ref().map(PolicyTrainer::tensors).transpose()?.unwrap_or_default());
+        tensors.extend(self.skills.as_ref().map(SkillTrainer::tensors).transpose()?.unwrap_or_default());
+        Ok(tensors)
+    }
+
+    pub(crate) fn load(&mut self, tensors: &NamedTensors) -> Result<()> {
+        self.model.iter_mut().try_for_each(|trainer| trainer.load(tensors))?;
+        self.policy.iter_mut().try_for_each(|trainer| trainer.load(tensors))?;
+        Ok(self.skills.iter_mut().try_for_each(|trainer| trainer.load(tensors))?)
+    }
+}

@@ -1,0 +1,173 @@
+//! The trainer's parts, each used alone.
+
+use langoal::AgentKind::*;
+use langoal::*;
+
+use crate::toys::{Axes, corridor, tiny, train};
+
+fn on_crafter(config: &Config) -> Result<Task> {
+    Ok(crafter::task(config)?.with_encoder(Axes))
+}
+
+#[test]
+fn a_player_with_the_runs_guide_gets_the_score_of_its_evaluation() -> Result<()> {
+    let config = tiny(Langoal);
+    let task = on_crafter(&config)?;
+    let folder = tempfile::tempdir().expect("a folder");
+    let evaluation = Run::open(&folder, &task, &config)?.train(|_| {})?;
+
+    let guide = crafter::guide(&config.guide, config.seed, &Device::Cpu)?;
+    let agent = Agent::load(&folder, &Device::Cpu)?;
+    let mut player = Player::new(&agent, config.evaluation_rows(), config.seed).with_guide(guide, None);
+    drop(agent);
+    let mut envs = VecEnv::for_evaluation(&task, player.rows(), config.eval.episodes as u64, config.seed)?;
+    player.observe(&envs.reset()?)?;
+    while !envs.is_done() {
+        let actions = player.act()?;
+        player.observe(&envs.step(&actions)?)?;
+    }
+    let scores = Scores::of(&envs.take_episodes(), &task.spec()?.deeds);
+    assert_eq!((scores.score, scores.length), (evaluation.plain.score, evaluation.plain.length));
+    assert!(scores.score > 0.0);
+    Ok(())
+}
+
+#[test]
+fn a_learner_trains_the_world_model_from_a_replay_with_no_environment() -> Result<()> {
+    let mut config = tiny(Dreamer);
+    config.train.optimizer.rate = 5e-3;
+    let task = corridor(1.0, 0);
+    let mut player = Player::for_training(Agent::new(&task, &config)?);
+    let mut replay = player.agent().replay()?.expect("a world model");
+    let mut learner = Learner::new(player.agent())?;
+    assert!(learner.update(player.agent(), &mut replay).is_err());
+    let mut envs = VecEnv::for_training(&task, player.rows(), 0)?;
+    let mut steps = envs.reset()?;
+    for _ in 0..=config.train.rollout {
+        player.observe(&steps)?;
+        player.store(&mut replay)?;
+        steps = envs.step(&player.act()?)?;
+    }
+    drop(envs);
+    let mut loss = || Ok(learner.update(player.agent(), &mut replay)?["model/loss_observation"]);
+    let losses = (0..80).map(|_| loss()).collect::<Result<Vec<f32>>>()?;
+    assert!(losses[79] < 0.3 * losses[0], "{losses:?}");
+    Ok(())
+}
+
+#[test]
+fn perception_forgets_at_an_episodes_start_and_only_a_learning_one_changes_the_codebook() -> Result<()> {
+    let config = tiny(Dreamer);
+    let task = on_crafter(&config)?;
+    let mut agent = Agent::new(&task, &config)?;
+    let mut env = task.env()?;
+    env.reset(0)?;
+    let first = [Some(TimeStep::of(&*env, None)?)];
+    let outcome = env.step(1)?;
+    let second = [Some(TimeStep::of(&*env, Some(outcome))?)];
+    let mut perceive = |learns, steps: &[&[Option<TimeStep>]]| -> Result<_> {
+        let mut perception = Perception::new(&agent, 1, learns);
+        for steps in steps {
+            perception.observe(&mut agent, steps, &[Action::Discrete(1)], &mut fused_nn::generator(0, "latents"))?;
+        }
+        let deter = fused_nn::to_vec::<f32>(&perception.belief().expect("a world model").state.deter)?;
+        Ok((perception.frames()[0].codes[0], deter))
+    };
+    assert_eq!(perceive(false, &[&first])?.0, rssm::grid::Codebook::UNKNOWN);
+    let learned = perceive(true, &[&first])?;
+    assert_ne!(learned.0, rssm::grid::Codebook::UNKNOWN);
+    assert_eq!(perceive(false, &[&first, &second, &first])?, learned);
+    assert_ne!(perceive(false, &[&first, &second])?.1, learned.1);
+    assert!(perceive(false, &[&second]).is_err());
+    Ok(())
+}
+
+/// Pays for an action near the number that it shows, within bounds that are not [-1, 1].
+struct Dial(f32);
+
+impl Env for Dial {
+    fn spec(&self) -> Spec {
+        Spec::continuous(Space::new().with("side", Field::Categorical { slots: 1, classes: 2 }), &[[10.0, 14.0]])
+    }
+
+    fn reset(&mut self, seed: u64) -> Result<()> {
+        self.0 = (seed % 2) as f32;
+        Ok(())
+    }
+
+    fn step_continuous(&mut self, action: &[f32]) -> Result<Outcome> {
+        Ok(Outcome::new((1.0 - (action[0] - 11.0 - 2.0 * self.0).abs()).into(), true))
+    }
+
+    fn observe(&self) -> Result<Observation> {
+        Ok(Observation::new().with_bytes("side", &[1], [self.0 as u8]))
+    }
+}
+
+#[test]
+fn continuous_actions_are_learned_from_real_steps_and_in_imagination_and_resume_exactly() -> Result<()> {
+    let task = Task::new(|| Ok(Dial(0.0)));
+    for agent in [Ppo, Dreamer] {
+        let mut config = tiny(agent);
+        config.train.worker_real = agent == Ppo;
+        config.train.ratio = 12.0;
+        config.train.optimizer.rate = 3e-3;
+        config.policy.worker.optimizer.rate = 2e-3;
+        config.eval.episodes = 100;
+        config.steps = 1000;
+        let folder = tempfile::tempdir().expect("a folder");
+        Run::open(&folder, &task, &config)?.train(|_| {})?;
+        config.steps = 3000;
+        let resumed = Run::open(&folder, &task, &config)?.train(|_| {})?;
+        assert_eq!(train(&task, &config)?.0.evaluate()?, resumed);
+        // Uniform actions get -0.25.
+        assert!(resumed.plain.reward > 0.4, "{agent}: {resumed}");
+        let loaded = Agent::load(&folder, &Device::Cpu)?;
+        assert!((10.0..=14.0).contains(&loaded.actor(0).act_continuous(&Dial(1.0).observe()?)?[0]));
+        assert!(matches!(loaded.actor(0).act(&Dial(1.0).observe()?), Err(Error::Action(_))));
+    }
+    Ok(())
+}
+
+#[test]
+fn returns_beyond_the_value_bins_are_warned_of_once() -> Result<()> {
+    let warnings = |prize| Ok::<_, Error>(train(&corridor(prize, 0), &tiny(Dreamer))?.0.warnings().join("\n"));
+    assert_eq!(warnings(100.0)?.matches("raise policy.worker.bin_range").count(), 1);
+    assert!(warnings(100.0)?.contains("raise model.bin_range") && !warnings(1.0)?.contains("bin_range"));
+    Ok(())
+}
+
+/// Shows a number.
+struct Meter;
+
+impl Env for Meter {
+    fn spec(&self) -> Spec {
+        Spec::new(Space::new().with("level", Field::Vector { size: 1 }), 2)
+    }
+
+    fn reset(&mut self, _: u64) -> Result<()> {
+        Ok(())
+    }
+
+    fn step(&mut self, _: usize) -> Result<Outcome> {
+        Ok(Outcome::new(0.0, true))
+    }
+
+    fn observe(&self) -> Result<Observation> {
+        Ok(Observation::new().with_numbers("level", [1.0]))
+    }
+}
+
+#[test]
+fn a_policy_that_imagines_never_reads_a_decoded_mean() -> Result<()> {
+    let reads = |task: &Task, imagines| {
+        let mut config = tiny(Dreamer);
+        config.train.worker_imagined = imagines;
+        Estimate::measure(task, &config).map(|estimate| estimate.to_string())
+    };
+    let meter = Task::new(|| Ok(Meter));
+    assert!(reads(&meter, true)?.contains("reads the latents"));
+    assert!(reads(&meter, false)?.contains("reads the observation"));
+    assert!(reads(&corridor(1.0, 0), true)?.contains("reads the observation, with the recall of deeds"));
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! What an agent carries from one real step to the next.
+
+use candle_core::{DType, Tensor};
+use fused_nn::{Generator, Inputs, Noise, Pass, to_vec};
+
+use crate::{Result, State, WorldModel};
+
+/// The input gain of the count of new events, which is one input among hundreds. Stored weights depend on it.
+const NEW_EVENT_GAIN: f64 = 4.0;
+
+/// The posterior state of a batch of episodes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Belief {
+    /// The state after the latest observation.
+    pub state: State,
+    /// For a model with [recall](crate::Language::with_recall): one for each event that v_inv has named this episode.
+    pub recall: Option<Tensor>,
+}
+
+impl Belief {
+    /// A belief from its parts.
+    pub fn new(state: State, recall: Option<Tensor>) -> Self {
+        Self { state, recall }
+    }
+
+    /// Each row's recall as bits, for [`Transition::recall`](crate::Transition::recall).
+    pub fn recall_bits(&self) -> Result<Vec<u64>> {
+        let Some(recall) = &self.recall else { return Ok(vec![0; self.state.deter.dim(0)?]) };
+        let bits = |row: &[f32]| row.iter().rev().fold(0, |bits, &named| bits << 1 | u64::from(named > 0.0));
+        Ok(to_vec::<f32>(recall)?.chunks(recall.dim(1)?).map(bits).collect())
+    }
+}
+
+impl WorldModel {
+    /// The belief after `action` led to `observation`. Rows marked `first` begin an episode and forget the past.
+    ///
+    /// Before the first observation there is no belief and no action.
+    pub fn perceive(
+        &self,
+        belief: Option<&Belief>,
+        action: Option<&Tensor>,
+        observation: &Inputs,
+        first: &[bool],
+        rng: &mut Generator,
+    ) -> Result<Belief> {
+        let rows = first.len();
+        let zeros = |width| Tensor::zeros((rows, width), DType::F32, self.backend.device());
+        let before = belief.map_or_else(|| self.initial(observation), |belief| Ok(belief.state.clone()))?;
+        let action = action.cloned().map_or_else(|| zeros(self.actions), Ok)?;
+        let noise = Noise::new(rows * self.config.latents, rng, &self.backend)?;
+        let state = self.observe(&before, &action, observation, first, &noise)?;
+        if self.recall == 0 {
+            return Ok(Belief::new(state, None));
+        }
+        let recall = belief.and_then(|belief| belief.recall.clone()).map_or_else(|| zeros(self.recall), Ok)?;
+        let recall = self.remember(&recall, &self.reached(&before, &state)?)?;
+        let keep = self.backend.matrix(first.iter().map(|first| f32::from(!first)).collect(), rows)?;
+        Ok(Belief::new(state, Some(Pass::inference(&self.backend).scale_rows(&recall, &keep)?)))
+    }
+
+    /// The recall of [`Transition::recall`](crate::Transition::recall)'s `bits`, if the model has recall.
+    pub fn recall_of(&self, bits: impl ExactSizeIterator<Item = u64>) -> Result<Option<Tensor>> {
+        let rows = bits.len();
+        let flags = bits.flat_map(|bits| (0..self.recall).map(move |bit| (bits >> bit & 1) as f32));
+        (self.recall > 0).then(|| self.backend.matrix(flags.collect(), rows)).transpose()
+    }
+
+    /// `recall` with the events added that v_inv's `reached` finds more likely than not.
+    pub fn remember(&self, recall: &Tensor, reached: &Tensor) -> Result<Tensor> {
+        // A comparison with a number would move that number to the device on every step of a scan.
+        let named = reached.narrow(1, 0, self.recall)?.affine(1.0, -0.5)?.sign()?.relu()?;
+        Ok(named.maximum(recall)?)
+    }
+
+    /// The heads' context for a step that took the recall from `before` to `after`: `before`, and the number of new
+    /// events. With that count, the reward head need not learn each event's first time apart.
+    pub fn context(&self, before: &Tensor, after: &Tensor) -> Result<Tensor> {
+        let new = ((after - before)?.sum_keepdim(1)? * NEW_EVENT_GAIN)?;
+        Pass::inference(&self.backend).concat(&[before, &new])
+    }
+}

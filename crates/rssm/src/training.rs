@@ -1,0 +1,129 @@
+//! Training a world model on its replay.
+
+use std::collections::BTreeMap;
+
+use candle_core::Tensor;
+use fused_nn::{Generator, NamedTensors, Noise, Optimizer, OptimizerConfig, Params, Pass};
+use rand::seq::SliceRandom;
+
+use crate::{Replay, Result, State, Transition, WorldModel};
+
+/// The optimizer of one [`WorldModel`].
+pub struct ModelTrainer {
+    optimizer: Optimizer,
+    shard: usize,
+}
+
+/// One thread's share of a batch: `rows` sequences, time first.
+struct Shard {
+    rows: usize,
+    /// The recurrent states just before the sequences.
+    start: Tensor,
+    states: State,
+    transitions: Vec<Transition>,
+}
+
+/// The sequences that an update trained on, with their posterior states.
+pub struct Batch {
+    /// The update's losses, such as `model/loss_reward`.
+    pub metrics: BTreeMap<String, f32>,
+    shards: Vec<Shard>,
+}
+
+impl ModelTrainer {
+    /// A trainer for the model in `params`, which gives each thread `shard` sequences at a time.
+    pub fn new(params: &Params, config: &OptimizerConfig, shard: usize) -> Result<Self> {
+        Ok(Self { optimizer: Optimizer::new(params, config)?, shard })
+    }
+
+    /// Takes one step on Eq. 3 with a batch from `replay`, and refreshes the replay's stored states.
+    ///
+    /// For a model with language, `goals` holds the embedding of each [`Transition::goal`]. Long sequences need the
+    /// stacks of a [`fused_nn::thread_pool`].
+    pub fn update(
+        &mut self,
+        model: &WorldModel,
+        replay: &mut Replay,
+        goals: &[Vec<f32>],
+        rng: &mut Generator,
+    ) -> Result<Batch> {
+        let backend = &model.backend;
+        let windows = replay.sample(rng)?;
+        let results = backend.sharded(windows.len(), self.shard, rng, |range, rng| -> Result<_> {
+            let rows = range.len();
+            let share = rows as f32 / windows.len() as f32;
+            let (data, transitions) = replay.sequences(&windows[range], model, goals)?;
+            let pass = Pass::training(backend);
+            let noise = Noise::new(transitions.len() * model.config.latents, rng, backend)?;
+            let loss = model.loss(&data, &noise, &pass)?;
+            let grads = pass.backward(&(loss.total * f64::from(share))?)?;
+            let mut terms = loss.terms;
+            terms.insert("clipped_rewards", model.heads.bins.clipped_share(&data.rewards));
+            terms.values_mut().for_each(|value| *value *= share);
+            Ok((grads, (terms, Shard { rows, start: data.start.deter, states: loss.states, transitions })))
+        })?;
+        let (grads, results): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+        let mut batch = Batch { metrics: BTreeMap::new(), shards: Vec::new() };
+        batch.metrics.insert("model/gradient_norm".into(), self.optimizer.step(&grads, 1.0)?);
+        let mut ends = Vec::new();
+        for (terms, shard) in results {
+            for (name, value) in terms {
+                *batch.metrics.entry(format!("model/{name}")).or_default() += value;
+            }
+            let count = shard.transitions.len() as u32;
+            ends.push(shard.states.select(&(count - shard.rows as u32..count).collect::<Vec<_>>())?);
+            batch.shards.push(shard);
+        }
+        replay.refresh(&windows, &State::stack(&ends)?)?;
+        Ok(batch)
+    }
+
+    /// The state, to save beside the model's parameters.
+    pub fn tensors(&self) -> Result<NamedTensors> {
+        self.optimizer.tensors()
+    }
+
+    /// Restores the state from [`tensors`](Self::tensors).
+    pub fn load(&mut self, saved: &NamedTensors) -> Result<()> {
+        self.optimizer.load(saved)
+    }
+}
+
+impl Batch {
+    /// `count` random states to imagine from, with their transitions, or `None` if every state is terminal.
+    pub fn starts(&self, count: usize, rng: &mut Generator) -> Result<Option<(State, Vec<Transition>)>> {
+        let transitions: Vec<&Transition> = self.shards.iter().flat_map(|shard| &shard.transitions).collect();
+        let mut living: Vec<u32> =
+            (0..transitions.len() as u32).filter(|&at| !transitions[at as usize].terminal).collect();
+        if living.is_empty() {
+            return Ok(None);
+        }
+        living.shuffle(rng);
+        let chosen: Vec<u32> = living.into_iter().cycle().take(count).collect();
+        let states = State::stack(&self.shards.iter().map(|shard| shard.states.clone()).collect::<Vec<_>>())?;
+        Ok(Some((states.select(&chosen)?, chosen.iter().map(|&at| transitions[at as usize].clone()).collect())))
+    }
+
+    /// Blocks of recurrent states, each with the states `span` steps later in the same episode.
+    ///
+    /// A `span` beyond the sequences' length is cut to it.
+    pub fn pairs(&self, span: usize) -> Result<Vec<[Tensor; 2]>> {
+        let mut blocks = Vec::new();
+        for Shard { rows, start, states, transitions } in &self.shards {
+            let span = span.min(transitions.len() / rows);
+            let in_one_episode = |&end: &usize| (0..span).all(|back| !transitions[end - back * rows].first);
+            let ends: Vec<usize> = (span.saturating_sub(1) * rows..transitions.len()).filter(in_one_episode).collect();
+            if ends.is_empty() {
+                continue;
+            }
+            // With the start states on top, the state of transition `i` is row `i + rows`.
+            let all = Tensor::cat(&[start, &states.deter], 0)?;
+            let select = |back: usize| {
+                let indices = ends.iter().map(|end| (end + rows - back * rows) as u32);
+                all.index_select(&Tensor::from_iter(indices, all.device())?, 0)
+            };
+            blocks.push([select(span)?, select(0)?]);
+        }
+        Ok(blocks)
+    }
+}
