@@ -59,8 +59,9 @@ fn batches(criterion: &mut Criterion) {
     let config = Config::default();
     let renderer = Renderer::new(&config, &Textures::built_in()).unwrap();
     let mut frames = Array4::zeros((GAMES, 64, 64, 3));
-    let (mut reward, mut terminated, mut truncated) =
-        (Array1::zeros(GAMES), Array1::default(GAMES), Array1::default(GAMES));
+    let mut reward = Array1::zeros(GAMES);
+    let mut terminated = Array1::default(GAMES);
+    let mut truncated = Array1::default(GAMES);
     let mut group = criterion.benchmark_group("game/batch");
     group.throughput(Throughput::Elements(GAMES as u64));
     for threads in [1, 2] {

@@ -39,8 +39,13 @@ fn cpu() -> Config {
 /// About ten times the parameters.
 fn large() -> Config {
     let mut config = cpu();
-    (config.model.deter, config.model.hidden, config.model.latents, config.model.classes) = (1536, 1024, 32, 16);
-    (config.policy.worker.hidden, config.policy.manager.hidden, config.policy.goals.hidden) = (1024, 512, 512);
+    config.model.deter = 1536;
+    config.model.hidden = 1024;
+    config.model.latents = 32;
+    config.model.classes = 16;
+    config.policy.worker.hidden = 1024;
+    config.policy.manager.hidden = 512;
+    config.policy.goals.hidden = 512;
     config
 }
 
@@ -65,7 +70,8 @@ fn compare(
 ) {
     let mut group = group(criterion, name, elements);
     for (path, fused) in [("fused", true), ("composed", false)] {
-        let (mut config, mut built) = (config.clone(), None);
+        let mut config = config.clone();
+        let mut built = None;
         config.fused = fused;
         group.bench_function(path, |bencher| {
             let workload = built.get_or_insert_with(|| workload(&config));
@@ -74,7 +80,8 @@ fn compare(
         if let Some(workload) = built.as_mut().filter(|_| fused) {
             let before = workload.multiply_adds();
             work(workload).expect("training goes on");
-            let (done, parameters) = (workload.multiply_adds() - before, workload.trainer().agent().parameters());
+            let done = workload.multiply_adds() - before;
+            let parameters = workload.trainer().agent().parameters();
             let settings = config.to_toml().expect("the config is sound");
             let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}.toml"));
             std::fs::write(file, format!("multiply_adds = {done}\nparameters = {parameters}\n{settings}"))
@@ -107,8 +114,10 @@ fn update(criterion: &mut Criterion) {
 fn scaling(criterion: &mut Criterion) {
     let [mut one_thread, mut wide, mut long] = [cpu(), cpu(), cpu()];
     one_thread.threads = 1;
-    (wide.train.batch, wide.train.starts) = (10 * wide.train.batch, 10 * wide.train.starts);
-    (long.train.length, long.train.starts) = (10 * long.train.length, 10 * long.train.starts);
+    wide.train.batch *= 10;
+    wide.train.starts *= 10;
+    long.train.length *= 10;
+    long.train.starts *= 10;
     long.train.rollout = long.train.length;
     for (name, config) in [("one_thread", one_thread), ("batch_x10", wide), ("length_x10", long)] {
         let mut built = None;
@@ -127,7 +136,8 @@ fn act(criterion: &mut Criterion) {
     let observation = Observation::new().with_bytes("image", &[frame.height, frame.width, 3], frame.pixels);
     let mut group = group(criterion, "act", 1);
     for (path, fused) in [("fused", true), ("composed", false)] {
-        let (mut config, mut built) = (cpu(), None);
+        let mut config = cpu();
+        let mut built = None;
         config.fused = fused;
         group.bench_function(path, |bencher| {
             let mut actor = built.get_or_insert_with(|| workload(&config)).trainer().agent().actor(0);
@@ -138,9 +148,12 @@ fn act(criterion: &mut Criterion) {
 
 /// The ceiling, in floating-point operations: one large product on all threads.
 fn matmul(criterion: &mut Criterion) {
-    let (rows, depth, columns) = (1024, 512, 256);
+    let rows = 1024;
+    let depth = 512;
+    let columns = 256;
     let values = |count| generator(0, "matmul").random_iter::<f32>().take(count).collect::<Vec<_>>();
-    let (left, right) = (values(rows * depth), values(depth * columns));
+    let left = values(rows * depth);
+    let right = values(depth * columns);
     let tensor =
         |values: &[f32], rows| Backend::composed(Device::Cpu).matrix(values.to_vec(), rows).expect("whole rows");
     let (a, b, packed): (Tensor, Tensor, _) =

@@ -56,9 +56,13 @@ impl Env for CartPole {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut config = Config::new(Preset::Quick, AgentKind::Ppo);
-    (config.steps, config.train.decay_steps, config.train.real.lambda) = (200_000, 200_000, 0.95);
+    config.steps = 200_000;
+    config.train.decay_steps = 200_000;
+    config.train.real.lambda = 0.95;
     // The value bins must hold the largest return, which is 100 at this discount.
-    (config.policy.discount, config.policy.worker.bin_range, config.policy.worker.hidden) = (0.99, 5.0, 64);
+    config.policy.discount = 0.99;
+    config.policy.worker.bin_range = 5.0;
+    config.policy.worker.hidden = 64;
     let mut trainer = Trainer::new(&Task::new(|| Ok(CartPole::default())), &config)?;
     while !trainer.is_done() {
         trainer.iterate()?;

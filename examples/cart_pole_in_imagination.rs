@@ -28,7 +28,8 @@ impl CartPole {
         let push = (if action == 1 { 10.0 } else { -10.0 } + 0.05 * turn * turn * sin) / 1.1;
         let tipping = (9.8 * sin - cos * push) / (0.5 * (4.0 / 3.0 - 0.1 * cos * cos / 1.1));
         let speeding = push - 0.05 * tipping * cos / 1.1;
-        *self = Self([x + 0.02 * speed, speed + 0.02 * speeding, angle + 0.02 * turn, turn + 0.02 * tipping], self.1 + 1);
+        *self =
+            Self([x + 0.02 * speed, speed + 0.02 * speeding, angle + 0.02 * turn, turn + 0.02 * tipping], self.1 + 1);
         let fell = self.0[0].abs() > 2.4 || self.0[2].abs() > 12f32.to_radians();
         let mut transition = Transition::new(Action::Discrete(action), 1.0, fell);
         transition.last |= self.1 == TIME_LIMIT;
@@ -98,7 +99,9 @@ fn main() -> Result<()> {
         let Some((starts, _)) = batch.starts(STARTS, rng)? else { continue };
         let noise = Noise::new(HORIZON * STARTS * model.draws(), rng, &backend)?;
         let mut rollout = Rollout::new(Source::Imagined);
-        let states = model.imagine(starts, HORIZON, &noise, |states| rollout.act(&policy, &view(&states[states.len() - 1]), 1, rng))?;
+        let states = model.imagine(starts, HORIZON, &noise, |states| {
+            rollout.act(&policy, &view(&states[states.len() - 1]), 1, rng)
+        })?;
         rollout.act(&policy, &view(&states[HORIZON]), 1, rng)?; // The values to bootstrap from.
         let outcomes = model.outcomes(&State::stack(&states[1..])?, None)?;
         rollout.rewards = outcomes.rewards;

@@ -35,9 +35,12 @@ fn train(args: Args) -> langoal::Result<()> {
     // `config.model` is rssm's world model, `config.policy` is hier-policy's manager and worker, and both are built
     // from fused-nn's layers.
     let mut config = Config::new(Preset::Quick, AgentKind::Langoal);
-    (config.steps, config.seed) = (args.steps, args.seed);
+    config.steps = args.steps;
+    config.seed = args.seed;
     if args.llm_model.is_some() {
-        (config.guide.kind, config.guide.url, config.guide.model) = (GuideKind::OpenAi, args.llm_url, args.llm_model);
+        config.guide.kind = GuideKind::OpenAi;
+        config.guide.url = args.llm_url;
+        config.guide.model = args.llm_model;
     }
     // The task is crafter-env's game, and a guide whose goals plan-verify checks. lang-guide's MiniLM embeds them.
     let encoder =

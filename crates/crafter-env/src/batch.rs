@@ -146,7 +146,8 @@ impl Batch {
     }
 
     fn advance(&mut self, actions: Option<&[Action]>, observations: Observations<'_>) -> Result<(), Error> {
-        let (count, config) = (self.games.len(), self.games[0].config());
+        let count = self.games.len();
+        let config = self.games[0].config();
         let (renderer, bytes) = match observations {
             Observations::Pixels(renderer, array) => {
                 renderer.check_view(config)?;

@@ -65,7 +65,8 @@ impl Config {
 
     /// The pixels of the part that shows the map.
     pub(crate) fn map_pixels(&self) -> [usize; 2] {
-        let (grid, unit) = (self.grid(), self.unit());
+        let grid = self.grid();
+        let unit = self.unit();
         [grid[0] * unit[0], grid[1] * unit[1]]
     }
 }

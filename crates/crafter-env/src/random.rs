@@ -193,7 +193,8 @@ mod tests {
             for _ in 0..words {
                 single.word();
             }
-            let (mut filling, mut skipping) = (single.clone(), single.clone());
+            let mut filling = single.clone();
+            let mut skipping = single.clone();
             let mut filled = vec![0.0; count];
             filling.fill(&mut filled);
             skipping.skip(count);

@@ -44,7 +44,8 @@ impl EpisodeStats {
     pub fn read_all(path: impl AsRef<Path>) -> Result<Vec<Self>, Error> {
         let failed = |source| Error::Io { path: path.as_ref().to_owned(), source };
         let mut reader = BufReader::new(File::open(&path).map_err(failed)?);
-        let (mut episodes, mut bytes) = (Vec::new(), Vec::new());
+        let mut episodes = Vec::new();
+        let mut bytes = Vec::new();
         for line in 1.. {
             bytes.clear();
             match reader.by_ref().take(MAX_LINE as u64 + 1).read_until(b'\n', &mut bytes).map_err(failed)? {

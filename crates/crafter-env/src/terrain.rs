@@ -51,7 +51,9 @@ const SLICES: [(Field, f64, f64); 13] = [
 impl Field {
     /// Where a tile samples the noise.
     fn point(self, [x, y]: Pos) -> [f64; 3] {
-        let ((_, depth, size), x, y) = (SLICES[self as usize], f64::from(x), f64::from(y));
+        let (_, depth, size) = SLICES[self as usize];
+        let x = f64::from(x);
+        let y = f64::from(y);
         let (x, y) = match self {
             Self::TunnelsDown => (2.0 * x, y / 5.0),
             Self::TunnelsAcross => (x / 5.0, 2.0 * y),

@@ -102,7 +102,8 @@ impl World {
         self.visited.clear();
         self.entities.clear();
         for (index, pos) in self.positions().enumerate() {
-            let (material, chunk) = (material(index, pos), self.chunk_of(pos));
+            let material = material(index, pos);
+            let chunk = self.chunk_of(pos);
             self.ground[index] = material;
             self.cells[index] = material.into();
             self.chunks[chunk].materials[material.index()] += 1;

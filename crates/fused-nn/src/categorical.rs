@@ -41,7 +41,8 @@ impl Categorical {
     pub fn probs(&self, logits: &Tensor, pass: &Pass) -> Result<Tensor> {
         let classes = self.classes;
         let (logits, rows, _) = host::runs_of("logits", logits, classes)?;
-        let (kept_share, uniform) = (1.0 - self.unimix, self.unimix / classes as f32);
+        let kept_share = 1.0 - self.unimix;
+        let uniform = self.unimix / classes as f32;
         if !pass.fused() {
             let pure = composed_log_softmax(&logits, classes)?.exp()?;
             return Ok(pure.affine(kept_share.into(), uniform.into())?.reshape(logits.shape())?);
@@ -73,7 +74,8 @@ impl Categorical {
         let (values, draws): (&[f32], &[f32]) = (&host::read(&probs)?, &host::read(&draws)?);
         let mut one_hot = vec![0.0; values.len()];
         for (group, (probs, draw)) in values.chunks_exact(self.classes).zip(draws).enumerate() {
-            let (mut below, mut class) = (0.0, 0);
+            let mut below = 0.0;
+            let mut class = 0;
             for p in &probs[..self.classes - 1] {
                 below += p;
                 class += usize::from(below <= *draw);
@@ -94,7 +96,8 @@ impl Categorical {
         if !pass.fused() {
             return Ok(((probs + f64::from(FLOOR))?.log()? * weights)?.sum_keepdim(1)?);
         }
-        let (weights, width) = (weights.contiguous()?, groups * self.classes);
+        let weights = weights.contiguous()?;
+        let width = groups * self.classes;
         let (mut logs, values): (Vec<f32>, &[f32]) = (host::to_vec(&probs)?, &host::read(&weights)?);
         let mut sums = vec![0.0; rows];
         vectorized!({

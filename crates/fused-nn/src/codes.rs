@@ -120,7 +120,8 @@ impl Codes {
 
     /// `[N, slots, classes]`, with the copies added.
     fn composed_logits(&self, logits: &Tensor, copied: &Option<(Tensor, Tensor)>) -> Result<Tensor> {
-        let (rows, Layout { slots, classes, copies, .. }) = (logits.dim(0)?, &*self.layout);
+        let rows = logits.dim(0)?;
+        let Layout { slots, classes, copies, .. } = &*self.layout;
         let logits = logits.reshape((rows, *slots, *classes))?;
         let (Some((previous, gates)), Some(copies), Some([index, steps, ids])) = (copied, copies, &self.plan) else {
             return Ok(logits);
@@ -137,7 +138,9 @@ impl Codes {
         if !pass.fused() {
             return Ok(self.composed_logits(logits, &copied)?.argmax(2)?.to_dtype(DType::U8)?);
         }
-        let (layout, logits, (previous, gates)) = (&*self.layout, logits.contiguous()?, on_host(&copied)?);
+        let layout = &*self.layout;
+        let logits = logits.contiguous()?;
+        let (previous, gates) = on_host(&copied)?;
         let (logits, width): (&[f32], _) = (&host::read(&logits)?, layout.slots * layout.classes);
         let (mut row, mut ids) = (vec![0.0; width], vec![0u8; rows * layout.slots]);
         vectorized!(for (at, ids) in ids.chunks_exact_mut(layout.slots).enumerate() {
@@ -153,19 +156,24 @@ impl Codes {
     /// The weighted cross-entropy against `targets` (`u8` `[N, slots]`), summed over the slots, as `[N, 1]`.
     pub fn loss(&self, logits: &Tensor, copied: Copied, targets: &Tensor, pass: &Pass) -> Result<Tensor> {
         let (rows, copied) = self.check(logits, copied)?;
-        let (layout, slots, classes) = (self.layout.clone(), self.layout.slots, self.layout.classes);
+        let layout = self.layout.clone();
+        let slots = self.layout.slots;
+        let classes = self.layout.classes;
         Error::same_shape("the target codes", targets.dims(), &[rows, slots])?;
         if !pass.fused() {
             let logs = composed_log_softmax(&self.composed_logits(logits, &copied)?, classes)?;
             let picked = logs.gather(&targets.to_dtype(DType::U32)?.reshape(((), 1))?, 1)?.reshape((rows, slots))?;
             return Ok(picked.broadcast_mul(&self.weights)?.sum_keepdim(1)?.neg()?);
         }
-        let (logits, targets) = (logits.contiguous()?, host::to_vec::<u8>(targets)?);
+        let logits = logits.contiguous()?;
+        let targets = host::to_vec::<u8>(targets)?;
         Error::require(targets.iter().all(|&id| usize::from(id) < classes), || {
             format!("a target is not one of the {classes} classes")
         })?;
         // Each row of logits becomes its own gradient while it is in the cache.
-        let (values, width, (previous, gates)) = (host::read::<f32>(&logits)?, slots * classes, on_host(&copied)?);
+        let values = host::read::<f32>(&logits)?;
+        let width = slots * classes;
+        let (previous, gates) = on_host(&copied)?;
         let (mut slopes, mut losses) = (Vec::with_capacity(rows * width), vec![0.0; rows]);
         vectorized!(for (at, loss) in losses.iter_mut().enumerate() {
             slopes.extend_from_slice(&values[at * width..][..width]);
@@ -173,7 +181,8 @@ impl Codes {
             *loss = row_loss(&mut slopes[at * width..], &targets[at * slots..], &layout.weights, classes);
         });
         let gates = copied.as_ref().map(|copied| copied.1.clone());
-        let (inputs, kept) = ([&logits].into_iter().chain(&gates).collect::<Vec<_>>(), logits.clone());
+        let inputs = [&logits].into_iter().chain(&gates).collect::<Vec<_>>();
+        let kept = logits.clone();
         pass.derive(losses, rows, &inputs, move |grad, sink| {
             vectorized!(for (slopes, grad) in slopes.chunks_exact_mut(slots * classes).zip(&grad) {
                 math::scale(slopes, *grad);

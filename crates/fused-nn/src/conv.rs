@@ -54,7 +54,8 @@ impl Windows {
     fn new(shape: ImageShape, params: &Params) -> Result<Self> {
         let ImageShape { height, width, .. } = shape;
         let pixel = |at: usize| {
-            let (window, tap) = (at / TAPS, at % TAPS);
+            let window = at / TAPS;
+            let tap = at % TAPS;
             let y = (window / (width / 2) * 2 + tap / KERNEL).wrapping_sub(1);
             let x = (window % (width / 2) * 2 + tap % KERNEL).wrapping_sub(1);
             (if y < height && x < width { y * width + x } else { height * width }) as u32
@@ -66,12 +67,14 @@ impl Windows {
     /// Images to windows if `unfold`, else its transpose: windows summed into images.
     fn rearrange(&self, from: &[f32], unfold: bool) -> Vec<f32> {
         let channels = self.shape.channels;
-        let (image, windows) = (self.shape.values(), self.pixels.len() * channels);
+        let image = self.shape.values();
+        let windows = self.pixels.len() * channels;
         let (from_width, to_width) = if unfold { (image, windows) } else { (windows, image) };
         let mut to = vec![0.0; from.len() / from_width * to_width];
         for (to, from) in to.chunks_exact_mut(to_width).zip(from.chunks_exact(from_width)) {
             for (tap, &pixel) in self.pixels.iter().enumerate() {
-                let (tap, pixel) = (tap * channels, pixel as usize * channels);
+                let tap = tap * channels;
+                let pixel = pixel as usize * channels;
                 let (to_at, from_at) = if unfold { (tap, pixel) } else { (pixel, tap) };
                 if pixel < image {
                     math::add(&mut to[to_at..][..channels], &from[from_at..]);
@@ -82,7 +85,9 @@ impl Windows {
     }
 
     fn forward(&self, x: &Tensor, unfold: bool, pass: &Pass) -> Result<Tensor> {
-        let (rows, channels, pixels) = (x.dim(0)?, self.shape.channels, self.shape.height * self.shape.width);
+        let rows = x.dim(0)?;
+        let channels = self.shape.channels;
+        let pixels = self.shape.height * self.shape.width;
         if !pass.fused() {
             let x = x.reshape((rows, (), channels))?;
             let y = if unfold {
@@ -93,7 +98,8 @@ impl Windows {
             };
             return Ok(y.reshape((rows, ()))?);
         }
-        let (windows, kept) = (self.clone(), x.clone());
+        let windows = self.clone();
+        let kept = x.clone();
         pass.derive(self.rearrange(&host::read(x)?, unfold), rows, &[x], move |grad, sink| {
             sink.input(&kept, windows.rearrange(&grad, !unfold));
             Ok(())
@@ -146,7 +152,8 @@ impl ConvDecoder {
     pub fn new(params: &Params, inputs: usize, shape: ImageShape, depth: usize) -> Result<Self> {
         let levels = shape.pyramid(depth);
         let layer = |(i, pair): (usize, &[ImageShape])| {
-            let (params, from) = (params.scope(i), pair[1].channels);
+            let params = params.scope(i);
+            let from = pair[1].channels;
             // Four windows overlap on each pixel, so half the usual scale keeps the variance.
             let linear = Linear::scaled(&params, from, TAPS * pair[0].channels, 0.5)?;
             Ok((NormSilu::new(&params, from)?, linear, Windows::new(pair[0], &params)?))

@@ -97,7 +97,8 @@ fn step_back(grad: &mut [f32], state: &[f32], gates: &mut [f32], offset: f32) {
     let (resets, rest) = gates.split_at_mut(state.len());
     let (candidates, updates) = rest.split_at_mut(state.len());
     for ((((grad, state), reset), raw), update) in grad.iter_mut().zip(state).zip(resets).zip(candidates).zip(updates) {
-        let (r, u) = (math::sigmoid(*reset), math::sigmoid(*update + offset));
+        let r = math::sigmoid(*reset);
+        let u = math::sigmoid(*update + offset);
         let candidate = math::tanh(r * *raw);
         let inner = *grad * u * (1.0 - candidate * candidate);
         *update = *grad * (candidate - state) * u * (1.0 - u);

@@ -70,7 +70,8 @@ impl Linear {
         add_block_products(&self.weight.packed(false)?, &host::read(&x)?, &mut y, count);
         let products = 1 + usize::from(pass.learns()) * (1 + usize::from(x.track_op()));
         pass.backend().count(count * self.inputs * self.outputs / self.blocks, products);
-        let (layer, kept) = (self.clone(), x.clone());
+        let layer = self.clone();
+        let kept = x.clone();
         pass.record(y, rows, &[&x], move |dy, sink| {
             if let Some(dx) = sink.total(&kept) {
                 add_block_products(&layer.weight.packed(true)?, &dy, dx, count);
@@ -87,11 +88,13 @@ impl Linear {
 }
 
 fn add_block_products(blocks: &[Matrix], x: &[f32], y: &mut [f32], rows: usize) {
-    let (inputs, outputs) = (x.len() / rows, y.len() / rows);
+    let inputs = x.len() / rows;
+    let outputs = y.len() / rows;
     // Every row is summed alone, so sharing a large product among threads changes no result.
     if rows >= 2 * TASK_ROWS && rows * inputs * outputs / blocks.len() >= 2 * TASK_WORK {
         let half = (rows / 2).next_multiple_of(TASK_ROWS);
-        let ((x1, x2), (y1, y2)) = (x.split_at(half * inputs), y.split_at_mut(half * outputs));
+        let (x1, x2) = x.split_at(half * inputs);
+        let (y1, y2) = y.split_at_mut(half * outputs);
         rayon::join(|| add_block_products(blocks, x1, y1, half), || add_block_products(blocks, x2, y2, rows - half));
         return;
     }

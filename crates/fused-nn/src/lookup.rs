@@ -112,7 +112,8 @@ impl Lookup {
         // Few features are active at once, so a larger vocabulary must not shrink the first weights further.
         let deviation = 1.0 / (features.width.min(1024) as f32).sqrt();
         let weight = params.create("table", &[features.width, outputs], Init::Normal(deviation))?;
-        let (device, terms) = (params.backend().device(), &features.terms);
+        let device = params.backend().device();
+        let terms = &features.terms;
         let by_id =
             || terms.iter().flat_map(|t| (0..256).map(move |id| (t, t.features.get(id).filter(|f| **f != NO_FEATURE))));
         let plan = Plan {
@@ -133,7 +134,8 @@ impl Lookup {
         Error::same_shape("the class ids", codes.dims(), &[rows, self.features.slots])?;
         let codes = codes.contiguous()?;
         if !pass.fused() {
-            let (plan, codes) = (&self.plan, codes.to_dtype(DType::U32)?);
+            let plan = &self.plan;
+            let codes = codes.to_dtype(DType::U32)?;
             let at = codes.index_select(&plan.slots, 1)?.broadcast_add(&plan.offsets)?.flatten_all()?;
             let met = codes.index_select(&plan.condition_slots, 1)?.broadcast_eq(&plan.condition_ids)?;
             let applies = met.broadcast_maximum(&plan.unconditional)?.to_dtype(DType::F32)?;

@@ -56,7 +56,8 @@ impl NormSilu {
                 }
             }
         });
-        let (param, kept) = (self.gain.clone(), x.clone());
+        let param = self.gain.clone();
+        let kept = x.clone();
         pass.record(y, rows, &[&x], move |mut grad, sink| {
             let (values, gain): (&[f32], &[f32]) = (&host::read(&kept)?, &host::read(&param.var)?);
             let mut gain_grad = vec![0.0; width];

@@ -83,7 +83,8 @@ impl Optimizer {
             Ok(Slot { momentum: param.var.zeros_like()?, squares: param.var.zeros_like()?, param, grad: Vec::new() })
         };
         let slots = params.list().into_iter().map(slot).collect::<Result<_>>()?;
-        let (prefix, fused) = (params.prefix().into(), params.backend().is_fused());
+        let prefix = params.prefix().into();
+        let fused = params.backend().is_fused();
         Ok(Self { config: config.clone(), slots, steps: 0, prefix, fused })
     }
 
@@ -91,7 +92,8 @@ impl Optimizer {
     ///
     /// If any gradient is not finite, nothing changes and the error names its parameter.
     pub fn step(&mut self, grads: &[Grads], scale: f32) -> Result<f32> {
-        let (fused, count) = (self.fused, self.steps.saturating_add(1));
+        let fused = self.fused;
+        let count = self.steps.saturating_add(1);
         let (squares, tensors): (Vec<f32>, Vec<Tensor>) = if fused {
             let square = |slot: &mut Slot| {
                 gather(&slot.param, grads, &mut slot.grad)?;

@@ -141,7 +141,8 @@ impl Params {
 
     /// Moves this scope `rate` of the way to `other`, which was built the same way. This is how a slow copy follows.
     pub fn follow(&self, other: &Self, rate: f64) -> Result<()> {
-        let (slow, fast) = (self.list(), other.list());
+        let slow = self.list();
+        let fast = other.list();
         Error::same_shape("the followed parameters", &[fast.len()], &[slow.len()])?;
         for (slow, fast) in slow.iter().zip(fast) {
             slow.set(&((slow.var.as_detached_tensor() * (1.0 - rate))? + (fast.var.as_detached_tensor() * rate)?)?)?;

@@ -64,7 +64,8 @@ impl Pass {
             Error::same_shape("a matrix to stack", part.dims(), &[part.dims()[0], width])?;
             joined.extend_from_slice(&host::read(part)?);
         }
-        let (rows, kept) = (joined.len() / width, parts.clone());
+        let rows = joined.len() / width;
+        let kept = parts.clone();
         self.derive(joined, rows, &parts.iter().collect::<Vec<_>>(), move |grad, sink| {
             let mut at = 0;
             for part in &kept {
@@ -83,7 +84,8 @@ impl Pass {
             return Ok(x.narrow(0, range.start, range.len())?);
         }
         let (x, width) = (x.contiguous()?, x.dims2()?.1);
-        let (values, kept) = (host::to_vec(&x.detach().narrow(0, range.start, range.len())?)?, x.clone());
+        let values = host::to_vec(&x.detach().narrow(0, range.start, range.len())?)?;
+        let kept = x.clone();
         self.derive(values, range.len(), &[&x], move |grad, sink| {
             if let Some(total) = sink.total(&kept) {
                 vectorized!(math::add(&mut total[range.start * width..], &grad));
@@ -98,7 +100,8 @@ impl Pass {
             return Ok((a + b)?);
         }
         Error::same_shape("a matrix to add", b.dims(), a.dims())?;
-        let (a, b) = (a.contiguous()?, b.contiguous()?);
+        let a = a.contiguous()?;
+        let b = b.contiguous()?;
         let mut total = host::read::<f32>(&a)?.to_vec();
         let other: &[f32] = &host::read(&b)?;
         vectorized!(math::add(&mut total, other));
@@ -117,7 +120,8 @@ impl Pass {
         if !self.can_fuse(&[x, factors]) {
             return Ok(x.broadcast_mul(&factors.detach())?);
         }
-        let (x, factors) = (x.contiguous()?, host::to_vec::<f32>(factors)?);
+        let x = x.contiguous()?;
+        let factors = host::to_vec::<f32>(factors)?;
         let scaled = move |mut values: Vec<f32>| {
             vectorized!(for (row, factor) in values.chunks_exact_mut(width).zip(&factors) {
                 math::scale(row, *factor);
@@ -148,7 +152,9 @@ impl Pass {
         if !self.can_fuse(&[x, target]) {
             return Ok((x - target.detach())?.sqr()?.sum_keepdim(1)?);
         }
-        let ((rows, width), x, target) = (x.dims2()?, x.contiguous()?, target.contiguous()?);
+        let (rows, width) = x.dims2()?;
+        let x = x.contiguous()?;
+        let target = target.contiguous()?;
         let mut errors: Vec<f32> =
             host::read::<f32>(&x)?.iter().zip(&*host::read(&target)?).map(|(a, b): (_, &f32)| a - b).collect();
         let mut sums = vec![0.0; rows];

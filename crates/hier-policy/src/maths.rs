@@ -6,7 +6,8 @@ use crate::Result;
 
 /// Sums in eight lanes, which the compiler vectorises.
 fn sum_pairs(a: &[f32], b: &[f32], term: impl Fn(f32, f32) -> f32) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let (a, a_rest) = a.as_chunks::<8>();
+    let (b, b_rest) = b.as_chunks::<8>();
     let mut lanes = [0.0; 8];
     for (a, b) in a.iter().zip(b) {
         (0..8).for_each(|i| lanes[i] += term(a[i], b[i]));

@@ -90,11 +90,13 @@ impl Noise {
             [f64::from(columns.end) * pitch[0] + radius, (runs * RUN) as f64 * pitch[1] + radius, depth + radius];
         for (lattice, [x, y, z]) in lattice_points(low, high) {
             let [gx, gy, gz] = self.gradient(lattice).map(|slope| (slope / NORM) as f32);
-            let (dz, disc) = ((depth - z) as f32, REACH - (depth - z) * (depth - z));
+            let dz = (depth - z) as f32;
+            let disc = REACH - (depth - z) * (depth - z);
             let span = |centre: f64, pitch: f64| {
                 floor((centre - disc.max(0.0).sqrt()) / pitch) + 1..floor((centre + disc.max(0.0).sqrt()) / pitch) + 1
             };
-            let (xs, ys) = (span(x, pitch[0]), span(y, pitch[1]));
+            let xs = span(x, pitch[0]);
+            let ys = span(y, pitch[1]);
             let xs = xs.start.max(columns.start)..xs.end.min(columns.end);
             let first_dx = (f64::from(xs.start) * pitch[0] - x) as f32;
             for run in ys.start.max(0) as usize / RUN..(ys.end.max(0) as usize).div_ceil(RUN).min(runs) {
@@ -102,7 +104,8 @@ impl Noise {
                 let (mut reach, mut ramp) = ([0.0; RUN], [0.0; RUN]);
                 for lane in 0..RUN {
                     let dy = first_dy + lane as f32 * pitch[1] as f32;
-                    (reach[lane], ramp[lane]) = (disc as f32 - dy * dy, gy * dy + gz * dz);
+                    reach[lane] = disc as f32 - dy * dy;
+                    ramp[lane] = gy * dy + gz * dz;
                 }
                 let mut dx = first_dx;
                 for column in xs.clone() {
@@ -131,7 +134,8 @@ fn lattice_points(low: [f64; 3], high: [f64; 3]) -> impl Iterator<Item = ([i32; 
     let sums = floor(low.iter().sum::<f64>() / 2.0)..=floor(high.iter().sum::<f64>() / 2.0);
     sums.flat_map(move |sum| {
         let shift = f64::from(sum) * SQUISH;
-        let (first, last) = (low.map(|side| floor(side - shift) + 1), high.map(|side| floor(side - shift)));
+        let first = low.map(|side| floor(side - shift) + 1);
+        let last = high.map(|side| floor(side - shift));
         (first[2]..=last[2]).flat_map(move |z| {
             let xs = first[0].max(sum - z - last[1])..=last[0].min(sum - z - first[1]);
             xs.map(move |x| [x, sum - z - x, z]).map(move |point| (point, point.map(|side| f64::from(side) + shift)))
@@ -148,7 +152,8 @@ fn floor(value: f64) -> i32 {
 
 /// One of the 24 signed arrangements of (11, 4, 4).
 fn gradient(hash: u8) -> [f64; 3] {
-    let (long_axis, octant) = (usize::from(hash % 3), hash % 24 / 3);
+    let long_axis = usize::from(hash % 3);
+    let octant = hash % 24 / 3;
     let negative = [octant & 1 == 0, octant & 2 != 0, octant & 4 != 0];
     [0, 1, 2].map(|axis| if axis == long_axis { 11.0 } else { 4.0 } * if negative[axis] { -1.0 } else { 1.0 })
 }
@@ -206,7 +211,8 @@ mod tests {
             let mut sketch = vec![[1.0; RUN]; width as usize * runs];
             noise.sketch(pitch, depth.into(), left..left + width, &mut sketch);
             for (index, &value) in sketch.as_flattened().iter().enumerate() {
-                let (x, y) = (left as usize + index / (runs * RUN), index % (runs * RUN));
+                let x = left as usize + index / (runs * RUN);
+                let y = index % (runs * RUN);
                 let exact = noise.at([x as f64 * pitch[0], y as f64 * pitch[1], depth.into()]);
                 prop_assert!((f64::from(value) - exact).abs() < SKETCH_ERROR / 2.0, "{value} and {exact} at {x}, {y}");
             }

@@ -59,7 +59,8 @@ fn stencil_index([x, y, z]: [f64; 3]) -> usize {
 
 #[inline]
 fn tetrahedron(scores: [f64; 3], apex: f64, corner: usize, face: usize) -> usize {
-    let (mut a, mut b) = (0, 1);
+    let mut a = 0;
+    let mut b = 1;
     if scores[0] >= scores[1] && scores[2] > scores[1] {
         b = 2;
     } else if scores[0] < scores[1] && scores[2] > scores[0] {

@@ -129,7 +129,9 @@ impl Run {
     fn gather(self, canvas: &Canvas<'_>, [red, green, blue]: &mut Channels) {
         self.visit(canvas.width, |place, index| {
             let pixel = canvas.pixels[index];
-            (red[place], green[place], blue[place]) = (pixel[0].into(), pixel[1].into(), pixel[2].into());
+            red[place] = pixel[0].into();
+            green[place] = pixel[1].into();
+            blue[place] = pixel[2].into();
         });
     }
 

@@ -70,7 +70,8 @@ impl Renderer {
     pub fn with_size(config: &Config, textures: &Textures, size: [usize; 2]) -> Result<Self, Error> {
         let config = Config { size, ..config.clone() };
         config.validate()?;
-        let (sheet, vignette) = (textures.scaled(config.unit()), light::vignette(config.map_pixels()));
+        let sheet = textures.scaled(config.unit());
+        let vignette = light::vignette(config.map_pixels());
         Ok(Self { config, sheet: Arc::new(sheet), vignette: vignette.into() })
     }
 
@@ -136,7 +137,8 @@ impl Renderer {
     /// # Errors
     /// [`Error::Size`] if the picture would be over 8,192 pixels a side.
     pub fn map(&self, game: &Game) -> Result<Picture, Error> {
-        let (area, unit) = (game.config().area, self.config.unit());
+        let area = game.config().area;
+        let unit = self.config.unit();
         let size = [area[0] * unit[0], area[1] * unit[1]];
         Error::check_size("the longer side of the map's picture", size[0].max(size[1]), 1, MAX_MAP_SIDE)?;
         let mut picture = Picture::black(size);
@@ -169,7 +171,8 @@ impl Renderer {
         let unit = self.config.unit();
         let mut drawn = [None::<[u16; 2]>; Tile::KINDS];
         for (x, y) in (0..rows).flat_map(|y| (0..columns).map(move |x| (x, y))) {
-            let (tile, at) = (tile([x as i32, y as i32]), [origin[0] + x * unit[0], origin[1] + y * unit[1]]);
+            let tile = tile([x as i32, y as i32]);
+            let at = [origin[0] + x * unit[0], origin[1] + y * unit[1]];
             if let Some(first) = drawn[tile.kind()] {
                 canvas.copy(first.map(usize::from), at, unit);
                 continue;
@@ -189,7 +192,8 @@ impl Renderer {
     }
 
     fn draw_inventory(&self, canvas: &mut Canvas<'_>, origin: [usize; 2], inventory: &[u8; Item::COUNT]) {
-        let ([columns, rows], unit) = (self.config.grid(), self.config.unit());
+        let [columns, rows] = self.config.grid();
+        let unit = self.config.unit();
         let [icon, digit] = self.sheet.insets;
         for (slot, &count) in inventory.iter().enumerate().filter(|&(_, &count)| count > 0) {
             let at = [origin[0] + slot % columns * unit[0], origin[1] + (rows + slot / columns) * unit[1]];

@@ -32,8 +32,10 @@ fn a_batch_equals_single_games_on_any_number_of_threads() {
     for threads in [1, 2, 7] {
         let mut batch = Batch::new(&config, 0..GAMES as u64, threads).unwrap();
         let mut singles: Vec<_> = (0..GAMES as u64).map(|seed| Game::new(config.clone(), seed).unwrap()).collect();
-        let (mut frames, mut buffers) = (Array4::zeros((GAMES, 64, 64, 3)), Buffers::new(GAMES));
-        let (mut policy, mut endings) = (random_actions(0), [0, 0]);
+        let mut frames = Array4::zeros((GAMES, 64, 64, 3));
+        let mut buffers = Buffers::new(GAMES);
+        let mut policy = random_actions(0);
+        let mut endings = [0, 0];
         for _ in 0..360 {
             let actions: Vec<_> = policy.by_ref().take(GAMES).collect();
             let steps =
@@ -61,7 +63,8 @@ fn a_batch_equals_single_games_on_any_number_of_threads() {
 #[test]
 fn a_batch_on_one_thread_writes_symbols_and_resets_without_allocating() {
     let mut batch = Batch::new(&Config::default(), 0..GAMES as u64, 1).unwrap();
-    let (mut views, mut buffers) = (Array2::zeros((GAMES, 82)), Buffers::new(GAMES));
+    let mut views = Array2::zeros((GAMES, 82));
+    let mut buffers = Buffers::new(GAMES);
     let allocations = allocation_counter::measure(|| {
         for action in random_actions(0).take(500) {
             batch.step(&[action; GAMES], Observations::Symbolic(views.view_mut()), buffers.outcomes()).unwrap();

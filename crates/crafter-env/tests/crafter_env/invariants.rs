@@ -11,7 +11,8 @@ fn small_config() -> impl Strategy<Value = Config> {
         let mut config = Config::default();
         config.view = [grid[0], grid[1] + Item::COUNT.div_ceil(grid[0])];
         config.size = [config.view[0] + extra[0], config.view[1] + extra[1]];
-        (config.area, config.length) = (area, length);
+        config.area = area;
+        config.length = length;
         config
     })
 }
@@ -33,7 +34,8 @@ proptest! {
             let moved = [0, 1].map(|axis| game.position()[axis] - before.position()[axis]);
             prop_assert_eq!(moved, step.events.moved.map_or([0, 0], |way| way.offset()));
             for achievement in Achievement::ALL {
-                let (old, new) = (before.achievements()[achievement.index()], game.achievements()[achievement.index()]);
+                let old = before.achievements()[achievement.index()];
+                let new = game.achievements()[achievement.index()];
                 prop_assert_eq!(new, old + u32::from(step.events.achieved.contains(achievement)));
                 prop_assert_eq!(step.events.unlocked.contains(achievement), old == 0 && new == 1);
             }
@@ -78,7 +80,8 @@ fn steps_resets_and_observations_allocate_nothing() {
 
 #[test]
 fn the_first_reset_is_episode_one_whether_or_not_it_is_asked_for() {
-    let (mut game, mut chosen) = (default_game(5), default_game(0));
+    let mut game = default_game(5);
+    let mut chosen = default_game(0);
     let first = game.state_crc32();
     game.reset();
     assert_eq!((game.episode(), game.state_crc32()), (1, first));
@@ -92,7 +95,8 @@ fn the_first_reset_is_episode_one_whether_or_not_it_is_asked_for() {
 fn with_reward_off_steps_pay_nothing_but_the_statistics_count() {
     let mut config = Config::default();
     config.reward = false;
-    let (mut silent, mut paying) = (Game::new(config, 1).unwrap(), default_game(1));
+    let mut silent = Game::new(config, 1).unwrap();
+    let mut paying = default_game(1);
     for action in random_actions(1) {
         assert_eq!(silent.step(action).unwrap().reward, 0.0);
         if paying.step(action).unwrap().done() {

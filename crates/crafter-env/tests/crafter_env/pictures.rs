@@ -81,7 +81,8 @@ fn an_impossible_symbolic_view_draws_as_the_nearest_possible_one() {
 
 #[test]
 fn night_noise_is_the_same_each_time_that_a_state_is_drawn() {
-    let (game, renderer) = (game_at_night(), renderer(100));
+    let game = game_at_night();
+    let renderer = renderer(100);
     let (picture, mut calm) = (renderer.picture(&game).unwrap(), vec![0; renderer.frame_len()]);
     assert_eq!(picture, renderer.picture(&game).unwrap());
     renderer.draw_symbolic(&game.symbolic(), &mut calm).unwrap();

@@ -15,7 +15,8 @@ fn episode(length: u32, wakings: u32) -> EpisodeStats {
 #[test]
 fn random_play_gives_the_published_statistics() {
     const EPISODES: usize = 2000;
-    let (mut game, mut policy) = (default_game(0), random_actions(0));
+    let mut game = default_game(0);
+    let mut policy = random_actions(0);
     let play = |_| {
         game.reset();
         while !game.step(policy.next().unwrap()).unwrap().done() {}

@@ -11,7 +11,8 @@ use crate::traces::Trace;
 fn a_game_restored_and_drawn_at_every_step_has_the_same_future() {
     let renderer = Renderer::with_size(&Config::default(), &Textures::built_in(), [20, 30]).unwrap();
     for trace in Trace::all() {
-        let (mut plain, mut restored) = (trace.start(), trace.start());
+        let mut plain = trace.start();
+        let mut restored = trace.start();
         for action in trace.actions() {
             restored = Game::from_bytes(&restored.to_bytes()).unwrap();
             assert_eq!(restored.step(action).unwrap(), plain.step(action).unwrap());

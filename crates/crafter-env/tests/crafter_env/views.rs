@@ -50,7 +50,8 @@ fn the_faced_tile_is_the_one_that_do_acts_on() {
 
 #[test]
 fn the_bytes_of_a_view_read_back_as_the_view() {
-    let (game, config) = (game_at_night(), Config::default());
+    let game = game_at_night();
+    let config = Config::default();
     let mut bytes = vec![0; config.symbolic_len()];
     game.write_symbolic(&mut bytes).unwrap();
     let mut view = SymbolicView::from_bytes(&config, &bytes).unwrap();

@@ -62,7 +62,8 @@ impl Matrix {
         if (depth, columns) != (self.depth, self.columns) {
             self.lines.clear();
             self.lines.resize(depth * columns.div_ceil(PANEL), Line::default());
-            (self.depth, self.columns) = (depth, columns);
+            self.depth = depth;
+            self.columns = columns;
         }
     }
 
@@ -134,14 +135,16 @@ impl Product<'_> {
     #[inline(always)]
     fn run<S: Simd, const HEIGHT: usize, const VECTORS: usize>(mut self, simd: S) {
         assert_eq!(VECTORS * S::F32_LANES, PANEL);
-        let (rows, right) = (self.left.rows, self.right);
+        let rows = self.left.rows;
+        let right = self.right;
         let depth_block = right.depth.div_ceil(right.depth.div_ceil(DEPTH));
         for first in (0..rows).step_by(ROWS) {
             let end = rows.min(first + ROWS);
             for k in (0..right.depth).step_by(depth_block) {
                 for (index, panel) in right.lines.chunks_exact(right.depth).enumerate() {
                     let lines = &panel[k..right.depth.min(k + depth_block)];
-                    let (mut row, column) = (first, index * PANEL);
+                    let mut row = first;
+                    let column = index * PANEL;
                     while row < end {
                         row += match end - row {
                             // Two tiles of four keep the multipliers busy, where six and two would not.
@@ -223,7 +226,8 @@ pub(crate) fn add_outer_products<'a>(
     columns: usize,
 ) {
     const CHUNK: usize = 256;
-    let (mut right, mut chunk) = (Matrix::default(), Vec::with_capacity(CHUNK));
+    let mut right = Matrix::default();
+    let mut chunk = Vec::with_capacity(CHUNK);
     loop {
         chunk.clear();
         chunk.extend(pairs.by_ref().take(CHUNK));
@@ -258,7 +262,8 @@ mod tests {
         fn every_tiling_gives_the_plain_sum(rows in 1usize..110, depth in 1usize..400, columns in 1usize..40) {
             let mut rng = crate::generator(0, "gemm");
             let mut draw = |n| (0..n).map(|_| rng.random_range(-1.0..1.0)).collect::<Vec<f32>>();
-            let (a, b) = (draw(rows * depth), draw(columns * depth));
+            let a = draw(rows * depth);
+            let b = draw(columns * depth);
             let chain = |a: &[f32], b: &[f32]| a.iter().zip(b).fold(0.0, |sum, (a, b)| a.mul_add(*b, sum));
             let plain: Vec<f32> = a.chunks(depth).flat_map(|a| b.chunks(depth).map(|b| chain(a, b))).collect();
             let right = Matrix::from_columns(&b, depth);

@@ -67,7 +67,8 @@ pub fn max(values: &[f32]) -> f32 {
 /// The first of the largest values; zero if they are NaN.
 #[inline(always)]
 pub fn argmax(values: &[f32]) -> usize {
-    let (top, (chunks, rest)) = (max(values), values.as_chunks::<LANES>());
+    let top = max(values);
+    let (chunks, rest) = values.as_chunks::<LANES>();
     let mut lanes = [u32::MAX; LANES];
     for (at, chunk) in chunks.iter().enumerate() {
         for i in 0..LANES {
@@ -82,7 +83,8 @@ pub fn argmax(values: &[f32]) -> usize {
 
 #[inline(always)]
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<32>(), b.as_chunks::<32>());
+    let (a, a_rest) = a.as_chunks::<32>();
+    let (b, b_rest) = b.as_chunks::<32>();
     let mut lanes = [0.0; 32];
     for (a, b) in a.iter().zip(b) {
         for i in 0..32 {

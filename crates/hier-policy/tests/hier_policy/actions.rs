@@ -110,7 +110,8 @@ fn a_skill_manager_starts_from_the_advice_and_learns_the_best_goal_on_offer() ->
         control.guidance_scale = guidance_scale;
         manager.choose(&view, &rows(&[1.0, 1.0, 0.0])?, control, &noise(seed)?)
     };
-    let count = |choice: Choice, goal| choice.goals().map(|goals| goals.iter().filter(|own| **own == Some(goal)).count());
+    let count =
+        |choice: Choice, goal| choice.goals().map(|goals| goals.iter().filter(|own| **own == Some(goal)).count());
     assert!((18..29).contains(&count(choose(0, 0.0)?, 0)?) && count(choose(0, 4.0)?, 0)? > 30);
     for seed in 0..60 {
         let choice = choose(seed, 0.0)?;

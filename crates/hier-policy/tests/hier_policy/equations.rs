@@ -15,7 +15,8 @@ fn the_rewards_of_equation_6() {
 
 #[test]
 fn the_guidance_of_equation_8() -> Result<()> {
-    let (with_goal, without) = (Tensor::new(&[1f32, 0.], &Device::Cpu)?, Tensor::new(&[0.5f32, 1.], &Device::Cpu)?);
+    let with_goal = Tensor::new(&[1f32, 0.], &Device::Cpu)?;
+    let without = Tensor::new(&[0.5f32, 1.], &Device::Cpu)?;
     assert_eq!(guided_logits(&with_goal, &without, 4.0)?.to_vec1::<f32>()?, [3.0, -4.0]);
     Ok(())
 }
@@ -31,8 +32,8 @@ fn the_returns_of_equation_10() {
 fn the_scale_and_the_gradient_of_equation_11() -> Result<()> {
     assert_eq!(percentile_range(&mut (0..=100).rev().map(|x| x as f32).collect::<Vec<_>>()), 90.0);
     let log_probs = Var::new(&[-1f32, -1., -1.], &Device::Cpu)?;
-    let (old, advantages) =
-        (Tensor::new(&[-1f32, -2., -2.], &Device::Cpu)?, Tensor::new(&[2f32, 2., -1.], &Device::Cpu)?);
+    let old = Tensor::new(&[-1f32, -2., -2.], &Device::Cpu)?;
+    let advantages = Tensor::new(&[2f32, 2., -1.], &Device::Cpu)?;
     let grads = clipped_loss(&log_probs, &old, &advantages, 0.2)?.sum_all()?.backward()?;
     // Unmoved: -advantage. Moved far with the advantage: clipped. Moved far against it: -advantage * ratio.
     assert_eq!(grads.get(&log_probs).expect("a gradient").to_vec1::<f32>()?, [-2.0, 0.0, 1f32.exp()]);

@@ -28,12 +28,21 @@ fn largest(rows: &Tensor) -> Result<Vec<usize>> {
 impl Ring {
     fn new(seed: u64, change: impl FnOnce(&mut PolicyConfig)) -> Result<Self> {
         let mut config = PolicyConfig::default();
-        (config.state_scale, config.goal_weight, config.worker_reads_guide, config.discount) = (1.0, 1.0, false, 0.7);
-        (config.goals.hidden, config.goals.latents, config.goals.kl_target) = (32, 2, 3.5);
-        (config.guide_scale, config.goal_scale, config.manager_discount) = (1.0, 1.0, 0.7);
+        config.state_scale = 1.0;
+        config.goal_weight = 1.0;
+        config.worker_reads_guide = false;
+        config.discount = 0.7;
+        config.goals.hidden = 32;
+        config.goals.latents = 2;
+        config.goals.kl_target = 3.5;
+        config.guide_scale = 1.0;
+        config.goal_scale = 1.0;
+        config.manager_discount = 0.7;
         config.goals.optimizer.rate = 5e-3;
         for level in [&mut config.worker, &mut config.manager] {
-            (level.hidden, level.layers, level.optimizer.rate) = (48, 2, 3e-3);
+            level.hidden = 48;
+            level.layers = 2;
+            level.optimizer.rate = 3e-3;
         }
         config.worker.entropy = 0.3;
         change(&mut config);
@@ -53,11 +62,14 @@ impl Ring {
             .matrix((0..ROWS).map(|row| f32::from(row % 8 == 0 && guidance_scale == 0.0)).collect(), ROWS)?;
         let mut rollout = Rollout::default();
         for t in 0..=2 * SEGMENT {
-            let (mut view, mut control) = (View::default(), Control::default());
-            (view.state, view.guide) = (Some(one_hot(&cells)?), Some(one_hot(&wanted)?));
+            let mut view = View::default();
+            let mut control = Control::default();
+            view.state = Some(one_hot(&cells)?);
+            view.guide = Some(one_hot(&wanted)?);
             control.goal = given.or(rollout.steps.last().and_then(Step::goal));
             control.renew = if t % SEGMENT == 0 && given.is_none() { Renew::All } else { Renew::Keep };
-            (control.hide_guide, control.guidance_scale) = (Some(&hidden), guidance_scale);
+            control.hide_guide = Some(&hidden);
+            control.guidance_scale = guidance_scale;
             let step = self.policy.step(&view, control, &noise)?;
             if t < 2 * SEGMENT {
                 cells
@@ -77,7 +89,8 @@ impl Ring {
         let mut metrics = Metrics::new();
         for _ in 0..updates {
             let (rollout, _) = self.roll(given, 0.0)?;
-            let (policy, rng) = (&self.policy, &mut self.rng);
+            let policy = &self.policy;
+            let rng = &mut self.rng;
             let experiences = [policy.experience(&rollout, 0.9, rng)?];
             let pairs = [|at: usize| at / CELLS, |at: usize| at % CELLS]
                 .map(|cell| (0..CELLS * CELLS).map(cell).collect::<Vec<_>>());
@@ -118,14 +131,16 @@ fn only_a_relative_code_can_lean_on_where_it_is_chosen() -> Result<()> {
         let mut step = || ring.trainer.train_goals(&ring.policy, &pair, &mut ring.rng);
         (0..200).try_fold(0.0, |_, _| Ok(step()?["goals/loss_state"]))
     };
-    let (relative, absolute) = (error(true)?, error(false)?);
+    let relative = error(true)?;
+    let absolute = error(false)?;
     assert!(relative < 0.05 && absolute > 0.5, "{relative} and {absolute}");
     Ok(())
 }
 
 fn separate_critics(config: &mut PolicyConfig) {
     for level in [&mut config.worker, &mut config.manager] {
-        (level.shared, level.slow_critic) = (false, 0.02);
+        level.shared = false;
+        level.slow_critic = 0.02;
     }
 }
 
@@ -142,7 +157,8 @@ fn every_parameter_moves() -> Result<()> {
 
 #[test]
 fn a_restored_trainer_has_the_same_future() -> Result<()> {
-    let (mut first, mut second) = (Ring::new(0, separate_critics)?, Ring::new(1, separate_critics)?);
+    let mut first = Ring::new(0, separate_critics)?;
+    let mut second = Ring::new(1, separate_critics)?;
     first.train(5, None)?;
     second.params.load(&first.params.tensors())?;
     second.trainer.load(&first.trainer.tensors()?)?;

@@ -104,7 +104,8 @@ fn search(game: &Game, mut found: impl FnMut(Tile, u32) -> bool) -> Option<Direc
     while let Some(([x, y], moves, first)) = queue.pop_front() {
         for way in Direction::ALL {
             let [dx, dy] = way.offset();
-            let (tile, first) = ([x + dx, y + dy], first.or(Some(way)));
+            let tile = [x + dx, y + dy];
+            let first = first.or(Some(way));
             // Turning toward lava is stepping into it.
             if matches!(game.cell(tile), Cell::Lava | Cell::Outside) || !first_visit(tile) {
                 continue;

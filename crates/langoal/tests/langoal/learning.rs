@@ -6,8 +6,12 @@ use crate::toys::{corridor, tiny, train};
 
 fn eager(agent: AgentKind, steps: u64) -> Config {
     let mut config = tiny(agent);
-    (config.steps, config.eval.episodes, config.train.ratio, config.train.imagine_after) = (steps, 100, 8.0, 100);
-    (config.train.optimizer.rate, config.policy.worker.optimizer.rate) = (3e-3, 1e-3);
+    config.steps = steps;
+    config.eval.episodes = 100;
+    config.train.ratio = 8.0;
+    config.train.imagine_after = 100;
+    config.train.optimizer.rate = 3e-3;
+    config.policy.worker.optimizer.rate = 1e-3;
     config
 }
 
@@ -16,7 +20,9 @@ fn eager(agent: AgentKind, steps: u64) -> Config {
 fn a_corridor_that_pays_on_its_last_step_is_solved_by_imagination_alone() -> Result<()> {
     for (agent, copy) in [(AgentKind::Dreamer, true), (AgentKind::Dreamer, false), (AgentKind::Langoal, true)] {
         let mut config = eager(agent, 3000);
-        (config.train.worker_real, config.model.copy, config.policy.guidance_weight) = (false, copy, 0.0);
+        config.train.worker_real = false;
+        config.model.copy = copy;
+        config.policy.guidance_weight = 0.0;
         let (mut trainer, iterations) = train(&corridor(1.0, 0), &config)?;
         assert!(!iterations.iter().any(|iteration| iteration.metrics.contains_key("worker_real/entropy")));
         let scores = trainer.evaluate()?.plain;
@@ -30,7 +36,8 @@ fn a_corridor_that_pays_on_its_last_step_is_solved_by_imagination_alone() -> Res
 fn agents_follow_the_guide_on_its_reward_alone() -> Result<()> {
     for agent in [AgentKind::LlmvAge, AgentKind::LangoalFlat] {
         let mut config = eager(agent, 4000);
-        (config.train.worker_real, config.train.interval) = (agent == AgentKind::LlmvAge, 8);
+        config.train.worker_real = agent == AgentKind::LlmvAge;
+        config.train.interval = 8;
         let (mut trainer, _) = train(&corridor(0.0, 0), &config)?;
         let scores = trainer.evaluate()?.plain;
         assert!(scores.reached_goal > Some(0.85), "{agent}: {scores:?}");
@@ -39,7 +46,8 @@ fn agents_follow_the_guide_on_its_reward_alone() -> Result<()> {
         trainer.agent().save(&folder)?;
         let loaded = Agent::load(&folder, &Device::Cpu)?;
         for (goal, way) in [("open door", 0), ("ring_bell", 1)] {
-            let (mut actor, mut followed) = (loaded.actor(0), 0);
+            let mut actor = loaded.actor(0);
+            let mut followed = 0;
             for _ in 0..20 {
                 actor.reset();
                 actor.follow(goal, None)?;
@@ -73,13 +81,16 @@ fn the_manager_relays_the_guide_to_a_worker_that_cannot_see_it() -> Result<()> {
 #[test]
 fn a_diagnosis_tells_a_trained_agent_from_an_untrained_one() -> Result<()> {
     let diagnosis = |steps| {
-        let (folder, task) = (tempfile::tempdir().expect("a folder"), corridor(1.0, 0));
+        let folder = tempfile::tempdir().expect("a folder");
+        let task = corridor(1.0, 0);
         let mut config = eager(AgentKind::LangoalFlat, steps);
-        (config.train.interval, config.policy.task_weight) = (8, 0.0);
+        config.train.interval = 8;
+        config.policy.task_weight = 0.0;
         Run::open(&folder, &task, &config)?.train(|_| {})?;
         Checkpoint::open(&folder, &task, &config)?.diagnose()
     };
-    let (before, after) = (diagnosis(1)?, diagnosis(4000)?);
+    let before = diagnosis(1)?;
+    let after = diagnosis(4000)?;
     assert!(before["after_04/predicted"] < 0.6 && after["after_04/predicted"] > 0.9, "{before:?} {after:?}");
     assert_eq!(after["after_01/unchanged"], 0.0);
     assert!(after["gain/real"] > 0.3 && (after["gain/imagined"] - after["gain/real"]).abs() < 0.15, "{after:?}");
@@ -93,7 +104,8 @@ fn a_diagnosis_tells_a_trained_agent_from_an_untrained_one() -> Result<()> {
 #[test]
 fn the_guide_cannot_be_followed_without_its_reward() -> Result<()> {
     let mut config = eager(AgentKind::LlmvAge, 4000);
-    (config.policy.guidance_weight, config.train.interval) = (0.0, 8);
+    config.policy.guidance_weight = 0.0;
+    config.train.interval = 8;
     let scores = train(&corridor(1.0, 0), &config)?.0.evaluate()?.plain;
     assert!(scores.reward > 0.9 && scores.reached_goal.is_some_and(|share| share < 0.65), "{scores:?}");
     Ok(())

@@ -3,6 +3,7 @@
 #[cfg(feature = "crafter")]
 mod codebook;
 mod crafter_goals;
+mod grounding;
 mod learning;
 mod model_guide;
 mod parts;

@@ -13,11 +13,13 @@ fn from_file(text: &str) -> Result<Settings> {
 fn a_written_config_reads_back_and_does_not_undo_another_agent_or_preset() -> Result<()> {
     for preset in [Preset::Quick, Preset::Cpu, Preset::Paper] {
         let mut config = Config::new(preset, AgentKind::Langoal);
-        (config.seed, config.policy.discount) = (7, 0.9);
+        config.seed = 7;
+        config.policy.discount = 0.9;
         let settings = from_file(&config.to_toml()?)?;
         assert_eq!(settings.config()?, config);
         let mut other = Config::new(Preset::Cpu, AgentKind::Ellm);
-        (other.seed, other.policy.discount) = (7, 0.9);
+        other.seed = 7;
+        other.policy.discount = 0.9;
         assert_eq!(settings.with("agent", "ellm").with("preset", "cpu").config()?, other);
     }
     Ok(())
@@ -41,7 +43,7 @@ fn a_wrong_setting_is_named() {
         ("eval", "2", "a table with the keys eval.episodes"),
         ("steps", "-1", "steps cannot be \"-1\": it must be a whole number"),
         ("train.ratio", "nan", "train.ratio cannot be"),
-        ("train.length", "7", "train.rollout (64) must be a multiple of train.length (7)"),
+        ("train.length", "7", "train.rollout (32) must be a multiple of train.length (7)"),
         ("agent", "dremer", "is not one of: langoal, langoal-flat, dreamer"),
         ("guide.kind", "openai", "--llm-model"),
         ("version", "2", "reads version 1"),
@@ -104,7 +106,8 @@ fn a_syntax_error_names_its_line_and_a_character_that_cannot_be_seen_but_no_secr
 }
 
 fn keys() -> Vec<String> {
-    let (text, mut table) = (Config::default().to_toml().expect("TOML"), String::new());
+    let text = Config::default().to_toml().expect("TOML");
+    let mut table = String::new();
     let key = |line: &str| {
         table = line.strip_prefix('[').map_or(table.clone(), |name| name.replace(']', "."));
         line.split_once(" = ").map(|(name, _)| format!("{table}{name}"))

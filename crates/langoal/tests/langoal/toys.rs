@@ -10,13 +10,31 @@ use langoal::*;
 pub fn tiny(agent: AgentKind) -> Config {
     let mut config = Config::new(Preset::Quick, agent);
     let Config { train, model, policy, .. } = &mut config;
-    (train.envs, train.rollout, train.interval, train.length, train.horizon) = (8, 16, 4, 4, 8);
-    (train.batch, train.starts, train.shard, train.ratio, train.imagine_after) = (16, 16, 8, 2.0, 0);
-    (train.real.minibatches, train.decay_steps) = (2, 0);
-    (model.deter, model.blocks, model.hidden, model.latents, model.classes, model.conv_depth) = (32, 2, 32, 4, 4, 2);
+    train.envs = 8;
+    train.rollout = 16;
+    train.interval = 4;
+    train.length = 4;
+    train.horizon = 8;
+    train.batch = 16;
+    train.starts = 16;
+    train.shard = 8;
+    train.ratio = 2.0;
+    train.imagine_after = 0;
+    train.real.minibatches = 2;
+    train.decay_steps = 0;
+    model.deter = 32;
+    model.blocks = 2;
+    model.hidden = 32;
+    model.latents = 4;
+    model.classes = 4;
+    model.conv_depth = 2;
     model.fresh_blocks = 1;
-    (policy.worker.hidden, policy.manager.hidden, policy.goals.hidden) = (32, 16, 16);
-    (config.steps, config.threads, config.eval.episodes) = (400, 1, 4);
+    policy.worker.hidden = 32;
+    policy.manager.hidden = 16;
+    policy.goals.hidden = 16;
+    config.steps = 400;
+    config.threads = 1;
+    config.eval.episodes = 4;
     config
 }
 
@@ -61,15 +79,19 @@ impl Env for Corridor {
     }
 
     fn reset(&mut self, seed: u64) -> Result<()> {
-        (self.cell, self.steps, self.wish) = (CELLS / 2, 0, seed as usize % 2);
+        self.cell = CELLS / 2;
+        self.steps = 0;
+        self.wish = seed as usize % 2;
         Ok(())
     }
 
     fn step(&mut self, action: usize) -> Result<Outcome> {
-        (self.cell, self.steps) = (self.cell + 2 * action as u8 - 1, self.steps + 1);
+        self.cell = self.cell + 2 * action as u8 - 1;
+        self.steps += 1;
         let end = [0, CELLS - 1].iter().position(|&end| end == self.cell);
         let mut outcome = Outcome::new(if end == Some(1) { self.prize } else { 0.0 }, end.is_some());
-        (outcome.deeds, outcome.truncated) = (end.into_iter().collect(), self.steps == 12);
+        outcome.deeds = end.into_iter().collect();
+        outcome.truncated = self.steps == 12;
         Ok(outcome)
     }
 
@@ -106,7 +128,8 @@ pub fn corridor(prize: f64, outage: i64) -> Task {
 
 /// Trains to the end of the budget.
 pub fn train(task: &Task, config: &Config) -> Result<(Trainer, Vec<Iteration>)> {
-    let (mut trainer, mut iterations) = (Trainer::new(task, config)?, Vec::new());
+    let mut trainer = Trainer::new(task, config)?;
+    let mut iterations = Vec::new();
     while !trainer.is_done() {
         iterations.push(trainer.iterate()?);
     }

@@ -23,22 +23,38 @@ fn weights(agent: &Agent) -> Result<std::collections::BTreeMap<String, Vec<f32>>
 fn as_printed() -> Config {
     let mut config = tiny(Langoal);
     let Config { train, model, policy, language, .. } = &mut config;
-    (train.tile_codes, train.worker_real, train.batch, train.ratio) = (0, false, 4, 0.25);
-    (model.copy, model.egocentric, model.regress_language, model.reached_span) = (false, false, true, 4);
-    (policy.sum_rewards, policy.cosine_goal_reward, policy.explore_by_goal_distance) = (true, true, true);
-    (model.prior_stages, policy.goals.relative) = (1, false);
-    (policy.worker.shared, policy.worker.slow_critic, language.payouts, language.compress) = (false, 0.02, 0, false);
+    train.tile_codes = 0;
+    train.worker_real = false;
+    train.batch = 4;
+    train.ratio = 0.25;
+    model.copy = false;
+    model.egocentric = false;
+    model.regress_language = true;
+    model.reached_span = 4;
+    policy.sum_rewards = true;
+    policy.cosine_goal_reward = true;
+    policy.explore_by_goal_distance = true;
+    model.prior_stages = 1;
+    policy.goals.relative = false;
+    policy.worker.shared = false;
+    policy.worker.slow_critic = 0.02;
+    language.payouts = 0;
+    language.compress = false;
     config
 }
 
 #[test]
 fn every_agent_trains_on_crafter_and_every_parameter_moves() -> Result<()> {
-    let (mut symbolic, mut composed) = (tiny(Langoal), tiny(Langoal));
-    (symbolic.obs, composed.fused, composed.train.ratio) = (Obs::Symbolic, false, 1.0);
+    let mut symbolic = tiny(Langoal);
+    let mut composed = tiny(Langoal);
+    symbolic.obs = Obs::Symbolic;
+    composed.fused = false;
+    composed.train.ratio = 1.0;
     let agents = [Langoal, LangoalFlat, Dreamer, LlmvAge, Ellm, Ppo, Random].map(tiny);
     for config in agents.into_iter().chain([symbolic, composed, as_printed()]) {
         let task = on_crafter(&config)?;
-        let (before, (mut trainer, _)) = (weights(Trainer::new(&task, &config)?.agent())?, train(&task, &config)?);
+        let before = weights(Trainer::new(&task, &config)?.agent())?;
+        let (mut trainer, _) = train(&task, &config)?;
         assert_eq!(before.is_empty(), config.agent == Random);
         for (name, after) in weights(trainer.agent())? {
             assert_ne!(after, before[&name], "{name} of {} did not move", config.describe());
@@ -55,7 +71,8 @@ fn every_agent_trains_on_crafter_and_every_parameter_moves() -> Result<()> {
 #[test]
 fn a_run_depends_on_its_seed_and_not_on_threads_or_evaluations() -> Result<()> {
     let mut config = tiny(Langoal);
-    let (task, alone) = (on_crafter(&config)?, train(&on_crafter(&config)?, &config)?.1);
+    let task = on_crafter(&config)?;
+    let alone = train(&on_crafter(&config)?, &config)?.1;
     config.threads = 3;
     let mut trainer = Trainer::new(&task, &config)?;
     let first = trainer.iterate()?;
@@ -69,8 +86,11 @@ fn a_run_depends_on_its_seed_and_not_on_threads_or_evaluations() -> Result<()> {
 #[test]
 fn a_fading_ratio_replays_its_integral() -> Result<()> {
     let updates = |ratio, fade| -> Result<u32> {
-        let (mut config, folder) = (tiny(Dreamer), tempfile::tempdir().expect("a folder"));
-        (config.train.ratio, config.train.ratio_fade, config.steps) = (ratio, fade, 6000);
+        let mut config = tiny(Dreamer);
+        let folder = tempfile::tempdir().expect("a folder");
+        config.train.ratio = ratio;
+        config.train.ratio_fade = fade;
+        config.steps = 6000;
         let mut run = Run::open(&folder, &corridor(1.0, 0), &config)?;
         run.train(|_| {})?;
         let newest = std::fs::read_dir(folder.path().join("checkpoints")).expect("checkpoints").flatten();
@@ -78,7 +98,8 @@ fn a_fading_ratio_replays_its_integral() -> Result<()> {
         Ok(candle_core::safetensors::load(newest, &Device::Cpu)?["model.steps"].to_scalar()?)
     };
     // Over 15 times the fade, the mean of 1 / √(1 + step / fade) is 2 × (4 - 1) / 15 = 0.4.
-    let (steady, fading) = (updates(2.0, 0)?, updates(2.0, 400)?);
+    let steady = updates(2.0, 0)?;
+    let fading = updates(2.0, 400)?;
     assert!((f64::from(fading) / f64::from(steady) - 0.4).abs() < 0.02, "{fading} of {steady} updates");
     Ok(())
 }
@@ -92,7 +113,9 @@ fn logs(folder: &Path) -> [String; 3] {
 fn an_outage_a_stop_and_a_lost_process_leave_no_trace_in_the_logs() -> Result<()> {
     let (mut config, folders) = (tiny(Langoal), [(); 2].map(|()| tempfile::tempdir().expect("a folder")));
     // The replay overflows, so chunks are dropped between checkpoints too.
-    (config.steps, config.checkpoint_every, config.replay.capacity) = (1500, 300, 400);
+    config.steps = 1500;
+    config.checkpoint_every = 300;
+    config.replay.capacity = 400;
     let whole = Run::open(&folders[0], &corridor(1.0, 0), &config)?.train(|_| {})?;
 
     let open = |outage| Run::open(&folders[1], &corridor(1.0, outage), &config);
@@ -113,7 +136,8 @@ fn an_outage_a_stop_and_a_lost_process_leave_no_trace_in_the_logs() -> Result<()
 
 #[test]
 fn a_watched_episode_shows_goals_and_predictions_in_the_environment_s_fields() -> Result<()> {
-    let (config, folder) = (tiny(Langoal), tempfile::tempdir().expect("a folder"));
+    let config = tiny(Langoal);
+    let folder = tempfile::tempdir().expect("a folder");
     let task = corridor(1.0, 0);
     Run::open(&folder, &task, &config)?.train(|_| {})?;
     let moments = Checkpoint::open(&folder, &task, &config)?.watch(0, 100)?;

@@ -7,9 +7,16 @@ use rssm::{Field, Language, RssmConfig, Sequences, Space, State, WorldModel};
 
 fn small() -> RssmConfig {
     let mut config = RssmConfig::default();
-    (config.deter, config.blocks, config.hidden, config.latents, config.classes) = (32, 2, 48, 4, 4);
-    (config.fresh_blocks, config.prior_stages) = (1, 3);
-    (config.conv_depth, config.bins, config.free_nats) = (4, 11, 0.0);
+    config.deter = 32;
+    config.blocks = 2;
+    config.hidden = 48;
+    config.latents = 4;
+    config.classes = 4;
+    config.fresh_blocks = 1;
+    config.prior_stages = 3;
+    config.conv_depth = 4;
+    config.bins = 11;
+    config.free_nats = 0.0;
     config
 }
 
@@ -40,8 +47,10 @@ fn build(config: &RssmConfig, backend: Backend) -> Result<(Params, WorldModel)> 
 
 /// Two sequences of four steps.
 fn sequences(model: &WorldModel, seed: u64) -> Result<Sequences> {
-    let (rng, backend) = (&mut generator(seed, "data"), Backend::fused());
-    let (start, actions) = (model.initial(&observations(2, rng)?)?, backend.matrix([1f32, 0., 0., 1.].repeat(4), 8)?);
+    let rng = &mut generator(seed, "data");
+    let backend = Backend::fused();
+    let start = model.initial(&observations(2, rng)?)?;
+    let actions = backend.matrix([1f32, 0., 0., 1.].repeat(4), 8)?;
     let mut data = Sequences::new(start, actions, observations(8, rng)?, (0..8).map(|_| rng.random()).collect());
     data.goals = Some(backend.matrix([0f32, 1., 0.].repeat(8), 8)?);
     data.captions = Some(backend.matrix(vec![2u8; 8], 8)?);
@@ -56,7 +65,9 @@ fn noise() -> Noise {
 fn every_parameter_moves_and_both_backends_agree() -> Result<()> {
     for as_printed in [false, true] {
         let mut config = small();
-        (config.copy, config.egocentric, config.regress_language) = (!as_printed, !as_printed, as_printed);
+        config.copy = !as_printed;
+        config.egocentric = !as_printed;
+        config.regress_language = as_printed;
         config.reached_span = if as_printed { 3 } else { 1 };
         let [fused, composed] = [Backend::fused(), Backend::composed(Device::Cpu)].map(|backend| -> Result<_> {
             let (params, model) = build(&config, backend.clone())?;
@@ -79,7 +90,8 @@ fn every_parameter_moves_and_both_backends_agree() -> Result<()> {
 #[test]
 fn an_episode_cannot_influence_the_next_one() -> Result<()> {
     let (params, model) = build(&small(), Backend::fused())?;
-    let (mut a, mut b) = (sequences(&model, 0)?, sequences(&model, 1)?);
+    let mut a = sequences(&model, 0)?;
+    let mut b = sequences(&model, 1)?;
     b.observations = Inputs::stack(&[b.observations.slice(0..4)?, a.observations.slice(4..8)?])?;
     let late = |data: &Sequences| -> Result<Vec<f32>> {
         to_vec(&model.loss(data, &noise(), &Pass::inference(params.backend()))?.states.deter.narrow(0, 4, 4)?)
@@ -96,9 +108,11 @@ fn observing_step_by_step_gives_the_states_of_the_loss() -> Result<()> {
     let (params, model) = build(&small(), Backend::fused())?;
     let mut data = sequences(&model, 0)?;
     data.first[5] = true;
-    let (mut states, draws) = (vec![data.start.clone()], noise());
+    let mut states = vec![data.start.clone()];
+    let draws = noise();
     for t in 0..4 {
-        let (action, seen) = (data.actions.narrow(0, 2 * t, 2)?, data.observations.slice(2 * t..2 * t + 2)?);
+        let action = data.actions.narrow(0, 2 * t, 2)?;
+        let seen = data.observations.slice(2 * t..2 * t + 2)?;
         states.push(model.observe(&states[t], &action, &seen, &data.first[2 * t..][..2], &draws)?);
     }
     let scanned = model.loss(&data, &noise(), &Pass::inference(params.backend()))?.states;
@@ -110,10 +124,14 @@ fn observing_step_by_step_gives_the_states_of_the_loss() -> Result<()> {
 #[test]
 fn the_loss_of_a_blank_model_matches_the_hand_worked_sum() -> Result<()> {
     let mut config = small();
-    (config.copy, config.egocentric, config.free_nats, config.head_weight) = (false, false, 1.0, 1.0);
+    config.copy = false;
+    config.egocentric = false;
+    config.free_nats = 1.0;
+    config.head_weight = 1.0;
     let (params, model) = build(&config, Backend::fused())?;
     params.load(&params.tensors().into_iter().map(|(name, t)| (name, t.zeros_like().unwrap())).collect())?;
-    let (mut data, backend) = (sequences(&model, 0)?, params.backend());
+    let mut data = sequences(&model, 0)?;
+    let backend = params.backend();
     data.observations.dense = Some(backend.matrix([1f32, 2.].repeat(8), 8)?);
     data.observations.image = Some(backend.matrix(vec![255u8; 8 * 192], 8)?);
     let loss = model.loss(&data, &noise(), &Pass::inference(backend))?;
@@ -125,7 +143,8 @@ fn the_loss_of_a_blank_model_matches_the_hand_worked_sum() -> Result<()> {
 
 #[test]
 fn a_copying_model_learns_that_the_view_scrolls() -> Result<()> {
-    let (backend, rng) = (Backend::fused(), &mut generator(0, "worlds"));
+    let backend = Backend::fused();
+    let rng = &mut generator(0, "worlds");
     let params = Params::new(0, backend.clone());
     let space = Space::new().with("map", Field::Grid { width: 7, height: 1, classes: 6, heading: None });
     let model = WorldModel::new(&params, &small(), &space, 2, None)?;
@@ -157,8 +176,11 @@ fn a_copying_model_learns_that_the_view_scrolls() -> Result<()> {
 #[test]
 fn a_rare_event_is_imagined_at_its_rate_only_if_the_prior_draws_in_stages() -> Result<()> {
     let flashes = |stages| -> Result<usize> {
-        let (backend, rng, mut config) = (Backend::fused(), &mut generator(0, "lamp"), small());
-        (config.latents, config.prior_stages) = (8, stages);
+        let backend = Backend::fused();
+        let rng = &mut generator(0, "lamp");
+        let mut config = small();
+        config.latents = 8;
+        config.prior_stages = stages;
         let params = Params::new(0, backend.clone());
         let space = Space::new().with("lamp", Field::Categorical { slots: 1, classes: 2 });
         let model = WorldModel::new(&params, &config, &space, 1, None)?;
@@ -180,7 +202,8 @@ fn a_rare_event_is_imagined_at_its_rate_only_if_the_prior_draws_in_stages() -> R
         })
     };
     // An eighth of the 1,600 steps is 200.
-    let (staged, at_once) = (flashes(8)?, flashes(1)?);
+    let staged = flashes(8)?;
+    let at_once = flashes(1)?;
     assert!((150..250).contains(&staged) && at_once < 150, "{staged} and {at_once} flashes");
     Ok(())
 }

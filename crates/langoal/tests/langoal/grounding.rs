@@ -1,0 +1,249 @@
+//! The grounded worker and the skill manager in a toy workshop, which has nothing of Crafter.
+
+use langoal::AgentKind::*;
+use langoal::plan_verify::Domain;
+use langoal::*;
+use rand::seq::SliceRandom;
+
+use crate::toys::{Axes, tiny, train};
+
+const DOMAIN: &str = r#"
+items = ["clay", "pot"]
+stations = ["pit", "wheel", "bell"]
+goals = [
+    { name = "dig clay", near = ["pit"], gives = { clay = 1 } },
+    { name = "throw pot", near = ["wheel"], uses = { clay = 2 }, gives = { pot = 1 } },
+    { name = "ring bell", near = ["bell"] },
+    { name = "drop clay", uses = { clay = 1 } },
+]"#;
+const DEEDS: [&str; 4] = ["dig_clay", "throw_pot", "ring_bell", "drop_clay"];
+const THINGS: [&str; 5] = ["floor", "wall", "pit", "wheel", "bell"];
+const ACTIONS: [&str; 7] = ["go west", "go east", "go north", "go south", "use", "throw pot", "drop clay"];
+/// Actions beyond the named ones, which do nothing.
+const IDLE_ACTIONS: usize = 9;
+const MOVES: [[i32; 2]; 4] = [[-1, 0], [1, 0], [0, -1], [0, 1]];
+const ROOM: i32 = 5;
+const SIGHT: i32 = 4;
+
+/// A walled room with a pit, a wheel and a bell. A pot pays 1 and ends the episode; the bell ends it with nothing.
+#[derive(Default)]
+struct Workshop {
+    /// The agent's cell, then the pit's, the wheel's and the bell's.
+    places: Vec<[i32; 2]>,
+    heading: usize,
+    clay: u8,
+    done: [bool; 4],
+    steps: u32,
+}
+
+impl Workshop {
+    fn thing(&self, [dx, dy]: [i32; 2]) -> u8 {
+        let cell = [self.places[0][0] + dx, self.places[0][1] + dy];
+        let outside = cell.iter().any(|at| !(0..ROOM).contains(at));
+        self.places[1..].iter().position(|place| *place == cell).map_or(u8::from(outside), |at| 2 + at as u8)
+    }
+
+    fn offsets() -> impl Iterator<Item = [i32; 2]> {
+        (-SIGHT..=SIGHT).flat_map(|y| (-SIGHT..=SIGHT).map(move |x| [x, y]))
+    }
+}
+
+impl Env for Workshop {
+    fn spec(&self) -> Spec {
+        let side = 2 * SIGHT as usize + 1;
+        let space = Space::new()
+            .with(
+                "map",
+                Field::Grid { width: side, height: side, classes: THINGS.len(), heading: Some("heading".into()) },
+            )
+            .with("heading", Field::Categorical { slots: 1, classes: 4 })
+            .with("clay", Field::Counts { slots: 1, levels: 4 });
+        let mut spec = Spec::new(space, ACTIONS.len() + IDLE_ACTIONS);
+        spec.deeds = DEEDS.map(String::from).into();
+        spec.action_names = ACTIONS.into_iter().chain(["wait"; IDLE_ACTIONS]).map(String::from).collect();
+        spec
+    }
+
+    fn reset(&mut self, seed: u64) -> Result<()> {
+        let mut places: Vec<[i32; 2]> = (0..ROOM * ROOM).map(|at| [at % ROOM, at / ROOM]).collect();
+        places.shuffle(&mut fused_nn::generator(seed, "room"));
+        places.truncate(4);
+        *self = Self { places, ..Self::default() };
+        Ok(())
+    }
+
+    fn step(&mut self, action: usize) -> Result<Outcome> {
+        if action < MOVES.len() {
+            self.heading = action;
+            if self.thing(MOVES[action]) == 0 {
+                self.places[0] = [0, 1].map(|axis| self.places[0][axis] + MOVES[action][axis]);
+            }
+        }
+        let deed = match (ACTIONS.get(action), THINGS[usize::from(self.thing(MOVES[self.heading]))]) {
+            (Some(&"use"), "pit") => Some((0, (self.clay + 1).min(3))),
+            (Some(&"throw pot"), "wheel") if self.clay >= 2 => Some((1, self.clay - 2)),
+            (Some(&"use"), "bell") => Some((2, self.clay)),
+            (Some(&"drop clay"), _) if self.clay >= 1 => Some((3, self.clay - 1)),
+            _ => None,
+        };
+        if let Some((deed, clay)) = deed {
+            self.done[deed] = true;
+            self.clay = clay;
+        }
+        self.steps += 1;
+        let mut outcome = Outcome::new(f64::from(self.done[1]), self.done[1] || self.done[2]);
+        outcome.deeds = deed.into_iter().map(|(deed, _)| deed).collect();
+        outcome.truncated = self.steps == 30;
+        Ok(outcome)
+    }
+
+    fn observe(&self) -> Result<Observation> {
+        let side = 2 * SIGHT as usize + 1;
+        Ok(Observation::new()
+            .with_bytes("map", &[side, side], Self::offsets().map(|offset| self.thing(offset)).collect::<Vec<_>>())
+            .with_bytes("heading", &[1], [self.heading as u8])
+            .with_bytes("clay", &[1], [self.clay]))
+    }
+
+    fn scene(&self) -> Scene {
+        let nearest = |thing: u8| {
+            let cells = Self::offsets().filter(|&offset| offset != [0, 0] && self.thing(offset) == thing);
+            cells.map(|[x, y]| x.unsigned_abs() + y.unsigned_abs()).min()
+        };
+        let goals =
+            |done: bool| (0..4).filter(move |&deed| self.done[deed] == done).map(|deed| DEEDS[deed].into()).collect();
+        let mut scene = Scene::default();
+        scene.inventory = vec![("clay".into(), self.clay.into())];
+        scene.nearby = (0..5).filter_map(|thing| Some((THINGS[usize::from(thing)].into(), nearest(thing)?))).collect();
+        scene.achieved = goals(true);
+        scene.unreached = goals(false);
+        scene
+    }
+}
+
+/// The workshop under the guide that the config names.
+fn workshop() -> Task {
+    let domain = Domain::from_toml(DOMAIN).expect("a sound domain");
+    Task::new(|| Ok(Workshop::default())).with_domain(domain).with_encoder(Axes)
+}
+
+/// The workshop under a guide that knows the recipe of a pot.
+fn with_a_potter() -> Task {
+    workshop().with_guide(|config| {
+        let verifier = plan_verify::Verifier::new(Domain::from_toml(DOMAIN).expect("a sound domain"));
+        let plan =
+            |scene: &Scene, _| vec![if scene.state().count("clay") < 2 { "dig clay" } else { "throw pot" }.into()];
+        Ok(guide::GuideBuilder::new(verifier).planner(plan).build(&config.guide, config.seed, &Device::Cpu)?)
+    })
+}
+
+fn settings(agent: AgentKind, steps: u64) -> Config {
+    let mut config = tiny(agent);
+    config.steps = steps;
+    config.guide.goals = 1;
+    config.train.interval = 8;
+    config.train.ratio = 0.25;
+    config.train.worker_imagined = false;
+    config.policy.worker.optimizer.rate = 1e-3;
+    config.eval.episodes = 100;
+    config
+}
+
+fn pots(task: &Task, config: &Config) -> Result<f64> {
+    Ok(train(task, config)?.0.evaluate()?.plain.reward)
+}
+
+#[test]
+fn the_pointer_and_the_action_prior_each_speed_up_learning() -> Result<()> {
+    let with = |steps, pointer, action_prior| {
+        let mut config = settings(LlmvAge, steps);
+        config.grounding.pointer = pointer;
+        config.grounding.action_prior = action_prior;
+        // The map's paths to every object would stand in for the pointer.
+        config.grounding.memory = false;
+        pots(&with_a_potter(), &config)
+    };
+    let [with_prior, without_prior] = [with(3000, true, 3.0)?, with(3000, true, 0.0)?];
+    assert!(with_prior > 0.8 && without_prior < 0.4, "{with_prior} against {without_prior}");
+    let [with_pointer, without_pointer] = [with(25_000, true, 0.0)?, with(25_000, false, 0.0)?];
+    assert!(with_pointer > without_pointer + 0.2, "{with_pointer} against {without_pointer}");
+    Ok(())
+}
+
+/// The bell is a useful goal, as it is unreached, and ringing it ends the episode unpaid. The worker is paid only for
+/// obeying, so only a manager can keep it from the bell.
+#[test]
+fn the_skill_manager_learns_to_overrule_bad_advice() -> Result<()> {
+    let under_random_advice = |agent| {
+        let mut config = settings(agent, 12_000);
+        config.guide.kind = guide::GuideKind::Random;
+        config.policy.task_weight = 0.0;
+        config.policy.manager.optimizer.rate = 3e-3;
+        pots(&workshop(), &config)
+    };
+    let [managed, flat] = [under_random_advice(LangoalSkills)?, under_random_advice(LangoalFlat)?];
+    assert!(managed > 0.6 && flat < 0.3, "{managed} against {flat}");
+    Ok(())
+}
+
+/// Random play digs and drops clay again and again, and its shaping must still add up to no more than a pot's worth.
+#[test]
+fn shaping_cannot_be_farmed() -> Result<()> {
+    let mut config = settings(LangoalFlat, 1);
+    config.grounding.discovery_reward = 0.0;
+    config.grounding.item_reward = 1.0;
+    let task = workshop();
+    let mut player = Player::for_training(Agent::new(&task, &config)?);
+    let mut envs = VecEnv::for_training(&task, player.rows(), 0)?;
+    player.observe(&envs.reset()?)?;
+    let mut totals = vec![0.0; player.rows()];
+    let mut paid = 0;
+    let mut most: f32 = 0.0;
+    for step in 0..600 {
+        let action = |row: usize| [row % 4, 4, 6, 4, 6, 4, 6, (row + step / 8) % 4][step % 8];
+        player
+            .observe(&envs.step(&(0..player.rows()).map(|row| Action::Discrete(action(row))).collect::<Vec<_>>())?)?;
+        for (total, transition) in totals.iter_mut().zip(player.transitions()) {
+            *total = if transition.first { 0.0 } else { *total + transition.reward };
+            paid += usize::from(transition.reward > 0.0);
+            most = most.max(*total);
+        }
+    }
+    let digs = envs.take_episodes().iter().map(|episode| episode.deeds[0]).max();
+    // Three clay are needed at the start: two for the pot, and one to drop.
+    assert!(digs > Some(5) && paid > 20 && most <= 3.0, "{digs:?} digs, {paid} payments, at most {most}");
+    Ok(())
+}
+
+#[test]
+fn orders_go_through_the_verifier_and_are_obeyed_more_than_the_control() -> Result<()> {
+    let mut config = settings(LlmvAge, 6000);
+    config.guide.kind = guide::GuideKind::Random;
+    config.policy.task_weight = 0.0;
+    let folder = tempfile::tempdir().expect("a folder");
+    Run::open(&folder, &workshop(), &config)?.train(|_| {})?;
+    let mut checkpoint = Checkpoint::open(&folder, &workshop(), &config)?;
+    let obedience = checkpoint.obedience()?;
+    assert!(obedience.ordered > 60.0 && obedience.other < 20.0, "{obedience}");
+
+    let moments = checkpoint.watch_following(0, 31, &["please dig some clay", "drop the clay", "ring bell"])?;
+    let deeds: Vec<&str> = moments.iter().flat_map(|moment| &moment.deeds).map(String::as_str).collect();
+    assert_eq!(deeds, ["dig_clay", "drop_clay", "ring_bell"]);
+    let loaded = Agent::load(&folder, &Device::Cpu)?;
+    let refusal = loaded.actor(0).follow("do not dig clay", Some(&Axes)).expect_err("a refusal");
+    assert!(refusal.is_input() && refusal.to_string().contains("is refused"), "{refusal}");
+    Ok(())
+}
+
+#[test]
+fn a_grounded_run_with_a_skill_manager_resumes_exactly() -> Result<()> {
+    let mut config = settings(LangoalSkills, 500);
+    config.train.worker_imagined = true;
+    config.train.ratio = 1.0;
+    let folder = tempfile::tempdir().expect("a folder");
+    Run::open(&folder, &workshop(), &config)?.train(|_| {})?;
+    config.steps = 1200;
+    let resumed = Run::open(&folder, &workshop(), &config)?.train(|_| {})?;
+    assert_eq!(train(&workshop(), &config)?.0.evaluate()?, resumed);
+    Ok(())
+}
