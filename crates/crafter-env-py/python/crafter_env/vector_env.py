@@ -1,5 +1,6 @@
 """Many games with Gymnasium's vector interface, stepped on threads."""
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex
@@ -191,7 +192,7 @@ def _infos(batch: _native.Batch, rewards: NDArray[np.float64], terminated: Mask,
         "reward": rewards.copy(),
     }
     if mask is None:
-        mask = np.ones_like(terminated)
+        mask = np.ones(len(terminated), np.bool_)
     else:
         for array in [inventory.T, achievements.T, *arrays.values()]:
             array[~mask] = 0
@@ -199,13 +200,16 @@ def _infos(batch: _native.Batch, rewards: NDArray[np.float64], terminated: Mask,
         "inventory": _with_masks(_game.ITEMS, inventory, mask),
         "achievements": _with_masks(_game.ACHIEVEMENTS, achievements, mask),
     }
-    return _with_masks([*counts, *arrays], [*counts.values(), *arrays.values()], mask)
+    return _with_masks((*counts, *arrays), [*counts.values(), *arrays.values()], mask)
 
 
-def _with_masks(keys: Sequence[str], values: Iterable[Any], mask: Mask) -> Info:
+def _with_masks(keys: tuple[str, ...], values: Iterable[Any], mask: Mask) -> Info:
     """Gymnasium pairs each `key` with a `_key`, which says for which games it holds a value."""
-    infos = {}
-    for key, value in zip(keys, values, strict=True):
-        infos[key] = value
-        infos["_" + key] = mask.copy()
+    infos = dict(zip(keys, values, strict=False))
+    infos.update(zip(_mask_keys(keys), mask[None].repeat(len(keys), axis=0), strict=False))
     return infos
+
+
+@functools.cache
+def _mask_keys(keys: tuple[str, ...]) -> list[str]:
+    return [f"_{key}" for key in keys]
