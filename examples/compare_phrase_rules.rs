@@ -46,7 +46,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("{} phrases, {} of them invalid", phrases.len(), labels.iter().filter(|label| label.is_none()).count());
     println!("{:<44}{:>14}{:>18}{:>12}", "rule", "right", "invalid accepted", "wrong goal");
 
-    let (words, similarity) = (Verifier::new(domain), EmbeddingSimilarity::load(MiniLm::DEFAULT)?);
+    let words = Verifier::new(domain);
+    let similarity = EmbeddingSimilarity::load(MiniLm::DEFAULT)?;
     let score = |verifier: &Verifier| {
         tally(&labels, phrases.iter().map(|phrase| verifier.recognise(phrase).ok().map(|goal| goal.name.clone())))
     };
@@ -56,7 +57,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         score(&words.clone().with_similarity(similarity.clone(), EmbeddingSimilarity::WORD_THRESHOLD)),
     );
 
-    // No cosine reaches 2, so each rejection tells the nearest goal and how near it is.
+    // No cosine reaches 2, so every phrase is rejected with its nearest goal and their cosine.
     let plain = words.with_cosine_rule(similarity, 2.0);
     let mut nearest = Vec::new();
     for phrase in &phrases {

@@ -14,8 +14,8 @@ use rand::{Rng, SeedableRng};
 // The scripted player alone never fails, and failures are what show a requirement. So it also acts at random, and now
 // and then goes after a random goal for a while, whatever it holds.
 const NOISE: f64 = 0.15;
-const WHIMS: f64 = 0.3;
-const WHIM_STEPS: u32 = 12;
+const DETOUR_CHANCE: f64 = 0.3;
+const DETOUR_STEPS: u32 = 12;
 const MAX_STEPS: u32 = 1_000;
 
 /// The inventory, what is on the eight tiles around the player, and which of it is faced.
@@ -35,23 +35,27 @@ fn tried(action: Action) -> impl Iterator<Item = Achievement> {
 }
 
 fn record(episodes: u32, seed: u64) -> Result<(Vec<Attempt>, u32), crafter_env::Error> {
-    let (player, mut rng) = (ScriptedPlayer::new(), StdRng::seed_from_u64(seed));
-    let (mut game, mut attempts, mut steps) = (Game::new(Config::default(), seed)?, Vec::new(), 0);
+    let player = ScriptedPlayer::new();
+    let mut rng = StdRng::seed_from_u64(seed);
+    let mut game = Game::new(Config::default(), seed)?;
+    let mut attempts = Vec::new();
+    let mut steps = 0;
     for _ in 0..episodes {
         game.reset();
-        let mut whim = None;
+        let mut detour = None;
         while !game.is_over() && game.steps() < MAX_STEPS {
-            if game.steps() % WHIM_STEPS == 0 {
-                whim = rng.random_bool(WHIMS).then(|| Achievement::ALL[rng.random_range(0..Achievement::COUNT)]);
+            if game.steps() % DETOUR_STEPS == 0 {
+                detour =
+                    rng.random_bool(DETOUR_CHANCE).then(|| Achievement::ALL[rng.random_range(0..Achievement::COUNT)]);
             }
             let action = match rng.random_bool(NOISE) {
                 true => Action::ALL[rng.random_range(0..Action::COUNT)],
-                false => whim.and_then(|goal| player.pursue(&game, goal)).unwrap_or_else(|| player.act(&game)),
+                false => detour.and_then(|goal| player.pursue(&game, goal)).unwrap_or_else(|| player.act(&game)),
             };
             let before = state(&game);
             let mut achieved = game.step(action)?.events.achieved;
             let after = state(&game);
-            // Falling asleep is the success of sleep, since the player can do nothing more about waking up.
+            // Waking up follows by itself, so falling asleep counts as its success.
             if game.is_sleeping() {
                 achieved.insert(Achievement::WakeUp);
             }
@@ -59,7 +63,7 @@ fn record(episodes: u32, seed: u64) -> Result<(Vec<Attempt>, u32), crafter_env::
                 true => Attempt::success(goal.name(), before.clone(), after.clone()),
                 false => Attempt::failure(goal.name(), before.clone()),
             }));
-            whim = whim.filter(|&goal| !achieved.contains(goal));
+            detour = detour.filter(|&goal| !achieved.contains(goal));
             while game.is_sleeping() && !game.is_over() {
                 game.step(Action::Noop)?;
             }

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, Cursor, ErrorKind, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::{Encoding, UTF_8};
 use lang_guide::MiniLm;
 use langoal::EmbeddingSimilarity;
 use plan_verify::{Domain, Goal, Reason, State, Verdict, Verifier};
@@ -140,12 +141,9 @@ fn judge(verifier: &Verifier, mut state: State, args: &Args) -> Result<(), Failu
     Ok(())
 }
 
-/// The input as it is, or converted if it is the UTF-16 that Windows tools write.
+/// The input as it is, or converted if its byte-order mark says UTF-16.
 fn as_utf8(mut input: impl BufRead + 'static) -> io::Result<Box<dyn BufRead>> {
-    if !matches!(
-        input.fill_buf()?,
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..=0x7f, 0, _, 0, ..] | [0, 1..=0x7f, 0, ..]
-    ) {
+    if Encoding::for_bom(input.fill_buf()?).is_none_or(|(encoding, _)| encoding == UTF_8) {
         return Ok(Box::new(input));
     }
     let mut bytes = Vec::new();
@@ -161,6 +159,7 @@ fn next_line(input: &mut impl BufRead) -> io::Result<Option<String>> {
     for byte in input.bytes() {
         match byte? {
             b'\n' | b'\r' => return Ok(Some(String::from_utf8_lossy(&line).into_owned())),
+            0 => return Err(io::Error::other("a zero byte; send UTF-8, or UTF-16 with a byte-order mark")),
             byte if line.len() < MAX_LINE_BYTES => line.push(byte),
             _ => {}
         }
@@ -170,9 +169,10 @@ fn next_line(input: &mut impl BufRead) -> io::Result<Option<String>> {
 
 fn describe(verdict: &Verdict) -> String {
     let text = &verdict.text;
+    let times = if verdict.times == 1 { String::new() } else { format!(" x{}", verdict.times) };
     printable(&match &verdict.goal {
-        Some(goal) if verdict.feasible => format!("ok          {text} -> {goal}"),
-        Some(goal) => format!("infeasible  {text} -> {goal}: {}", verdict.explain()),
+        Some(goal) if verdict.feasible => format!("ok          {text} -> {goal}{times}"),
+        Some(goal) => format!("infeasible  {text} -> {goal}{times}: {}", verdict.explain()),
         None => format!("invalid     {text}: {}", verdict.explain()),
     })
 }
@@ -182,6 +182,8 @@ fn describe(verdict: &Verdict) -> String {
 struct Line<'a> {
     text: &'a str,
     goal: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    times: Option<u32>,
     feasible: bool,
     reasons: Vec<Explained<'a>>,
 }
@@ -196,7 +198,8 @@ struct Explained<'a> {
 impl<'a> Line<'a> {
     fn new(verdict: &'a Verdict) -> Self {
         let reasons = verdict.reasons.iter().map(|reason| Explained { reason, message: reason.to_string() }).collect();
-        Self { text: &verdict.text, goal: verdict.goal.as_deref(), feasible: verdict.feasible, reasons }
+        let times = (verdict.times != 1).then_some(verdict.times);
+        Self { text: &verdict.text, goal: verdict.goal.as_deref(), times, feasible: verdict.feasible, reasons }
     }
 }
 

@@ -110,7 +110,7 @@ impl Domain {
             return Err(Error::Cycle { path });
         };
         let ways: Vec<_> = spec.goals.iter().map(Goal::ways).collect();
-        let lexicon = Lexicon::new(&spec, &ways, items.iter().chain(&stations))?;
+        let lexicon = Lexicon::new(&spec, &ways, &items, &stations)?;
         let mut domain = Self {
             spec,
             lexicon,
@@ -136,7 +136,8 @@ impl Domain {
             lineage[goal] = self.parents(goal).flat_map(|parent| &lineage[parent]).copied().chain([goal]).collect();
         }
         // A thing with several sources implies only what all of them have in common.
-        let (mut items, mut stations) = (BTreeMap::new(), BTreeMap::new());
+        let mut items = BTreeMap::new();
+        let mut stations = BTreeMap::new();
         let mut proofs = vec![Proofs::default(); order.len()];
         for (goal, lineage) in lineage.iter().enumerate() {
             lineage.iter().for_each(|&ancestor| proofs[ancestor].goals.push(goal));
@@ -204,7 +205,8 @@ impl Domain {
             state.set(item, state.count(item).saturating_sub(count));
         }
         for (item, &count) in &recipe.gives {
-            let (have, most) = (state.count(item), self.spec.limits.get(item).copied().unwrap_or(u32::MAX));
+            let have = state.count(item);
+            let most = self.spec.limits.get(item).copied().unwrap_or(u32::MAX);
             state.set(item, have.saturating_add(count).min(most).max(have));
         }
         state.nearby.extend(recipe.builds.iter().cloned());
@@ -214,7 +216,8 @@ impl Domain {
 /// Each of the recipe's needs that `state` does not meet.
 pub(crate) fn unmet<'a>(recipe: &'a Recipe, state: &'a State) -> impl Iterator<Item = Reason> + 'a {
     let short = move |item: &String| {
-        let (need, have) = (recipe.held(item), state.count(item));
+        let need = recipe.held(item);
+        let have = state.count(item);
         (have < need).then(|| (item.clone(), need, have))
     };
     let kept = recipe.tools.keys().filter(|item| !recipe.uses.contains_key(*item));

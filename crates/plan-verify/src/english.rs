@@ -14,10 +14,10 @@ pub(crate) const ARTICLES: Class = Class("a an the");
 /// Words that leave a goal the same wherever they stand.
 pub(crate) const FILLERS: Class = Class(
     "some more any another other additional extra enough few several many much lot plenty couple bit little all of \
-     one two three four five six seven eight nine ten your my our his her their yourself myself own those these \
+     your my our his her their yourself myself own those these \
      piece pieces chunk chunks unit units lots bunch stack new nearby nearest closest close adjacent visible available needed necessary \
      required remaining basic simple good better small big short quick brief large single sturdy first second third next now immediately quickly carefully \
-     safely soon again also just simply please finally here right asap currently really definitely probably",
+     safely existing soon again also just simply please finally here right asap currently really definitely probably",
 );
 /// Words that may come before the verb: "I think the player should try to", "Next goal:".
 pub(crate) const LEADS: Class = Class(
@@ -26,7 +26,7 @@ pub(crate) const LEADS: Class = Class(
      proceed focus on by with to and then so is am are be was do time think believe suggest recommend propose choose \
      ok okay sure well yes alright goal goals subgoal sub task objective target step action answer response output name \
      priority best current main immediate suggested recommended chosen reachable final thing that this for as json \
-     text , . :",
+     perform execute select text , . :",
 );
 pub(crate) const NEGATIONS: Class = Class(
     "no not never none nothing nor neither dont doesnt didnt cant cannot couldnt wont wouldnt shouldnt mustnt isnt \
@@ -39,26 +39,42 @@ pub(crate) const CAUSES: Class = Class("because since so");
 pub(crate) const PURPOSES: Class = Class("to for before until till when while as if once");
 /// After a pause, they open a remark on the goal.
 pub(crate) const REMARKS: Class = Class("it its this that thats which they there theres you youll youre");
+/// Without a pause, they open a clause about the thing before them: "the stone I collected".
+pub(crate) const RELATIVES: Class = Class("i ive you youve we weve that thats which where wherever");
+/// They make a clause a statement.
+pub(crate) const COPULAS: Class = Class("is are");
+/// They end a clause and change course.
+pub(crate) const CONTRASTS: Class = Class("but then however although though");
+/// After a goal, they report on it and do not propose it: "collect wood: done".
+pub(crate) const STATUSES: Class =
+    Class("done already complete completed achieved finished failed false infeasible rejected later");
+/// Names for the player's controls, which suit any goal: "with the Do action".
+pub(crate) const CONTROLS: Class = Class("do action command button");
 /// What follows them must belong to the goal: a source, a tool or a site.
 pub(crate) const MEANS: Class = Class("from with using via on onto in into inside at off out");
 /// What follows them may be anything in the domain.
 pub(crate) const BESIDE: Class = Class("near beside by around");
 /// Places that suit any goal.
 pub(crate) const PLACES: Class = Class(
-    "you me it them front ahead behind left north south east west there view sight area inventory away spot place",
+    "you me it them front ahead behind left north south east west there view sight area inventory away spot place \
+     northeast northwest southeast southwest above below step steps tile tiles square squares cell cells somewhere \
+     anywhere safe",
 );
 pub(crate) const JOINS: Class = Class("and then or by , . :");
 pub(crate) const PAUSES: Class = Class(", . : ?");
 pub(crate) const PRONOUNS: Class = Class("it them");
 pub(crate) const PARTICLES: Class = Class("up down out off on");
 /// Verbs of a clause that only prepares the goal: "find a cow and eat it".
-pub(crate) const APPROACHES: Class =
-    Class("go walk move head run get return find locate approach reach look search seek face use equip stand");
+pub(crate) const APPROACHES: Class = Class(
+    "go walk move head run get return find locate approach reach look search seek face use equip wield press stand",
+);
+/// Approaches whose object is a means and never the goal's own object: "use the table to craft".
+pub(crate) const INSTRUMENTS: Class = Class("use equip wield press");
 pub(crate) const TOWARDS: Class = Class("to toward towards for at up over back near by");
 
-const GRAMMAR: [Class; 14] = [
+const GRAMMAR: [Class; 19] = [
     FILLERS, LEADS, NEGATIONS, CAUSES, PURPOSES, REMARKS, MEANS, BESIDE, PLACES, JOINS, PAUSES, PRONOUNS, PARTICLES,
-    APPROACHES,
+    APPROACHES, RELATIVES, COPULAS, CONTRASTS, STATUSES, CONTROLS,
 ];
 
 /// Whether the word is in any class.
@@ -66,7 +82,7 @@ pub(crate) fn is_grammar(word: &str) -> bool {
     GRAMMAR.iter().any(|class| class.has(word))
 }
 
-/// Whether a verb is in the past tense, which reports a deed and proposes none.
+/// Whether a verb is in the past tense, which reports what was done and proposes nothing.
 pub(crate) fn is_past(verb: &str) -> bool {
     const IRREGULAR: Class = Class(
         "ate eaten bought broke broken brought built caught drank drunk dug found fought gave given got gotten grew \
@@ -75,23 +91,59 @@ pub(crate) fn is_past(verb: &str) -> bool {
     verb.ends_with("ed") || IRREGULAR.has(verb)
 }
 
-/// A positive count, also as `x3` or `3x`.
-pub(crate) fn is_count(word: &str) -> bool {
-    word.trim_matches('x').parse::<u64>().is_ok_and(|count| count > 0)
+/// Whether a word is an adverb of manner, which leaves a goal the same: "efficiently", but not "hardly" or "firefly".
+pub(crate) fn is_manner(word: &str) -> bool {
+    const OTHERS: Class = Class("hardly barely rarely scarcely nearly formerly previously recently unlikely family");
+    word.len() >= 6 && word.ends_with("ly") && !word.ends_with("fly") && !word.ends_with("ply") && !OTHERS.has(word)
+}
+
+/// Whether a remark takes its goal back, as "not possible" does. One that names a lack or a danger does not:
+/// "no table is near", "I do not have one", "avoid thirst".
+pub(crate) fn denies(remark: &[&str]) -> bool {
+    const BEFORE_A_LACK: Class = Class("no without avoid stop");
+    const OF_THE_GOAL: Class = Class("need longer point use way good it this that do doing thanks");
+    const OF_A_LACK: Class = Class("have achieved unlocked reached");
+    remark.iter().enumerate().any(|(at, word)| {
+        let after = &remark[at + 1..];
+        let names_a_lack = match *word {
+            "0" | "zero" | "none" => at > 0,
+            _ if BEFORE_A_LACK.has(word) => after.first().is_some_and(|next| !OF_THE_GOAL.has(next)),
+            "not" | "dont" | "doesnt" | "isnt" => after.iter().take(2).any(|next| OF_A_LACK.has(next)),
+            _ => false,
+        };
+        NEGATIONS.has(word) && !names_a_lack
+    })
+}
+
+/// The value of a positive number in digits or words, and whether it counts repetitions, as `x3` and `twice` do.
+pub(crate) fn number(word: &str) -> Option<(u32, bool)> {
+    const NAMES: &str = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
+        sixteen seventeen eighteen nineteen twenty";
+    let digits = word.trim_matches('x');
+    if let Ok(value) = digits.parse::<u64>() {
+        return (value > 0).then(|| (u32::try_from(value).unwrap_or(u32::MAX), digits != word));
+    }
+    match word {
+        "twice" => Some((2, true)),
+        "thrice" => Some((3, true)),
+        _ => NAMES.split_ascii_whitespace().zip(1..).find(|(name, _)| *name == word).map(|(_, value)| (value, false)),
+    }
 }
 
 /// Lower-case words, with the punctuation that matters as `,` `.` `:` `?` or the word that it stands for.
 pub(crate) fn tokens(text: &str) -> Vec<String> {
-    let text = crate::name::folded(text).replace("->", " then ").replace("~~", " not ").replace(" - ", ",");
+    let text = crate::name::folded(text).replace("~~", " not ");
+    let text = ["->", "=>", "--", " - "].iter().fold(text, |text, mark| text.replace(mark, " : "));
     let mut spaced = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
             '\'' | '’' | '\u{200b}' | '\u{feff}' => {}
-            ',' | '(' | ')' | '–' | '—' => spaced.push_str(" , "),
+            ',' | ')' => spaced.push_str(" , "),
             '.' | ';' | '!' | '\n' => spaced.push_str(" . "),
-            ':' | '=' => spaced.push_str(" : "),
+            ':' | '=' | '(' | '–' | '—' | '→' => spaced.push_str(" : "),
             '?' => spaced.push_str(" ? "),
-            '&' | '+' | '→' => spaced.push_str(" and "),
+            '×' => spaced.push('x'),
+            '&' | '+' => spaced.push_str(" and "),
             '/' | '|' => spaced.push_str(" or "),
             '¬' | '✗' | '❌' | '🚫' => spaced.push_str(" not "),
             _ if c.is_alphanumeric() => spaced.push(c),
@@ -99,14 +151,22 @@ pub(crate) fn tokens(text: &str) -> Vec<String> {
         }
     }
     let spaced = format!(" {} ", spaced.split_whitespace().collect::<Vec<_>>().join(" "));
-    let idioms =
-        [(" in order to ", " to "), (" out of ", " from "), (" made of ", " from "), (" made from ", " from ")];
+    let idioms = [
+        (" in order to ", " to "),
+        (" out of ", " from "),
+        (" made of ", " from "),
+        (" made from ", " from "),
+        (" at least ", " "),
+        (" a dozen ", " 12 "),
+        (" a couple ", " 2 "),
+        (" a pair of ", " 2 "),
+    ];
     let spaced = idioms.iter().fold(spaced, |text, (idiom, plain)| text.replace(idiom, plain));
     spaced.split_whitespace().map(str::to_owned).collect()
 }
 
 /// What the word may be an inflection of, or inflect to: `berries` and `berry`, `chopping` and `chop`.
-/// The past tense is left out, since it reports a deed and proposes none.
+/// The past tense is left out, since it proposes nothing.
 pub(crate) fn forms(word: &str) -> Vec<String> {
     let mut forms = Vec::new();
     let rules = [("s", ""), ("es", ""), ("ies", "y"), ("ves", "f"), ("ves", "fe"), ("ing", "e"), ("ing", "")];

@@ -51,7 +51,7 @@ pub enum Error {
         closest: Option<String>,
     },
     /// Goals wait for each other, so none of them could ever be first.
-    #[error("goals wait for each other in a cycle: {}", path.join(" -> "))]
+    #[error("goals wait for each other in a cycle: {}", cycle(path))]
     Cycle {
         /// Each goal comes `after` the next one; the last is the first again.
         path: Vec<String>,
@@ -78,7 +78,7 @@ impl Error {
     }
 
     pub(crate) fn duplicate(place: impl Into<String>, name: &str) -> Self {
-        Self::Duplicate { place: place.into(), name: name.to_owned() }
+        Self::Duplicate { place: place.into(), name: shortened(name) }
     }
 
     pub(crate) fn unknown<'a>(
@@ -88,8 +88,23 @@ impl Error {
         known: impl IntoIterator<Item = &'a str>,
     ) -> Self {
         let closest = crate::name::closest(name, known);
-        Self::Unknown { place: place.into(), kind, name: name.chars().take(100).collect(), closest }
+        Self::Unknown { place: place.into(), kind, name: shortened(name), closest }
     }
+}
+
+/// The path, with the middle of a long one left out.
+fn cycle(path: &[String]) -> String {
+    const SHOWN: usize = 4;
+    let list = |goals: &[String]| goals.iter().map(|goal| shortened(goal)).collect::<Vec<_>>().join(" -> ");
+    if path.len() <= 3 * SHOWN {
+        return list(path);
+    }
+    format!("{} -> ({} more) -> {}", list(&path[..SHOWN]), path.len() - 2 * SHOWN, list(&path[path.len() - SHOWN..]))
+}
+
+/// As much of a name as a message shows.
+pub(crate) fn shortened(name: &str) -> String {
+    name.chars().take(100).collect()
 }
 
 fn hint(closest: &Option<String>) -> String {

@@ -8,12 +8,12 @@ use crate::domain::unmet;
 use crate::name::key;
 use crate::{Domain, DomainBuilder, Goal, Recipe, State};
 
-/// A tool or a station is believed if bad luck would explain its failures less than once in 10 to this power.
+/// A tool or a station is required if its p-value is under 10 to the minus this.
 const EVIDENCE: f64 = 3.0;
-/// A bound or a larger count is fitted to the very records that test it, and players' habits mimic it: they hunt when
-/// they are hungry.
+/// The same for a bound or a count above one. It is stricter, because the number is fitted to the records that test
+/// it, and because a habit such as hunting only when hungry looks like a bound.
 const EVIDENCE_FOR_A_NUMBER: f64 = 9.0;
-/// An effect is believed if it follows this share of the successes in which it could show.
+/// An effect is kept if it follows this share of the successes in which it could show.
 const USUALLY: f64 = 0.75;
 
 /// One try at a goal.
@@ -50,7 +50,8 @@ impl Domain {
     /// achievements are not inferred.
     pub fn infer<'a>(name: &str, attempts: impl IntoIterator<Item = &'a Attempt>) -> DomainBuilder {
         let mut evidence = BTreeMap::<String, Evidence>::new();
-        let (mut most, mut stations) = (BTreeMap::<&str, u32>::new(), BTreeSet::new());
+        let mut most = BTreeMap::<&str, u32>::new();
+        let mut stations = BTreeSet::new();
         for attempt in attempts {
             let own = evidence.entry(key(&attempt.goal).into_owned()).or_default();
             match &attempt.after {
@@ -106,7 +107,8 @@ impl Evidence<'_> {
 
     /// -log10 of the chance that none of `tries` tries, drawn from all that remain, is a success (Fisher's exact test).
     fn surprise(&self, tries: usize) -> f64 {
-        let (failures, successes) = (self.failures.len() as f64, self.successes.len() as f64);
+        let failures = self.failures.len() as f64;
+        let successes = self.successes.len() as f64;
         (0..tries).map(|drawn| ((failures + successes - drawn as f64) / (failures - drawn as f64)).log10()).sum()
     }
 
@@ -117,7 +119,7 @@ impl Evidence<'_> {
             let counts: Vec<(u32, u32)> = counts.collect();
             let losses = counts.iter().map(|(before, after)| before.saturating_sub(*after));
             let gains = counts.iter().map(|(before, after)| after.saturating_sub(*before));
-            // A count that ends at its highest may have been cut short, so such gains are the last resort.
+            // A count that ends at its highest may have been cut short, so such gains are used only if there is no other.
             let whole =
                 counts.iter().filter(|(_, after)| *after < most).map(|(before, after)| after.saturating_sub(*before));
             let room = counts.iter().filter(|(before, _)| *before < most).count();

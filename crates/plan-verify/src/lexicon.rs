@@ -3,10 +3,31 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::english::{self, ARTICLES, FILLERS};
+use crate::phrase::LONGEST;
 use crate::{DomainBuilder, Error, Recipe};
 
 const MAX_WORDINGS: usize = 200_000;
 const MAX_WORDS: usize = 20_000;
+
+/// The longest word that is tried as several words run together.
+const MAX_COMPOUND_BYTES: usize = 40;
+
+/// The words of a phrase that bear on which goal it means, and apart from them its numbers.
+#[derive(Clone, Default)]
+pub(crate) struct Words {
+    pub(crate) words: Vec<String>,
+    pub(crate) numbers: Vec<Number>,
+}
+
+/// A number in a phrase.
+#[derive(Clone)]
+pub(crate) struct Number {
+    pub(crate) value: u32,
+    /// How many words come before it.
+    pub(crate) position: usize,
+    /// Whether it counts repetitions outright: `x3`, "3 times".
+    pub(crate) repeats: bool,
+}
 
 /// A domain's words and phrases. Each word is kept in one form, the first that the domain uses.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +40,12 @@ pub(crate) struct Lexicon {
     pub(crate) context: Vec<BTreeSet<String>>,
     /// For each goal, the words of each of its nouns.
     pub(crate) nouns: Vec<Vec<BTreeSet<String>>>,
+    /// For each goal, its nouns as phrases.
+    pub(crate) objects: Vec<BTreeSet<String>>,
+    /// For each goal, the words for what must exist before it: its ingredients, tools and stations.
+    pub(crate) needs: Vec<BTreeSet<String>>,
+    /// The wordings of the items that no goal uses up, and the last word of each. Any goal may be done with one.
+    tools: HashSet<String>,
     known: HashSet<String>,
     /// The words of the goals' names, which count even where English would skip them: `open_door_2`.
     significant: HashSet<String>,
@@ -29,10 +56,11 @@ pub(crate) struct Lexicon {
 }
 
 impl Lexicon {
-    pub(crate) fn new<'a>(
+    pub(crate) fn new(
         spec: &DomainBuilder,
         ways: &[Vec<Recipe>],
-        things: impl Iterator<Item = &'a String>,
+        items: &BTreeSet<String>,
+        stations: &BTreeSet<String>,
     ) -> Result<Self, Error> {
         let mut lexicon = Self {
             significant: spec.goals.iter().flat_map(|goal| english::tokens(&goal.name)).collect(),
@@ -73,20 +101,25 @@ impl Lexicon {
                     lexicon.phrases.entry(format!("{verb} {noun}").trim().to_owned()).or_default().insert(i);
                 }
             }
-            let related: BTreeSet<&String> = ways[i]
-                .iter()
-                .flat_map(|way| way.uses.keys().chain(way.tools.keys()).chain(&way.near))
-                .chain(&goal.context)
-                .collect();
-            let related = lexicon.learn_all(related.into_iter().flat_map(|thing| with_synonyms(thing, &spec.nouns)))?;
-            lexicon.context.push(words_of(related.iter().chain(&nouns)));
+            let needs: BTreeSet<&String> =
+                ways[i].iter().flat_map(|way| way.uses.keys().chain(way.tools.keys()).chain(&way.near)).collect();
+            let needs = lexicon.learn_all(needs.into_iter().flat_map(|thing| with_synonyms(thing, &spec.nouns)))?;
+            let context = lexicon.learn_all(goal.context.iter().flat_map(|thing| with_synonyms(thing, &spec.nouns)))?;
+            lexicon.context.push(words_of(needs.iter().chain(&context).chain(&nouns)));
+            lexicon.needs.push(words_of(&needs));
             lexicon.nouns.push(nouns.iter().map(|noun| words_of([noun])).collect());
             lexicon.verbs.push(words_of(&verbs));
+            lexicon.objects.push(nouns);
         }
         lexicon.phrases.extend(stated.into_iter().map(|(phrase, goal)| (phrase, BTreeSet::from([goal]))));
         lexicon.phrases.remove("");
-        for thing in things {
+        let used_up: HashSet<&String> = ways.iter().flatten().flat_map(|way| way.uses.keys()).collect();
+        for thing in items.iter().chain(stations) {
             for wording in lexicon.learn_all(with_synonyms(thing, &spec.nouns))? {
+                if items.contains(thing) && !used_up.contains(thing) {
+                    lexicon.tools.extend(wording.rsplit(' ').next().map(str::to_owned));
+                    lexicon.tools.insert(wording.clone());
+                }
                 lexicon.things.entry(wording).or_default().push(thing.clone());
             }
         }
@@ -94,18 +127,26 @@ impl Lexicon {
     }
 
     /// The words of `text` that bear on its meaning, each in the domain's form if it has one.
-    pub(crate) fn words(&self, text: &str) -> Vec<String> {
-        let respell = |word: String| {
-            if self.knows(&word) {
-                return word;
+    pub(crate) fn words(&self, text: &str) -> Words {
+        let mut read = Words::default();
+        let mut tokens = english::tokens(text).into_iter().peekable();
+        while let Some(word) = tokens.next() {
+            if self.is_filler(&word) {
+                if let Some((value, marked)) = english::number(&word) {
+                    let repeats = tokens.next_if(|next| next == "times" || next == "x").is_some() || marked;
+                    read.numbers.push(Number { value, position: read.words.len(), repeats });
+                }
+            } else if self.knows(&word) {
+                read.words.push(word);
+            } else if let Some(known) = self.inflection_of(&word).or_else(|| self.typo_of(&word)) {
+                read.words.push(known);
+            } else if let Some(parts) = self.parts_of(&word) {
+                read.words.extend(parts);
+            } else if !english::is_manner(&word) {
+                read.words.push(word);
             }
-            let typo_of = || {
-                let mut matches = self.vocabulary.iter().filter(|known| english::is_typo(&word, known));
-                matches.next().filter(|_| matches.next().is_none()).cloned()
-            };
-            self.inflection_of(&word).or_else(typo_of).unwrap_or(word)
-        };
-        self.meaningful(text).into_iter().map(respell).collect()
+        }
+        read
     }
 
     /// Whether the word belongs to the domain or to the grammar.
@@ -129,11 +170,44 @@ impl Lexicon {
         self.things.get(&words.join(" ")).into_iter().flatten()
     }
 
+    /// The length of the tool that `words` start with.
+    pub(crate) fn tool_length(&self, words: &[&str]) -> Option<usize> {
+        (1..=words.len().min(LONGEST)).rev().find(|&length| self.tools.contains(&words[..length].join(" ")))
+    }
+
     fn meaningful(&self, text: &str) -> Vec<String> {
-        let filler = |word: &str| FILLERS.has(word) || english::is_count(word) || self.ignored.contains(word);
         let mut words = english::tokens(text);
-        words.retain(|word| !ARTICLES.has(word) && (self.significant.contains(word) || !filler(word)));
+        words.retain(|word| !self.is_filler(word));
         words
+    }
+
+    fn is_filler(&self, word: &str) -> bool {
+        let is_skipped = || FILLERS.has(word) || english::number(word).is_some() || self.ignored.contains(word);
+        ARTICLES.has(word) || !self.significant.contains(word) && is_skipped()
+    }
+
+    /// The one word of the domain that `word` is a slip for.
+    fn typo_of(&self, word: &str) -> Option<String> {
+        let mut matches = self.vocabulary.iter().filter(|known| english::is_typo(word, known));
+        matches.next().filter(|_| matches.next().is_none()).cloned()
+    }
+
+    /// The fewest words of the domain that run together as `word`: `pickup`, `MakeStoneSword`.
+    fn parts_of(&self, word: &str) -> Option<Vec<String>> {
+        if word.len() > MAX_COMPOUND_BYTES {
+            return None;
+        }
+        // For each byte offset, the best split of the word from there on.
+        let mut splits: Vec<Option<Vec<String>>> = vec![None; word.len() + 1];
+        for (start, _) in word.char_indices().rev() {
+            let longer = (start + 2..word.len()).filter_map(|end| {
+                let part = self.known.get(word.get(start..end)?)?;
+                Some([std::slice::from_ref(part), splits[end].as_ref()?].concat())
+            });
+            let whole = self.inflection_of(&word[start..]).filter(|_| word.len() - start >= 2);
+            splits[start] = whole.map(|part| vec![part]).or_else(|| longer.min_by_key(Vec::len));
+        }
+        splits.swap_remove(0)
     }
 
     fn inflection_of(&self, word: &str) -> Option<String> {

@@ -25,22 +25,17 @@ pub(crate) fn load<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, Error>)
     read().map_err(|cause| Error::File { path: path.to_owned(), cause: Box::new(cause) })
 }
 
-/// Bytes as text: UTF-8, or UTF-16 as Windows tools write it. A byte-order mark is dropped.
+/// Bytes as text: UTF-8, or UTF-16 after a byte-order mark, which is dropped.
 pub fn decode(bytes: &[u8]) -> Result<String, Error> {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, ..] => u16::from_be_bytes,
-        _ => {
-            return str::from_utf8(bytes).map(without_mark).map_err(|error| {
-                let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-                Error::Syntax(format!("line {line} is not UTF-8; save the text as UTF-8"))
-            });
-        }
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let Some(at) = text.find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER) else {
+        return Ok(text.into_owned());
     };
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let text =
-        String::from_utf16(&pairs.iter().map(|&pair| unit(pair)).collect::<Vec<_>>()).ok().filter(|_| odd.is_empty());
-    text.as_deref().map(without_mark).ok_or_else(|| Error::Syntax("broken UTF-16; save the text as UTF-8".to_owned()))
+    let line = 1 + text[..at].matches('\n').count();
+    let encoding = encoding.name();
+    Err(Error::Syntax(format!(
+        "line {line} is not {encoding} text; save it as UTF-8, or as UTF-16 with a byte-order mark"
+    )))
 }
 
 fn without_mark(text: &str) -> String {

@@ -2,19 +2,18 @@
 //!
 //! A phrase is a lead-in, perhaps an approach, one of the goal's wordings, and then tails:
 //! "you should | find a tree and | chop it down | with your hands | to get wood".
-//! Every word outside a purpose must be accounted for, so what is not understood is rejected.
+//! Every word outside a purpose or an explanation must be accounted for, so what is not understood is rejected.
 
 use std::collections::BTreeSet;
 
 use crate::english::{
-    APPROACHES, BESIDE, CAUSES, JOINS, LEADS, MEANS, NEGATIONS, PARTICLES, PAUSES, PLACES, PRONOUNS, PURPOSES, REMARKS,
-    TOWARDS,
+    APPROACHES, CONTROLS, INSTRUMENTS, JOINS, LEADS, NEGATIONS, PARTICLES, PAUSES, PLACES, PRONOUNS, TOWARDS,
 };
 use crate::lexicon::Lexicon;
 use crate::{Domain, Reason};
 
 /// The most words in the wording of a goal, and in an approach.
-const LONGEST: usize = 12;
+pub(crate) const LONGEST: usize = 12;
 
 /// Why words are not one goal.
 pub(crate) enum Misreading {
@@ -31,12 +30,12 @@ pub(crate) fn read(lexicon: &Lexicon, words: &[String]) -> Result<usize, Misread
     let goal = clause.only_goal()?;
     // "chop a tree and collect the wood" is still one goal.
     loop {
-        let rest = reader.skip_tails(goal, clause.rest);
+        let (verb, noun) = clause.wording.split_at(reader.verb_length(goal, &clause.wording));
+        let rest = reader.skip_tails(goal, verb, clause.rest);
         let Some(start) = rest.iter().position(|word| !JOINS.has(word)) else { return Ok(goal) };
         if start == 0 {
             return Err(Misreading::NoMatch);
         }
-        let (verb, noun) = clause.wording.split_at(reader.verb_length(goal, &clause.wording));
         let rest = &rest[start..];
         let Some(next) = reader.clause(rest, noun).or_else(|| reader.wording_with(verb, rest)) else {
             return Err(Misreading::NoMatch);
@@ -50,10 +49,12 @@ pub(crate) fn read(lexicon: &Lexicon, words: &[String]) -> Result<usize, Misread
 }
 
 /// A wording found at the start of some words.
-struct Clause<'a, 'w> {
-    goals: &'a BTreeSet<usize>,
+pub(crate) struct Clause<'a, 'w> {
+    pub(crate) goals: &'a BTreeSet<usize>,
     wording: Vec<&'w str>,
-    rest: &'w [&'w str],
+    /// Whether the wording's object was left out, and taken from the words before it.
+    implies_object: bool,
+    pub(crate) rest: &'w [&'w str],
 }
 
 impl Clause<'_, '_> {
@@ -65,21 +66,21 @@ impl Clause<'_, '_> {
     }
 }
 
-struct Reader<'a> {
-    lexicon: &'a Lexicon,
+pub(crate) struct Reader<'a> {
+    pub(crate) lexicon: &'a Lexicon,
 }
 
 impl<'a> Reader<'a> {
     /// The first wording after a lead-in. `topic` is what "it" stands for.
-    fn clause<'w>(&self, words: &'w [&'w str], topic: &[&'w str]) -> Option<Clause<'a, 'w>> {
+    pub(crate) fn clause<'w>(&self, words: &'w [&'w str], topic: &[&'w str]) -> Option<Clause<'a, 'w>> {
         let lead = words.iter().take_while(|word| LEADS.has(word)).count();
         (0..=lead)
             .map(|start| &words[start..])
-            .find_map(|words| self.wording(words, topic).or_else(|| self.approach(words)))
+            .find_map(|words| self.wording(words, topic).or_else(|| self.approach(words)).or_else(|| self.call(words)))
     }
 
     /// The longest wording that `words` start with.
-    fn wording<'w>(&self, words: &'w [&'w str], topic: &[&'w str]) -> Option<Clause<'a, 'w>> {
+    pub(crate) fn wording<'w>(&self, words: &'w [&'w str], topic: &[&'w str]) -> Option<Clause<'a, 'w>> {
         (1..=words.len().min(LONGEST)).rev().find_map(|length| {
             let (head, rest) = words.split_at(length);
             let named = head.iter().flat_map(|word| match PRONOUNS.has(word) && !topic.is_empty() {
@@ -98,71 +99,60 @@ impl<'a> Reader<'a> {
                 }
                 _ => {}
             }
+            let stated = orders.len();
             // "find a cow to eat"
             if !topic.is_empty() && rest.first().is_none_or(|word| PAUSES.has(word)) {
                 orders.push([head, topic].concat());
             }
-            orders.into_iter().find_map(|wording| Some(Clause { goals: self.lexicon.goals(&wording)?, wording, rest }))
+            orders.into_iter().enumerate().find_map(|(order, wording)| {
+                let goals = self.lexicon.goals(&wording)?;
+                Some(Clause { goals, wording, implies_object: order >= stated, rest })
+            })
         })
     }
 
     /// A wording made of an earlier verb and the noun that `words` start with: "collect wood and | stone".
-    fn wording_with<'w>(&self, verb: &[&'w str], words: &'w [&'w str]) -> Option<Clause<'a, 'w>> {
+    pub(crate) fn wording_with<'w>(&self, verb: &[&'w str], words: &'w [&'w str]) -> Option<Clause<'a, 'w>> {
         (1..=words.len().min(LONGEST)).rev().find_map(|length| {
             let wording = [verb, &words[..length]].concat();
-            Some(Clause { goals: self.lexicon.goals(&wording)?, wording, rest: &words[length..] })
+            Some(Clause {
+                goals: self.lexicon.goals(&wording)?,
+                wording,
+                implies_object: false,
+                rest: &words[length..],
+            })
         })
     }
 
     /// A wording after a clause that only leads up to it: "use the pickaxe to", "go to the tree and", "kill and".
-    fn approach<'w>(&self, words: &'w [&'w str]) -> Option<Clause<'a, 'w>> {
+    pub(crate) fn approach<'w>(&self, words: &'w [&'w str]) -> Option<Clause<'a, 'w>> {
         let verb = *words.first()?;
         let start = 1 + words[1..].iter().take_while(|word| TOWARDS.has(word)).count();
-        let joint = |word: &&str| ["and", "then", "to", ","].contains(word);
+        let joint = |word: &&str| ["and", "then", "to", ",", ":"].contains(word);
         let length = words[start..].iter().take(LONGEST).position(joint)?;
         let (topic, rest) = words[start..].split_at(length);
         let clause = self.wording(&rest[rest.iter().take_while(|word| joint(word)).count()..], topic)?;
         let goal = *clause.goals.first()?;
         let leads_up = APPROACHES.has(verb) || topic.is_empty() && self.lexicon.verbs[goal].contains(verb);
-        (leads_up && topic.iter().all(|word| self.concerns(goal, word))).then_some(clause)
+        let is_tool = INSTRUMENTS.has(verb) && self.lexicon.tool_length(topic) == Some(topic.len());
+        let fits = is_tool || topic.iter().all(|word| self.concerns(goal, word));
+        // "find a cow to eat" leaves its object out. "go to the table to craft" does not mean crafting a table, and
+        // "use the pickaxe to gather" not gathering one: that object must exist already, and not be the means.
+        let exists = topic.iter().all(|word| self.lexicon.needs[goal].contains(*word));
+        let has_object = !clause.implies_object || exists && !INSTRUMENTS.has(verb);
+        (leads_up && fits && has_object).then_some(clause)
     }
 
-    /// What is left of `words` after the tails that leave the goal as it is.
-    fn skip_tails<'w>(&self, goal: usize, mut words: &'w [&'w str]) -> &'w [&'w str] {
-        loop {
-            let pause = words.iter().take_while(|word| PAUSES.has(word) && **word != "?").count();
-            let Some((&opener, after)) = words[pause..].split_first() else { return words };
-            let free = after.iter().take_while(|word| !PAUSES.has(word) && !["but", "then"].contains(word)).count();
-            let affirms = |words: &[&str]| !words.iter().any(|word| NEGATIONS.has(word));
-            let length = if CAUSES.has(opener) {
-                Some(free)
-            } else if PURPOSES.has(opener) {
-                // "to avoid thirst" denies nothing of the goal, but "for a table is not needed" does.
-                affirms(after.get(1..free).unwrap_or_default()).then_some(free)
-            } else if pause > 0 && REMARKS.has(opener) {
-                let proposes = self.clause(&words[pause..], &[]).is_some();
-                (affirms(&after[..free]) && !proposes).then_some(free)
-            } else if MEANS.has(opener) {
-                things(after, |word| self.concerns(goal, word))
-            } else if BESIDE.has(opener) && self.wording(after, &[]).is_none() {
-                things(after, |word| PLACES.has(word) || self.lexicon.is_domain_word(word) && !self.is_only_verb(word))
-            } else {
-                (PLACES.has(opener) && !PRONOUNS.has(opener) && pause == 0).then_some(0)
-            };
-            match length {
-                Some(length) => words = &after[length..],
-                None => return words,
-            }
-        }
+    /// A goal called as one of the player's actions: "use Place Table". "use the crafting table" names a thing.
+    fn call<'w>(&self, words: &'w [&'w str]) -> Option<Clause<'a, 'w>> {
+        let (_, name) = words.split_first().filter(|(verb, _)| INSTRUMENTS.has(verb))?;
+        let clause = self.wording(name, &[])?;
+        self.lexicon.things(&clause.wording.join(" ")).next().is_none().then_some(clause)
     }
 
-    fn concerns(&self, goal: usize, word: &str) -> bool {
-        PLACES.has(word) || self.lexicon.context[goal].contains(word)
-    }
-
-    fn is_only_verb(&self, word: &str) -> bool {
-        let has = |words: &BTreeSet<String>| words.contains(word);
-        self.lexicon.verbs.iter().any(has) && !self.lexicon.context.iter().any(has)
+    /// Whether a phrase about the goal may name this word as its means or its place.
+    pub(crate) fn concerns(&self, goal: usize, word: &str) -> bool {
+        PLACES.has(word) || CONTROLS.has(word) || self.lexicon.context[goal].contains(word)
     }
 
     /// How many of the wording's first words are its verb.
@@ -172,12 +162,6 @@ impl<'a> Reader<'a> {
             .take_while(|word| !self.lexicon.nouns[goal].iter().any(|noun| noun.contains(**word)))
             .count()
     }
-}
-
-/// The length of the list that `words` start with, such as "wood and stone", if each thing in it fits.
-fn things(words: &[&str], fits: impl Fn(&str) -> bool) -> Option<usize> {
-    let list = words.iter().take_while(|word| fits(word) || ["and", ","].contains(word)).count();
-    words[..list].iter().rposition(|word| fits(word)).map(|last| last + 1)
 }
 
 impl Misreading {

@@ -4,23 +4,40 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Verifier;
 use crate::name::spoken;
 
 /// What the verifier found for one proposal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// The proposal, cut to [`Verifier::MAX_PHRASE_BYTES`](crate::Verifier::MAX_PHRASE_BYTES).
+    /// The proposal, cut to [`Verifier::MAX_PHRASE_BYTES`].
     pub text: String,
     /// The name of the goal that it means (Eq. 1), if it means exactly one.
     pub goal: Option<String>,
+    /// How often it asks for that goal: 3 for "collect 3 wood", if each time gives one.
+    #[serde(default = "once", skip_serializing_if = "is_once")]
+    pub times: u32,
     /// Whether it means a goal and that goal can be achieved now (Eq. 4).
     pub feasible: bool,
     /// Why not. Empty exactly when it is feasible.
     pub reasons: Vec<Reason>,
 }
 
+fn once() -> u32 {
+    1
+}
+
+fn is_once(times: &u32) -> bool {
+    *times == 1
+}
+
 impl Verdict {
+    pub(crate) fn new(text: &str, goal: Option<String>, reasons: Vec<Reason>) -> Self {
+        let text = text[..text.floor_char_boundary(Verifier::MAX_PHRASE_BYTES)].to_owned();
+        Self { text, goal, times: 1, feasible: reasons.is_empty(), reasons }
+    }
+
     /// Whether the proposal means a goal of the domain, feasible or not.
     pub fn is_valid(&self) -> bool {
         self.goal.is_some()
@@ -114,6 +131,18 @@ pub enum Reason {
         /// That goal.
         goal: String,
     },
+    /// The goal can be achieved, but less often than was asked. The reasons after this one are about the next time.
+    RunsOut {
+        /// How often it can be achieved.
+        done: u32,
+        /// How often it was asked for.
+        times: u32,
+    },
+    /// The proposal asks for more repetitions than are checked.
+    TooOften {
+        /// The most repetitions.
+        limit: u32,
+    },
 }
 
 impl fmt::Display for Reason {
@@ -146,6 +175,8 @@ impl fmt::Display for Reason {
             Self::NotNear { station } => write!(f, "need {} nearby", spoken(station)),
             Self::TooMuch { item, below, have } => write!(f, "need {} under {below}, have {have}", spoken(item)),
             Self::NotAchieved { goal } => write!(f, "need to {} first", spoken(goal)),
+            Self::RunsOut { done, times } => write!(f, "only {done} of {times} can be done"),
+            Self::TooOften { limit } => write!(f, "asks for more than {limit} repetitions"),
         }
     }
 }

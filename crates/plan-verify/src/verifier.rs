@@ -29,6 +29,13 @@ enum Rule {
     Cosine(Arc<dyn Similarity>, f32),
 }
 
+/// The goal that a proposal means, and how often it asks for it.
+#[derive(Clone, Copy)]
+struct Reading {
+    goal: usize,
+    times: u32,
+}
+
 /// Judges proposed goals against a domain. Clones share the domain.
 #[derive(Clone)]
 pub struct Verifier {
@@ -39,6 +46,8 @@ pub struct Verifier {
 impl Verifier {
     /// The longest proposal that is read. A longer one is rejected.
     pub const MAX_PHRASE_BYTES: usize = 500;
+    /// The most repetitions that one proposal may ask for.
+    pub const MAX_TIMES: u32 = 1_000;
 
     /// A verifier that matches verbs and nouns through the domain's synonyms, and needs no model.
     pub fn new(domain: Domain) -> Self {
@@ -66,12 +75,12 @@ impl Verifier {
 
     /// The goal that `text` means, whatever the state.
     pub fn recognise(&self, text: &str) -> Result<&Goal, Reason> {
-        self.read(text).map(|goal| &self.domain.goals()[goal])
+        self.read(text).map(|reading| &self.domain.goals()[reading.goal])
     }
 
-    /// The verdict on one proposal.
+    /// The verdict on one proposal. One with a quantity, such as "cook 2 omelettes", must be feasible that often.
     pub fn check(&self, text: &str, state: &State) -> Verdict {
-        self.verdict(text, self.read(text), state)
+        self.verdict(text, &self.read(text), state)
     }
 
     /// The verdicts on independent candidates, each against the same state.
@@ -82,11 +91,11 @@ impl Verifier {
     /// The verdict on the next step of a plan. If it is feasible, `state` moves on to what it leaves behind.
     pub fn step(&self, text: &str, state: &mut State) -> Verdict {
         let reading = self.read(text);
-        let verdict = self.verdict(text, reading.clone(), state);
-        if let Ok(goal) = reading
-            && let Some(recipe) = self.domain.way(goal, state)
+        let verdict = self.verdict(text, &reading, state);
+        if let Ok(reading) = reading
+            && verdict.feasible
         {
-            self.domain.apply(goal, recipe, state);
+            self.repeat(reading, state);
         }
         verdict
     }
@@ -97,16 +106,44 @@ impl Verifier {
         steps.into_iter().map(|text| self.step(text.as_ref(), &mut state)).collect()
     }
 
-    fn verdict(&self, text: &str, reading: Result<usize, Reason>, state: &State) -> Verdict {
-        let text = text[..text.floor_char_boundary(Self::MAX_PHRASE_BYTES)].to_owned();
-        let (goal, reasons) = match reading {
-            Ok(goal) => (Some(self.domain.goals()[goal].name.clone()), self.domain.obstacles(goal, state)),
-            Err(reason) => (None, vec![reason]),
-        };
-        Verdict { text, goal, feasible: reasons.is_empty(), reasons }
+    fn verdict(&self, text: &str, reading: &Result<Reading, Reason>, state: &State) -> Verdict {
+        match reading {
+            Ok(reading) => {
+                let goal = self.domain.goals()[reading.goal].name.clone();
+                Verdict { times: reading.times, ..Verdict::new(text, Some(goal), self.obstacles(*reading, state)) }
+            }
+            Err(reason) => Verdict::new(text, None, vec![reason.clone()]),
+        }
     }
 
-    fn read(&self, text: &str) -> Result<usize, Reason> {
+    /// What stands in the way of the first repetition that fails.
+    fn obstacles(&self, reading: Reading, state: &State) -> Vec<Reason> {
+        let Reading { goal, times } = reading;
+        if times > Self::MAX_TIMES {
+            return vec![Reason::TooOften { limit: Self::MAX_TIMES }];
+        }
+        let obstacles = self.domain.obstacles(goal, state);
+        if times == 1 || !obstacles.is_empty() {
+            return obstacles;
+        }
+        let mut state = state.clone();
+        let done = self.repeat(reading, &mut state);
+        if done == times {
+            return Vec::new();
+        }
+        [vec![Reason::RunsOut { done, times }], self.domain.obstacles(goal, &state)].concat()
+    }
+
+    /// Achieves the goal as often as it is asked for and can be, and returns how often that was.
+    fn repeat(&self, reading: Reading, state: &mut State) -> u32 {
+        for done in 0..reading.times {
+            let Some(recipe) = self.domain.way(reading.goal, state) else { return done };
+            self.domain.apply(reading.goal, recipe, state);
+        }
+        reading.times
+    }
+
+    fn read(&self, text: &str) -> Result<Reading, Reason> {
         if text.len() > Self::MAX_PHRASE_BYTES {
             return Err(Reason::TooLong { limit: Self::MAX_PHRASE_BYTES });
         }
@@ -118,7 +155,7 @@ impl Verifier {
             let names: Vec<String> = self.domain.goals().iter().map(Goal::phrase).collect();
             let (goal, similarity) = nearest(measure.as_ref(), text, &names)?;
             let nearest = self.domain.goals()[goal].name.clone();
-            return (similarity >= *mu).then_some(goal).ok_or(Reason::Dissimilar {
+            return (similarity >= *mu).then_some(Reading { goal, times: 1 }).ok_or(Reason::Dissimilar {
                 nearest,
                 similarity,
                 threshold: *mu,
@@ -128,26 +165,27 @@ impl Verifier {
         if text.chars().all(|c| c.is_alphanumeric() || " _".contains(c))
             && let Some(goal) = self.domain.position(text)
         {
-            return Ok(goal);
+            return Ok(Reading { goal, times: 1 });
         }
         let words = lexicon.words(text);
-        let reading = phrase::read(lexicon, &words);
+        let reading = phrase::read(lexicon, &words.words);
         if let (Err(Misreading::NoMatch), Rule::WordsThenSimilarity(measure, threshold)) = (&reading, &self.rule) {
             let mut settled = words.clone();
             // One unknown word only: two guesses can turn almost anything into a goal.
-            if let Some(word) = settled.iter_mut().find(|word| !lexicon.knows(word)) {
+            if let Some(word) = settled.words.iter_mut().find(|word| !lexicon.knows(word)) {
                 let (known, similarity) = nearest(measure.as_ref(), word, &lexicon.vocabulary)?;
                 let known = &lexicon.vocabulary[known];
                 let is_report = english::is_past(word) && lexicon.verbs.iter().any(|verbs| verbs.contains(known));
                 if similarity >= *threshold && !is_report {
                     word.clone_from(known);
-                    if let Ok(goal) = phrase::read(lexicon, &settled) {
-                        return Ok(goal);
+                    if let Ok(goal) = phrase::read(lexicon, &settled.words) {
+                        return Ok(Reading { goal, times: self.domain.times(goal, &settled) });
                     }
                 }
             }
         }
-        reading.map_err(|misreading| misreading.reason(&self.domain, &words))
+        let goal = reading.map_err(|misreading| misreading.reason(&self.domain, &words.words))?;
+        Ok(Reading { goal, times: self.domain.times(goal, &words) })
     }
 }
 

@@ -69,9 +69,21 @@ fn plain_output_reads_as_sentences_and_escapes_control_characters() {
 
 #[test]
 fn a_plan_spends_what_candidates_share() {
-    let (desk, goals) = (Desk::new(AT_A_TABLE), "make wood pickaxe\nmake wood sword\n");
+    let desk = Desk::new(AT_A_TABLE);
+    let goals = "make wood pickaxe\nmake wood sword\n";
     assert_eq!(desk.column("feasible", &[], goals), json!([true, true]));
     assert_eq!(desk.column("feasible", &["--plan"], goals), json!([true, false]));
+}
+
+#[test]
+fn a_quantity_is_shown_and_counts_in_a_plan() {
+    let desk = Desk::new(r#"{"nearby": ["tree"]}"#);
+    let plan = "collect 3 wood\nplace a table\n";
+    assert_eq!(desk.column("times", &["--plan"], plan), json!([3, null]));
+    assert_eq!(
+        succeeds(&mut desk.verify(&["--plan"], plan)),
+        "ok          collect 3 wood -> collect_wood x3\nok          place a table -> place_table\n"
+    );
 }
 
 #[test]
@@ -95,11 +107,13 @@ fn the_exported_domain_is_a_domain_file() {
 
 #[test]
 fn windows_text_and_broken_lines_keep_one_verdict_a_goal() {
-    let (desk, text) = (Desk::new("\u{feff}{}\r\n"), "\u{feff}sleep\r\nchop tree\r\n");
+    let desk = Desk::new("\u{feff}{}\r\n");
+    let text = "\u{feff}sleep\r\nchop tree\r\n";
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for stdin in [text.as_bytes(), &utf16] {
         assert_eq!(desk.column("text", &[], stdin), json!(["sleep", "chop tree"]));
     }
+    assert!(fails(&mut desk.verify(&[], &utf16[2..]), 2).contains("byte-order mark"));
     let broken = [&b"\xff\xc0\nsleep"[..], &vec![b' '; 1 << 20], b"never\nsleep"].concat();
     assert_eq!(desk.column("goal", &[], broken), json!([null, null, "wake_up"]));
 }
@@ -127,7 +141,8 @@ fn bad_input_exits_2_and_names_its_cause() {
 #[test]
 fn it_answers_line_by_line_and_stops_when_nobody_reads() {
     let mut child = langoal().arg("verify").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut stdin, mut answer) = (child.stdin.take().unwrap(), String::new());
+    let mut stdin = child.stdin.take().unwrap();
+    let mut answer = String::new();
     writeln!(stdin, "sleep").unwrap();
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut answer).unwrap();
     assert!(answer.contains("wake_up"));

@@ -78,13 +78,14 @@ pub(super) fn goal(achievement: Achievement) -> Goal {
             .synonyms(["restore", "replenish", "refill"].into_iter().flat_map(|verb| {
                 list("drink, drink level, water level, hydration, thirst").map(move |what| format!("{verb} {what}"))
             })),
-        CollectSapling => {
-            goal.verbs(list("pick, pluck, pull up, dig up, forage, forage for")).context(list("ground, tree"))
-        }
+        CollectSapling => goal
+            .verbs(list("pick, pluck, pull up, dig up, forage, forage for"))
+            .synonyms(list("chop grass, cut grass, hit grass, harvest grass, search grass"))
+            .context(list("ground, tree")),
         DefeatSkeleton => goal.context(list(WEAPONS)).context(list("cave, tunnel")),
         DefeatZombie => goal.context(list(WEAPONS)),
         EatCow => goal
-            .verbs(list(KILL).chain(list("slaughter, butcher")))
+            .verbs(list(KILL).chain(list("slaughter, butcher, defeat, beat")))
             .nouns(list("beef, meat, steak, cow meat"))
             .synonyms(list("get beef, get meat, collect beef, collect meat, get food from cow, collect food from cow"))
             .context(list(WEAPONS)),

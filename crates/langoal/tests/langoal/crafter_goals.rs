@@ -8,7 +8,8 @@ use plan_verify::{State, Verifier};
 
 /// Shows `look` each scene of scripted play and what the next step achieved.
 fn play(episodes: u32, mut look: impl FnMut(&Scene, AchievementSet)) {
-    let (player, mut game) = (ScriptedPlayer::new(), Game::new(Config::default(), 0).unwrap());
+    let player = ScriptedPlayer::new();
+    let mut game = Game::new(Config::default(), 0).unwrap();
     for _ in 0..episodes {
         game.reset();
         while !game.is_over() && game.steps() < 400 {
@@ -45,17 +46,27 @@ fn every_labelled_phrase_is_read_as_labelled() {
 #[test]
 fn nine_in_ten_unseen_phrases_are_read_and_none_is_misread() {
     let verifier = Verifier::new(crafter::domain());
-    let rows: Vec<_> =
-        include_str!("../data/unseen_phrases.tsv").lines().filter_map(|line| line.split_once('\t')).collect();
-    let mut missed = Vec::new();
-    for &(phrase, label) in &rows {
-        match verifier.recognise(phrase) {
-            Ok(goal) => assert_eq!(goal.name, label, "{phrase}"),
-            Err(_) if label == "-" => {}
-            Err(_) => missed.push(phrase),
+    for file in [include_str!("../data/unseen_phrases.tsv"), include_str!("../data/replied_phrases.tsv")] {
+        let rows: Vec<_> = file.lines().filter_map(|line| line.split_once('\t')).collect();
+        let mut missed = Vec::new();
+        for &(phrase, label) in &rows {
+            match verifier.recognise(phrase) {
+                Ok(goal) => assert_eq!(goal.name, label, "{phrase}"),
+                Err(_) if label == "-" => {}
+                Err(_) => missed.push(phrase),
+            }
         }
+        assert!(10 * missed.len() < rows.len(), "{missed:?}");
     }
-    assert!(10 * missed.len() < rows.len(), "{missed:?}");
+}
+
+#[test]
+fn the_wood_that_a_step_asks_for_is_there_for_the_next() {
+    let verifier = Verifier::new(crafter::domain());
+    let last = |first| verifier.check_plan([first, "place a table"], &State::new().with_nearby("tree"))[1].explain();
+    assert_eq!(last("collect 3 wood"), "");
+    assert_eq!(last("chop two trees"), "");
+    assert_eq!(last("chop the tree 3 steps north"), "need 2 wood, have 1");
 }
 
 #[test]
@@ -67,7 +78,7 @@ fn of_all_pairings_of_the_games_verbs_and_nouns_only_those_that_make_sense_are_v
     extra.retain(|text| verifier.recognise(text).is_ok());
     extra.sort();
     extra.dedup();
-    assert_eq!(extra, ["make furnace", "make table", "place sapling"]);
+    assert_eq!(extra, ["defeat cow", "make furnace", "make table", "place sapling"]);
 }
 
 #[test]
@@ -157,10 +168,12 @@ fn a_scene_shows_the_screen_and_the_goals() {
 
 #[test]
 fn in_real_play_the_plans_pass_the_verifier_agree_with_the_game_and_lead_to_a_diamond() {
-    let (verifier, planner) = (Verifier::new(crafter::domain()), Planner::new());
+    let verifier = Verifier::new(crafter::domain());
+    let planner = Planner::new();
     let mut reached = AchievementSet::default();
     play(4, |scene, achieved| {
-        let (state, plan) = (scene.state(), planner.plan(scene, 3));
+        let state = scene.state();
+        let plan = planner.plan(scene, 3);
         assert!(verifier.check_each(&plan, &state).iter().all(|verdict| verdict.feasible), "{plan:?} in {scene:?}");
         assert!(plan.starts_with(&planner.plan(scene, 1)));
         for goal in achieved.iter() {

@@ -1,6 +1,6 @@
 //! Domain and state files.
 
-use plan_verify::{Domain, Error, State};
+use plan_verify::{Domain, DomainBuilder, Error, Goal, State};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -22,11 +22,11 @@ fn load<T>(bytes: &[u8], read: impl Fn(&std::path::Path) -> Result<T, Error>) ->
 }
 
 /// The text as Windows editors and shells save it.
-fn encodings(text: &str) -> [Vec<u8>; 4] {
+fn encodings(text: &str) -> [Vec<u8>; 3] {
     let crlf = text.replace('\n', "\r\n");
     let marked = format!("\u{feff}{crlf}");
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect();
-    [utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes), utf16(&crlf, u16::to_le_bytes), marked.into()]
+    [utf16(&marked, u16::to_le_bytes), utf16(&marked, u16::to_be_bytes), marked.into()]
 }
 
 #[test]
@@ -103,6 +103,17 @@ fn a_bad_domain_is_refused_with_its_cause() {
 }
 
 #[test]
+fn a_long_cycle_is_named_by_its_ends() {
+    let goal = |i: usize| Goal::new(&format!("job{i}")).after(&format!("job{}", (i + 1) % 2_000));
+    let error = (0..2_000).map(goal).fold(Domain::builder("ring"), DomainBuilder::goal).build().unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "goals wait for each other in a cycle: job0 -> job1 -> job2 -> job3 -> (1993 more) -> job1997 -> job1998 -> \
+         job1999 -> job0"
+    );
+}
+
+#[test]
 fn a_bad_state_is_refused_with_its_cause() {
     for (text, message) in [
         (r#"{"inventory": {"egg": 1, "egg": 2}}"#, r#"inventory: "egg" is given twice"#),
@@ -123,9 +134,12 @@ fn a_bad_state_is_refused_with_its_cause() {
 
 #[test]
 fn an_unreadable_file_is_named() {
-    for (bytes, message) in
-        [(&b"{\n\xe9}"[..], "line 2 is not UTF-8"), (&vec![b' '; 5 << 20], "more than 4194304 bytes")]
-    {
+    for (bytes, message) in [
+        (&b"{\n\xe9}"[..], "line 2 is not UTF-8"),
+        (b"{\0}\0", "UTF-16 with a byte-order mark"),
+        (b"\xff\xfe{\0}", "line 1 is not UTF-16LE"),
+        (&vec![b' '; 5 << 20], "more than 4194304 bytes"),
+    ] {
         let error = load(bytes, |path| State::load(path)).unwrap_err().to_string();
         assert!(error.contains("saved.txt") && error.contains(message), "{error}");
     }

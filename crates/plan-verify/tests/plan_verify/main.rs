@@ -5,6 +5,7 @@ mod feasibility;
 mod files;
 mod inference;
 mod meaning;
+mod quantities;
 mod routes;
 mod useful;
 

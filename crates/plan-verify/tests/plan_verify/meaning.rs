@@ -30,6 +30,12 @@ fn wordings_of_a_goal_mean_it() {
         "you should whip two omelettes up",
         "cooking omelettes with the pan on the stove",
         "go to the stove and cook an omelete, because we are hungry",
+        "make omelette: there is no bread left, and it is quick",
+        "cook an omelette → one more dish",
+        "whipup an omelette efficiently",
+        "use the MakeOmelette action",
+        "cook an omelette 2 steps north with the eggs I bought",
+        "cook an omelette by walking to the stove",
     ] {
         assert_eq!(meaning(&verifier, text).as_deref(), Some("make_omelette"), "{text}");
     }
@@ -54,6 +60,22 @@ fn each_kind_of_invalid_phrase_has_its_reason() {
         assert_eq!((verdict.goal, verdict.feasible, verdict.reasons), (None, false, vec![reason]), "{text}");
     }
     assert_eq!(meaning(&verifier, "make an omelette from coins"), None);
+}
+
+#[test]
+fn a_means_is_not_the_object_and_a_remark_may_take_the_goal_back() {
+    for text in [
+        "use the stove to light",
+        "go to the omelette to cook",
+        "make omelette: not possible",
+        "make omelette - done",
+        "make omelette -> serve omelette",
+        "make omelette: you should buy eggs",
+        "cook the omelette I wanted and wash the dishes",
+        "hardly cook an omelette",
+    ] {
+        assert_eq!(meaning(&verifier(), text), None, "{text}");
+    }
 }
 
 #[test]
