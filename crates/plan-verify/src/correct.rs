@@ -74,22 +74,43 @@ pub struct Correction {
 /// For one loop at a time, [`Verifier::correct`] is shorter.
 #[derive(Clone, Debug)]
 pub struct Corrector {
-    verifier: Verifier,
-    state: State,
+    judge: Judge,
     enough: usize,
     corrections: usize,
     cue: Cue,
     transcript: Vec<Vec<Verdict>>,
 }
 
+/// What judges the proposals of a loop, and the state that it judges them in.
+#[derive(Clone, Debug)]
+pub(crate) enum Judge {
+    Goals(Verifier, State),
+    #[cfg(feature = "pddl")]
+    Steps(crate::pddl::Task, crate::pddl::State),
+}
+
+impl Judge {
+    fn check(&self, text: &str) -> Verdict {
+        match self {
+            Self::Goals(verifier, state) => verifier.check(text, state),
+            #[cfg(feature = "pddl")]
+            Self::Steps(task, state) => task.check(text, state),
+        }
+    }
+}
+
 impl Corrector {
     /// Starts a loop in `state`.
     pub fn new(verifier: &Verifier, state: &State, config: &CorrectionConfig) -> Self {
         let feasible: Vec<_> = verifier.domain().feasible(state).iter().map(|goal| goal.name.clone()).collect();
+        Self::start(Judge::Goals(verifier.clone(), state.clone()), feasible, config)
+    }
+
+    /// `feasible` names all that `judge` would accept.
+    pub(crate) fn start(judge: Judge, feasible: Vec<String>, config: &CorrectionConfig) -> Self {
         let wanted = config.goals.max(1);
         Self {
-            verifier: verifier.clone(),
-            state: state.clone(),
+            judge,
             enough: config.enough.clamp(1, wanted).min(feasible.len()),
             corrections: config.corrections,
             cue: Cue { round: 0, wanted, accepted: Vec::new(), rejected: Vec::new(), feasible },
@@ -108,7 +129,8 @@ impl Corrector {
         if self.cue().is_none() {
             return;
         }
-        let verdicts = self.verifier.check_each(proposals.into_iter().take(MAX_PROPOSALS), &self.state);
+        let verdicts: Vec<Verdict> =
+            proposals.into_iter().take(MAX_PROPOSALS).map(|text| self.judge.check(text.as_ref())).collect();
         let cue = &mut self.cue;
         for verdict in &verdicts {
             match &verdict.goal {
@@ -125,6 +147,15 @@ impl Corrector {
         }
         cue.round += 1;
         self.transcript.push(verdicts);
+    }
+
+    /// Puts each cue to `propose` until the loop is over. Its error, if any, ends the loop.
+    pub fn run<E>(mut self, mut propose: impl FnMut(&Cue) -> Result<Vec<String>, E>) -> Result<Correction, E> {
+        while let Some(cue) = self.cue() {
+            let proposals = propose(cue)?;
+            self.answer(proposals);
+        }
+        Ok(self.finish())
     }
 
     /// The result. A loop that is ended before it has enough goals has given up.
@@ -145,14 +176,9 @@ impl Verifier {
         &self,
         state: &State,
         config: &CorrectionConfig,
-        mut propose: impl FnMut(&Cue) -> Result<Vec<String>, E>,
+        propose: impl FnMut(&Cue) -> Result<Vec<String>, E>,
     ) -> Result<Correction, E> {
-        let mut corrector = Corrector::new(self, state, config);
-        while let Some(cue) = corrector.cue() {
-            let proposals = propose(cue)?;
-            corrector.answer(proposals);
-        }
-        Ok(corrector.finish())
+        Corrector::new(self, state, config).run(propose)
     }
 }
 

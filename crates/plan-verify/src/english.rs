@@ -2,7 +2,7 @@
 
 /// A class of words, written as one string.
 #[derive(Clone, Copy)]
-pub(crate) struct Class(&'static str);
+pub(crate) struct Class(pub(crate) &'static str);
 
 impl Class {
     pub(crate) fn has(self, word: &str) -> bool {

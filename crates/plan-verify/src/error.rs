@@ -17,7 +17,7 @@ pub enum Error {
     /// The operating system refused a read.
     #[error(transparent)]
     Io(#[from] std::io::Error),
-    /// The text is not well-formed TOML or JSON.
+    /// The text is not well-formed TOML, JSON or PDDL.
     #[error("{0}")]
     Syntax(String),
     /// A value has the wrong type or is out of range.
@@ -69,6 +69,24 @@ pub enum Error {
     NoRoute {
         /// The goal.
         goal: String,
+    },
+    /// The search for a route stopped at a limit, so there may be one beyond it.
+    #[error("the search for steps to {goal} reached its limit of {limit} {what}")]
+    SearchLimit {
+        /// The goal.
+        goal: String,
+        /// What was counted: `steps` or `states`.
+        what: &'static str,
+        /// The most that is allowed.
+        limit: usize,
+    },
+    /// A PDDL file uses more than STRIPS with types, constants, negative preconditions and equality.
+    #[error("{place}: {feature} is not supported")]
+    Unsupported {
+        /// Where it stands.
+        place: String,
+        /// The construct, and the requirement that it belongs to.
+        feature: String,
     },
 }
 

@@ -14,6 +14,8 @@ mod infer;
 mod lexicon;
 mod loose;
 mod name;
+#[cfg(feature = "pddl")]
+pub mod pddl;
 mod phrase;
 mod quantity;
 mod route;

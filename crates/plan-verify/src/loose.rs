@@ -47,7 +47,7 @@ fn within_limit(bytes: usize) -> Result<(), Error> {
 }
 
 /// The text with plain line ends and spaces.
-fn plain(text: &str) -> Result<String, Error> {
+pub(crate) fn plain(text: &str) -> Result<String, Error> {
     within_limit(text.len())?;
     Ok(without_mark(text).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " "))
 }

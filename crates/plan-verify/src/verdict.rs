@@ -143,11 +143,53 @@ pub enum Reason {
         /// The most repetitions.
         limit: u32,
     },
+    /// A PDDL step names no action of the domain.
+    NoSuchAction {
+        /// The word in the action's place.
+        name: String,
+        /// An action that is spelled much like it.
+        closest: Option<String>,
+    },
+    /// A PDDL step has a word that is no object of the problem.
+    NoSuchObject {
+        /// The word.
+        name: String,
+        /// An object that is spelled much like it.
+        closest: Option<String>,
+    },
+    /// A PDDL step names too few objects or too many.
+    WrongArity {
+        /// Its action.
+        action: String,
+        /// The number of the action's parameters.
+        need: usize,
+        /// The number of objects in the step.
+        have: usize,
+    },
+    /// An object in a PDDL step has not the type of its parameter.
+    WrongType {
+        /// The object.
+        object: String,
+        /// It would have to be one of these.
+        types: Vec<String>,
+    },
+    /// A fact of a PDDL precondition or goal does not hold.
+    MissingFact {
+        /// The fact, as `(clear a)`.
+        fact: String,
+    },
+    /// A fact holds that a PDDL precondition or goal denies.
+    ForbiddenFact {
+        /// The fact, as `(locked door)`.
+        fact: String,
+    },
 }
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |names: &[String], joint| spoken(&names.join(joint));
+        let suggest =
+            |name: &Option<String>| name.as_ref().map(|name| format!(", closest is {name}")).unwrap_or_default();
         match self {
             Self::Empty => write!(f, "names no goal"),
             Self::TooLong { limit } => write!(f, "longer than {limit} bytes"),
@@ -177,6 +219,13 @@ impl fmt::Display for Reason {
             Self::NotAchieved { goal } => write!(f, "need to {} first", spoken(goal)),
             Self::RunsOut { done, times } => write!(f, "only {done} of {times} can be done"),
             Self::TooOften { limit } => write!(f, "asks for more than {limit} repetitions"),
+            Self::NoSuchAction { name, closest } => write!(f, "no such action: {name}{}", suggest(closest)),
+            Self::NoSuchObject { name, closest } => write!(f, "no such object: {name}{}", suggest(closest)),
+            Self::WrongArity { action, need: 1, have } => write!(f, "{action} takes 1 object, not {have}"),
+            Self::WrongArity { action, need, have } => write!(f, "{action} takes {need} objects, not {have}"),
+            Self::WrongType { object, types } => write!(f, "{object} is not of type {}", types.join(" or ")),
+            Self::MissingFact { fact } => write!(f, "need {fact}"),
+            Self::ForbiddenFact { fact } => write!(f, "need (not {fact})"),
         }
     }
 }

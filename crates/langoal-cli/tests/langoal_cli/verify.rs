@@ -27,7 +27,10 @@ impl Desk {
         self.write("stdin", stdin);
         let mut command = langoal();
         command.current_dir(self.0.path()).env("HF_HUB_OFFLINE", "1").env("HF_HUB_CACHE", self.0.path());
-        command.args(["verify", "--state", "state.json"]).args(args);
+        command.arg("verify").args(args);
+        if !args.contains(&"--problem") {
+            command.args(["--state", "state.json"]);
+        }
         command.stdin(File::open(self.0.path().join("stdin")).unwrap());
         command
     }
@@ -65,6 +68,47 @@ fn plain_output_reads_as_sentences_and_escapes_control_characters() {
          infeasible  chop tree -> collect_wood: need tree nearby\n\
          invalid     \\u{1b}[2Jnever sleep: no such goal (unknown: 2jnever)\n"
     );
+}
+
+#[test]
+fn text_that_changes_direction_stays_text() {
+    let desk = Desk::new("{}");
+    let text = "sleep \u{202e}won";
+    for args in [&[][..], &["--json"]] {
+        let stdout = succeeds(&mut desk.verify(args, text));
+        assert!(stdout.is_ascii() && stdout.contains("202e"), "{stdout}");
+    }
+    assert_eq!(desk.column("text", &[], text), json!([text]));
+}
+
+#[test]
+fn a_pddl_plan_gets_a_line_for_each_step_and_then_whether_it_is_solved() {
+    let desk = Desk::new("{}");
+    desk.write(
+        "lamps.pddl",
+        "(define (domain lamps) (:predicates (plugged ?l) (lit ?l))
+            (:action plug :parameters (?l) :effect (plugged ?l))
+            (:action light :parameters (?l) :precondition (plugged ?l) :effect (lit ?l)))",
+    );
+    desk.write("evening.pddl", "(define (problem evening) (:domain lamps) (:objects desk) (:goal (lit desk)))");
+    let task = ["--domain", "lamps.pddl", "--problem", "evening.pddl"];
+    let plan = [&task[..], &["--plan"]].concat();
+
+    assert_eq!(
+        desk.json(&plan, "plug the desk lamp\n(light desk)\n; cost = 2\n"),
+        [
+            json!({"text": "plug the desk lamp", "goal": "(plug desk)", "feasible": true, "reasons": []}),
+            json!({"text": "(light desk)", "goal": "(light desk)", "feasible": true, "reasons": []}),
+            json!({"solved": true, "rejected": 0, "unmet": []}),
+        ]
+    );
+    assert_eq!(
+        succeeds(&mut desk.verify(&plan, "(light desk)\n")),
+        "infeasible  (light desk) -> (light desk): need (plugged desk)\nunsolved    steps rejected: 1; need (lit desk)\n"
+    );
+    assert_eq!(desk.json(&plan, "(light desk)\n(plug desk)\n(light desk)")[3]["solved"], false);
+    assert_eq!(desk.column("feasible", &task, "(plug desk)\n(light desk)"), json!([true, false]));
+    assert_eq!(succeeds(desk.verify(&task, "").arg("--feasible")), "(plug desk)\n");
 }
 
 #[test]
@@ -130,6 +174,10 @@ fn bad_input_exits_2_and_names_its_cause() {
         (&["--embeddings"], "all-MiniLM-L6-v2"),
         (&["--encoder", "folder"], "--embeddings"),
         (&["--dot", "--plan"], "cannot be used with"),
+        (&["--domain", "tasks.pddl"], "needs --problem"),
+        (&["--problem", "task.pddl"], "--domain"),
+        (&["--domain", "tasks.pddl", "--problem", "task.pddl", "--steps-to", "x"], "cannot be used with"),
+        (&["--domain", "loop.json", "--problem", "task.pddl"], "loop.json: not valid PDDL at line 1"),
     ] {
         let stderr = fails(&mut desk.verify(args, "sleep"), 2);
         assert!(stderr.contains(cause), "{stderr}");

@@ -5,6 +5,8 @@ mod feasibility;
 mod files;
 mod inference;
 mod meaning;
+#[cfg(feature = "pddl")]
+mod pddl;
 mod quantities;
 mod routes;
 mod useful;

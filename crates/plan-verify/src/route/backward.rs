@@ -1,72 +1,23 @@
-//! The steps that are missing between a state and a goal.
+//! A quick search backwards from the goal, which meets each need in turn by its cheapest source. It suits crafting
+//! trees with counts, and can miss a route in which one need undoes another.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
+use super::{MAX_STEPS, Step};
 use crate::domain::unmet;
-use crate::name::spoken;
-use crate::{Domain, Error, Recipe, State};
+use crate::{Domain, Recipe, State};
 
-const MAX_STEPS: usize = 1_000;
+/// How many goals may wait for each other at once.
 const MAX_DEPTH: usize = 100;
 /// How many recipes one search may try.
 const EFFORT: usize = 20_000;
 
-/// One step on the way to a goal.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Step {
-    /// Achieve a goal of the domain.
-    Achieve {
-        /// Its name.
-        goal: String,
-    },
-    /// Go to a station that no goal can build from here.
-    Find {
-        /// The station.
-        station: String,
-    },
-    /// Come by an item that no goal can give from here.
-    Obtain {
-        /// The item.
-        item: String,
-        /// How many more.
-        count: u32,
-    },
-    /// Let the count of an item fall.
-    Lower {
-        /// The item.
-        item: String,
-        /// It must end up under this.
-        below: u32,
-    },
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Achieve { goal } => write!(f, "{}", spoken(goal)),
-            Self::Find { station } => write!(f, "(find {})", spoken(station)),
-            Self::Obtain { item, count } => write!(f, "(obtain {count} {})", spoken(item)),
-            Self::Lower { item, below } => write!(f, "(let {} fall under {below})", spoken(item)),
-        }
-    }
-}
-
-impl Domain {
-    /// Steps that lead from `state` to `goal`, which is the last of them. Each is feasible after those before it.
-    ///
-    /// At each choice of recipe or source, the one is taken that asks least of the world and then has the fewest steps,
-    /// so the route is short but not always the shortest. It has at most 1,000 steps.
-    pub fn steps_to(&self, goal: &str, state: &State) -> Result<Vec<Step>, Error> {
-        let target = self.require("target", goal)?;
-        let start = Route { state: state.clone(), steps: Vec::new(), promised: BTreeMap::new() };
-        let route = Search { domain: self, pending: Vec::new(), effort: EFFORT }.best(&start, |goal, _| goal == target);
-        route.map(|route| route.steps).ok_or_else(|| Error::NoRoute { goal: self.goals()[target].name.clone() })
-    }
+/// A route from `state` to `target`, unless the search finds none or has to stop.
+pub(super) fn search(domain: &Domain, target: usize, state: &State) -> Option<Vec<Step>> {
+    let start = Route { state: state.clone(), steps: Vec::new(), promised: BTreeMap::new() };
+    let mut search = Search { domain, pending: Vec::new(), effort: EFFORT };
+    let route = search.best(&start, |goal, _| goal == target)?;
+    (search.effort > 0).then_some(route.steps)
 }
 
 /// Steps so far, and where they lead.
@@ -79,6 +30,7 @@ struct Route {
 }
 
 impl Route {
+    /// How much it asks of the world, and then its length.
     fn cost(&self) -> (u64, usize) {
         let asked = |step: &Step| match step {
             Step::Achieve { .. } => 0,
@@ -89,11 +41,11 @@ impl Route {
     }
 }
 
-/// A depth-first search backwards from the goal.
 struct Search<'a> {
     domain: &'a Domain,
     /// The goals being prepared. None of them can be a step toward itself, which ends reversible recipes.
     pending: Vec<usize>,
+    /// How many more recipes may be tried. At 0 the search has given up.
     effort: usize,
 }
 
@@ -103,7 +55,10 @@ impl Search<'_> {
         let mut routes = Vec::new();
         for (goal, ways) in self.domain.ways.iter().enumerate() {
             for recipe in ways.iter().filter(|recipe| serves(goal, recipe)) {
-                if self.effort > 0 && self.pending.len() < MAX_DEPTH && !self.pending.contains(&goal) {
+                if self.pending.len() >= MAX_DEPTH {
+                    self.effort = 0;
+                }
+                if self.effort > 0 && !self.pending.contains(&goal) {
                     self.effort -= 1;
                     self.pending.push(goal);
                     routes.extend(self.achieve(goal, recipe, route.clone()));
@@ -155,7 +110,10 @@ impl Search<'_> {
         domain.apply(goal, taken, &mut route.state);
         route.steps.push(Step::Achieve { goal: domain.goals()[goal].name.clone() });
         route.promised = promised;
-        (route.steps.len() <= MAX_STEPS).then_some(route)
+        if route.steps.len() > MAX_STEPS {
+            self.effort = 0;
+        }
+        (self.effort > 0).then_some(route)
     }
 
     /// Extends `route` until it holds `need` of `item`.
@@ -169,8 +127,7 @@ impl Search<'_> {
                 |made: &Route| made.state.count(item) > have && !made.steps[route.steps.len()..].iter().any(circular);
             match made.filter(gains) {
                 Some(made) => route = made,
-                // Out of effort or steps, the item is not known to be beyond the domain's own goals.
-                None if self.effort == 0 || route.steps.len() >= MAX_STEPS => return None,
+                None if self.effort == 0 => return None,
                 None if self.domain.spec.limits.get(item).is_some_and(|&most| need > most) => return None,
                 None => {
                     route.steps.push(Step::Obtain { item: item.to_owned(), count: need - have });
