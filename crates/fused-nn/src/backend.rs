@@ -12,7 +12,37 @@ use candle_core::{Device, Tensor, WithDType};
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 
-use crate::{Generator, Result};
+use crate::{Error, Generator, Result};
+
+/// The device named `cpu`, `cuda`, `cuda:N` or `metal`. If the build lacks it, the error names the cargo feature.
+pub fn open_device(name: &str) -> Result<Device> {
+    let name = name.trim().to_lowercase();
+    let (kind, ordinal) = name.split_once(':').unwrap_or((&name, "0"));
+    let require_feature =
+        |built| Error::require(built, || format!("this build cannot use {kind}: build it with `--features {kind}`"));
+    let opened = match (kind, ordinal.parse::<u16>()) {
+        ("cpu", Ok(0)) => Ok(Device::Cpu),
+        ("cuda", Ok(ordinal)) => {
+            require_feature(candle_core::utils::cuda_is_available())?;
+            // `Device::new_cuda` gives each thread its own stream, so a checkpoint could overtake an update.
+            Device::new_cuda_with_stream(ordinal.into())
+        }
+        ("metal", Ok(ordinal)) => {
+            require_feature(candle_core::utils::metal_is_available())?;
+            // candle panics at an ordinal beyond the machine's devices.
+            #[cfg(feature = "metal")]
+            {
+                let count = candle_metal_kernels::metal::Device::all().len();
+                Error::require(usize::from(ordinal) < count, || {
+                    format!("cannot open {name}: Metal has {count} device(s)")
+                })?;
+            }
+            Device::new_metal(ordinal.into())
+        }
+        _ => return Err(Error::Setting(format!("device {name:?} is not one of: cpu, cuda, cuda:N, metal"))),
+    };
+    opened.map_err(|error| Error::Setting(format!("cannot open {name}: {error}")))
+}
 
 /// A device, and the choice between our kernels and stock candle operations.
 #[derive(Clone, Debug)]
@@ -68,6 +98,17 @@ impl Backend {
         let width = values.len() / rows.max(1);
         crate::Error::same_shape("a matrix's data", &[values.len()], &[rows * width])?;
         Ok(Tensor::from_vec(values, (rows, width), &self.device)?)
+    }
+
+    /// Runs `work`, and then frees the objects that Metal keeps until its thread's autorelease pool is drained.
+    ///
+    /// Wrap each turn of a long loop in it. On other devices it only runs `work`.
+    pub fn autoreleased<T>(&self, work: impl FnOnce() -> T) -> T {
+        #[cfg(feature = "metal")]
+        if self.device.is_metal() {
+            return objc2::rc::autoreleasepool(|_| work());
+        }
+        work()
     }
 
     /// Runs `work` on slices of a batch of `rows`, in the current rayon pool, and returns the results in order.

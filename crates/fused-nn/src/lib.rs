@@ -22,7 +22,7 @@ mod shaping;
 mod stem;
 mod twohot;
 
-pub use backend::Backend;
+pub use backend::{Backend, open_device};
 pub use categorical::Categorical;
 pub use codes::{Codes, Copies};
 pub use conv::{ConvDecoder, ConvEncoder, ImageShape};

@@ -136,7 +136,7 @@ impl Params {
     pub fn load(&self, saved: &NamedTensors) -> Result<()> {
         let list = self.list();
         let values = list.iter().map(|p| find(saved, &p.name, p.var.dims())).collect::<Result<Vec<_>>>()?;
-        list.iter().zip(values).try_for_each(|(param, value)| param.set(&value.copy()?))
+        list.iter().zip(values).try_for_each(|(param, value)| param.set(&value.force_contiguous()?))
     }
 
     /// Moves this scope `rate` of the way to `other`, which was built the same way. This is how a slow copy follows.

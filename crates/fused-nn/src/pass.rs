@@ -127,7 +127,9 @@ impl Pass {
     pub fn backward(self, loss: &Tensor) -> Result<Grads> {
         let tape = self.tape.ok_or_else(|| Error::Setting("an inference pass has no gradients".into()))?;
         let Tape { steps, mut sink } = tape.into_inner();
-        sink.through_candle(&loss.sum_all()?)?;
+        // Summing a scalar allocates no bytes for its shape, which some CUDA drivers refuse.
+        let total = if loss.rank() == 0 { loss.clone() } else { loss.sum_all()? };
+        sink.through_candle(&total)?;
         for (id, backward) in steps.into_iter().rev() {
             match sink.pending.remove(&id) {
                 Some(grad) if !grad.is_empty() => backward(grad, &mut sink)?,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use langoal::Settings;
 
+use crate::Program;
 use crate::failure::Failure;
 use crate::output::print;
 use crate::train::Machine;
@@ -19,8 +20,8 @@ pub struct Args {
     machine: Machine,
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
-    let found = crate::eval::open(&args.dir, &args.machine.over(Settings::new())?)?.diagnose()?;
+pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
+    let found = crate::eval::open(program, &args.dir, &args.machine.over(Settings::new())?)?.diagnose()?;
     print(&if args.json {
         serde_json::to_string(&found).map_err(Failure::other)? + "\n"
     } else {

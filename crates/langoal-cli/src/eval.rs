@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use langoal::{Checkpoint, Run, Settings, crafter};
+use langoal::{Checkpoint, Run, Settings};
 
+use crate::Program;
 use crate::failure::Failure;
 use crate::output::{note, print};
 use crate::train::{Machine, with_flags};
@@ -23,19 +24,19 @@ pub struct Args {
 }
 
 /// The newest agent of the run in `dir`.
-pub fn open(dir: &Path, settings: &Settings) -> Result<Checkpoint, Failure> {
+pub fn open(program: &Program, dir: &Path, settings: &Settings) -> Result<Checkpoint, Failure> {
     if !dir.join("config.toml").is_file() {
         return Err(Failure::input(format!("{} is not a run: it has no config.toml", dir.display())));
     }
     let config = Run::config(dir, settings)?;
-    let checkpoint = Checkpoint::open(dir, &crafter::task(&config)?, &config)?;
+    let checkpoint = Checkpoint::open(dir, &(program.task)(&config)?, &config)?;
     checkpoint.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
     Ok(checkpoint)
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
+pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     let settings = args.machine.over(with_flags(Settings::new(), [("eval.episodes", &args.episodes)]))?;
-    let evaluation = open(&args.dir, &settings)?.evaluate()?;
+    let evaluation = open(program, &args.dir, &settings)?.evaluate()?;
     print(&if args.json {
         serde_json::to_string(&evaluation).map_err(Failure::other)? + "\n"
     } else {

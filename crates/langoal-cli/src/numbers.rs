@@ -18,6 +18,11 @@ pub fn whole_from_text(text: &str) -> Option<u64> {
     text.trim().parse().ok().or_else(|| whole_from_real(real_from_text(text)?))
 }
 
+/// A finite number in JSON.
+pub fn real(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| real_from_text(value.as_str()?))
+}
+
 /// A whole number, 0 or more, in JSON.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "Value")]

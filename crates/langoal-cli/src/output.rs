@@ -30,14 +30,7 @@ pub fn without_secrets(text: &str) -> String {
     // Quotes and punctuation at the end belong to the sentence around the URL.
     static URL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"[a-zA-Z][a-zA-Z0-9+]*://\S*[^\s"'`)\],.:;]"#).expect("the pattern is valid"));
-    URL.replace_all(text, |url: &Captures| url_without_secrets(&url[0])).into_owned()
-}
-
-/// `url` without its credentials and query.
-pub fn url_without_secrets(url: &str) -> String {
-    let start = url.find("://").map_or(0, |scheme| scheme + 3);
-    let rest = url[start..].split(['?', '#']).next().unwrap_or_default();
-    format!("{}{}", &url[..start], rest.rsplit('@').next().unwrap_or_default())
+    URL.replace_all(text, |url: &Captures| lang_guide::url_without_secrets(&url[0])).into_owned()
 }
 
 /// Whether a character can drive a terminal, break or reorder a line, or hide in it.

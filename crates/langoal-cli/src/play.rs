@@ -102,11 +102,14 @@ impl Session {
     }
 
     fn record(&mut self) {
-        let (world, stats) = (self.game.episode(), self.game.stats());
+        let world = self.game.episode();
+        let stats = self.game.stats();
         let names: Vec<_> = stats.unlocked().iter().map(Achievement::name).collect();
         let names = if names.is_empty() { "nothing".to_owned() } else { names.join(", ") };
         if stats.length > 0 {
-            let (step, reward) = (stats.length, stats.reward + 0.0);
+            let step = stats.length;
+            // Adding zero turns -0.0 into 0.0.
+            let reward = stats.reward + 0.0;
             self.results += &format!("world {world}, step {step}: reward {reward:.1}, unlocked {names}\n");
         }
     }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use langoal::{Error, Estimate, Progress, Run, Settings, crafter};
+use langoal::{Error, Estimate, Progress, Run, Settings};
 
+use crate::Program;
 use crate::failure::Failure;
 use crate::output::{note, print};
 use crate::signals;
@@ -76,10 +77,13 @@ pub struct Machine {
 }
 
 /// `settings` with each of `flags` that was given.
-pub fn with_flags<const N: usize>(settings: Settings, flags: [(&str, &Option<String>); N]) -> Settings {
-    flags
-        .into_iter()
-        .fold(settings, |settings, (key, value)| value.iter().fold(settings, |all, value| all.with(key, value)))
+pub fn with_flags<const N: usize>(mut settings: Settings, flags: [(&str, &Option<String>); N]) -> Settings {
+    for (key, value) in flags {
+        if let Some(value) = value {
+            settings = settings.with(key, value);
+        }
+    }
+    settings
 }
 
 impl Machine {
@@ -93,8 +97,10 @@ impl Machine {
 }
 
 impl Args {
-    fn settings(&self) -> Result<Settings, Failure> {
-        let settings = self.config.iter().try_fold(Settings::new(), Settings::with_file)?;
+    fn settings(&self, program: &Program) -> Result<Settings, Failure> {
+        let defaults =
+            if self.out.as_ref().is_some_and(Run::has_begun) { Settings::new() } else { program.defaults.clone() };
+        let settings = self.config.iter().try_fold(defaults, Settings::with_file)?;
         let flags = [
             ("preset", &self.preset),
             ("agent", &self.agent),
@@ -135,16 +141,17 @@ impl Display {
     }
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
-    let settings = args.settings()?;
+pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
+    let settings = args.settings(program)?;
     let config = args.out.as_ref().map_or_else(|| settings.config(), |out| Run::config(out, &settings))?;
     if config.guide.model_name().is_none() && (args.llm_model.is_some() || args.llm_url.is_some()) {
         return Err(Failure::input("--llm-model and --llm-url need --guide local or --guide openai"));
     }
-    let task = crafter::task(&config)?;
+    let task = (program.task)(&config)?;
+    let setting = config.describe_on(&task.spec()?);
     let Some(out) = args.out.filter(|_| !args.dry_run) else {
         let estimate = Estimate::measure(&task, &config)?;
-        return print(&format!("{}, {} steps\n{estimate}", config.describe(), config.steps));
+        return print(&format!("{setting}, {} steps\n{estimate}", config.steps));
     };
 
     // With a handler, a write beyond `ulimit -f` is an error that names the file. Without one it kills the process.
@@ -154,7 +161,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let mut run = Run::open(&out, &task, &config)?;
     signals::catch(&run.trainer().stop_flag(), grace, "the same command resumes from the last checkpoint")?;
     run.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
-    note(format_args!("{}, {} parameters", config.describe(), run.trainer().agent().parameters()));
+    note(format_args!("{setting}, {} parameters", run.trainer().agent().parameters()));
     if run.trainer().step() > 0 {
         note(format_args!("resuming from step {}", run.trainer().step()));
     }
@@ -180,8 +187,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
         _ => Failure::from(error).and("the last checkpoint, if there is one, is kept"),
     })?;
     let recent = progress.recent;
-    print(&format!(
-        "{evaluation}\nlast {} training episodes: reward {:.2}, score {:.1}\n",
-        recent.episodes, recent.reward, recent.score
-    ))
+    let score = if recent.success.is_empty() { String::new() } else { format!(", score {:.1}", recent.score) };
+    print(&format!("{evaluation}\nlast {} training episodes: reward {:.2}{score}\n", recent.episodes, recent.reward))
 }

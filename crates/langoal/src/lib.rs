@@ -12,6 +12,7 @@ mod evaluate;
 mod files;
 mod format;
 mod goals;
+mod label;
 mod obedience;
 mod perception;
 mod player;

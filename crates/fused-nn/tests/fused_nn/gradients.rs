@@ -10,9 +10,12 @@ const ROWS: usize = 7;
 /// Builds the layer on both backends and compares its output and all gradients; then checks the fused gradients
 /// of the input and of each parameter along a random direction.
 fn check<F: Fn(&Tensor, &Pass) -> Result<Tensor>>(width: usize, smooth: bool, build: impl Fn(&Params) -> Result<F>) {
-    let x = Var::from_tensor(&random(ROWS, width, "x")).unwrap();
-    let weighted = |y: &Tensor| (y * random(y.dims()[0], y.dims()[1], "weights")).unwrap().sum_all().unwrap();
+    let weighted = |y: &Tensor| {
+        let weights = random(&Backend::for_device(y.device().clone()), y.dims()[0], y.dims()[1], "weights");
+        (y * weights).unwrap().sum_all().unwrap()
+    };
     let [fused, composed] = backends().map(|backend| {
+        let x = Var::from_tensor(&random(&backend, ROWS, width, "x")).unwrap();
         let params = Params::new(3, backend.clone());
         let layer = build(&params).unwrap();
         let pass = Pass::training(&backend);
@@ -20,16 +23,18 @@ fn check<F: Fn(&Tensor, &Pass) -> Result<Tensor>>(width: usize, smooth: bool, bu
         let grads = [pass.backward(&weighted(&y)).unwrap()];
         let mut named = Optimizer::new(&params, &OptimizerConfig::default()).unwrap().gradients(&grads).unwrap();
         named.extend(grads[0].of(&x).unwrap().map(|grad| ("x".to_string(), grad)));
-        (y, named, params, layer)
+        (y, named, params, layer, x)
     });
-    assert_close(&fused.0, &to_vec(&composed.0).unwrap(), "output");
-    assert!(!fused.1.is_empty() && fused.1.len() == composed.1.len());
-    let (_, grads, params, layer) = fused;
-    let start: NamedTensors = params.tensors().into_iter().map(|(name, t)| (name, t.copy().unwrap())).collect();
+    let (composed_y, composed_grads, ..) = composed;
+    let (y, grads, params, layer, x) = fused;
+    assert_close(&y, &to_vec(&composed_y).unwrap(), "output");
+    assert!(!grads.is_empty() && grads.len() == composed_grads.len());
+    let copy = |(name, tensor): (String, Tensor)| (name, tensor.force_contiguous().unwrap());
+    let start: NamedTensors = params.tensors().into_iter().map(copy).collect();
     for (name, grad) in &grads {
-        assert_close(grad, &to_vec(&composed.1[name]).unwrap(), name);
+        assert_close(grad, &to_vec(&composed_grads[name]).unwrap(), name);
         assert!(to_vec::<f32>(grad).unwrap().iter().any(|g| *g != 0.0), "{name} has no gradient");
-        let direction = random(1, grad.elem_count(), name).reshape(grad.shape()).unwrap();
+        let direction = random(params.backend(), 1, grad.elem_count(), name).reshape(grad.shape()).unwrap();
         let loss_at = |step: f64| {
             let mut values = start.clone();
             values.insert("x".into(), x.as_detached_tensor());
@@ -85,13 +90,19 @@ fn a_scan_of_the_recurrent_cell() {
 #[test]
 fn joining_and_scaling() {
     check(5, true, |_| {
-        layer(|x, pass| pass.concat(&[x, &random(ROWS, 3, "constant"), &pass.scale_rows(x, &random(ROWS, 1, "by"))?]))
+        layer(|x, pass| {
+            pass.concat(&[
+                x,
+                &random(pass.backend(), ROWS, 3, "constant"),
+                &pass.scale_rows(x, &random(pass.backend(), ROWS, 1, "by"))?,
+            ])
+        })
     });
 }
 
 #[test]
 fn the_squared_error() {
-    check(37, true, |_| layer(|x, pass| pass.squared_error(x, &random(ROWS, 37, "target"))));
+    check(37, true, |_| layer(|x, pass| pass.squared_error(x, &random(pass.backend(), ROWS, 37, "target"))));
 }
 
 #[test]
@@ -133,13 +144,11 @@ fn the_copying_cross_entropy_and_its_mode() {
                 Codes::new(vec![1.0, 0.5, 2.0], 11, Some(Copies::new(sources, 2, shared, 3.0)), params.backend())?;
             let gates = Linear::new(params, 33, codes.gates())?;
             layer(move |x, pass| {
-                let (previous, gates) = (ids(ROWS, 3, 11, "previous"), gates.forward(x, pass)?);
-                codes.loss(
-                    x,
-                    Some((&previous, &gates)),
-                    &codes.mode(&random(ROWS, 33, "l"), Some((&previous, &random(ROWS, codes.gates(), "g"))), pass)?,
-                    pass,
-                )
+                let backend = pass.backend();
+                let previous = ids(backend, ROWS, 3, 11, "previous");
+                let other_gates = random(backend, ROWS, codes.gates(), "g");
+                let targets = codes.mode(&random(backend, ROWS, 33, "l"), Some((&previous, &other_gates)), pass)?;
+                codes.loss(x, Some((&previous, &gates.forward(x, pass)?)), &targets, pass)
             })
         });
     }
@@ -154,10 +163,12 @@ fn a_stem_over_ids_numbers_and_an_image() {
             Term::new(0, 1.0, (4..7).map(Some)).when(1, 2),
         ];
         let mut shape = InputShape::default();
-        (shape.features, shape.dense) = (Features::new(2, terms)?, 4);
+        shape.features = Features::new(2, terms)?;
+        shape.dense = 4;
         shape.image = Some((ImageShape { height: 12, width: 16, channels: 3 }, 8));
         let stem = Stem::new(params, &shape, 70)?;
-        let (codes, image) = (ids(ROWS, 2, 3, "codes"), ids(ROWS, 576, 255, "image"));
+        let codes = ids(params.backend(), ROWS, 2, 3, "codes");
+        let image = ids(params.backend(), ROWS, 576, 255, "image");
         layer(move |x, pass| {
             stem.forward(&Inputs::new(Some(codes.clone()), Some(x.clone()), Some(image.clone())), pass)
         })
@@ -176,7 +187,8 @@ fn the_convolutional_decoder() {
 fn the_encoder_is_a_padded_stride_two_convolution() -> Result<()> {
     let params = Params::new(0, Backend::fused());
     let encoder = ConvEncoder::new(&params, ImageShape { height: 6, width: 8, channels: 3 }, 5)?;
-    let (images, pass) = (ids(1, 144, 255, "image"), Pass::inference(params.backend()));
+    let images = ids(params.backend(), 1, 144, 255, "image");
+    let pass = Pass::inference(params.backend());
     let planes = images.to_dtype(candle_core::DType::F32)?.affine(1.0 / 255.0, -0.5)?.reshape((1, 6, 8, 3))?;
     let kernel = params.tensors()["0.weight"].reshape((4, 4, 3, 5))?.permute((3, 2, 0, 1))?.contiguous()?;
     let stock = planes.permute((0, 3, 1, 2))?.contiguous()?.conv2d(&kernel, 1, 2, 1, 1)?.permute((0, 2, 3, 1))?;

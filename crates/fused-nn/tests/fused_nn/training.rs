@@ -18,7 +18,9 @@ impl Learner {
     }
 
     fn train(&mut self, steps: usize, scale: f64) -> Result<Vec<f32>> {
-        let (x, y, backend) = (random(300, 9, "x"), random(300, 3, "y"), self.params.backend());
+        let backend = self.params.backend();
+        let x = random(backend, 300, 9, "x");
+        let y = random(backend, 300, 3, "y");
         for _ in 0..steps {
             let grads = backend.sharded(300, 64, &mut generator(0, "shards"), |rows, _| {
                 let pass = Pass::training(backend);
@@ -71,7 +73,10 @@ fn a_gradient_that_is_not_finite_changes_nothing() -> Result<()> {
 #[test]
 fn a_wrong_width_names_the_layer_and_both_shapes() -> Result<()> {
     let learner = Learner::new(0, Backend::fused())?;
-    let error = learner.net.forward(&random(2, 5, "x"), &Pass::inference(&Backend::fused())).unwrap_err();
+    let error = learner
+        .net
+        .forward(&random(learner.params.backend(), 2, 5, "x"), &Pass::inference(&Backend::fused()))
+        .unwrap_err();
     assert_eq!(error.to_string(), "0.weight has shape [2, 5], expected [2, 9]");
     Ok(())
 }

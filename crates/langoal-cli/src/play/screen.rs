@@ -62,7 +62,8 @@ impl Screen {
             Some(renderer) => pixels(game, renderer)?,
             None => letters(game),
         };
-        let (panel, width) = (panel(game, news), picture[0].len());
+        let panel = panel(game, news);
+        let width = picture[0].len();
         // One write for the whole screen, which would otherwise flicker.
         let mut out = Vec::new();
         for row in 0..rows {
@@ -82,7 +83,8 @@ impl Screen {
 
     fn paint(&self, out: &mut Vec<u8>, glyphs: &[Glyph]) -> io::Result<()> {
         for run in glyphs.chunk_by(|a, b| (a.ink, a.paper) == (b.ink, b.paper)) {
-            let (ink, paper) = (self.colour(run[0].ink), self.colour(run[0].paper));
+            let ink = self.colour(run[0].ink);
+            let paper = self.colour(run[0].paper);
             let text: String = run.iter().map(|glyph| glyph.symbol).collect();
             queue!(out, SetForegroundColor(ink), SetBackgroundColor(paper), Print(text))?;
         }

@@ -1,12 +1,13 @@
 //! Finds the runs that the command line names.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::method::method;
+use super::score_file;
 use super::summary::{FORMAT, name_without_secrets, tail};
-use crate::files::FileError;
+use crate::files::{self, FileError};
 
 /// How many folders deep a run may lie.
 const MAX_DEPTH: usize = 6;
@@ -20,6 +21,8 @@ pub enum Source {
     Stats(PathBuf),
     /// A file that `report --save` wrote.
     Saved(PathBuf),
+    /// A file of the reference's published scores.
+    Scores(PathBuf),
 }
 
 /// The sources in `paths`, in the order given and each only once, with a short name for each.
@@ -33,13 +36,17 @@ pub fn discover(paths: &[PathBuf]) -> Result<Vec<(Source, String)>, FileError> {
             sources.push(of_file(path));
         }
         if sources.len() == before {
-            return Err(FileError::invalid(path, "found no stats.jsonl and no saved results in or under this folder"));
+            return Err(FileError::invalid(
+                path,
+                "found no stats.jsonl, saved results or published scores in or under this folder",
+            ));
         }
     }
     let mut seen = BTreeSet::new();
-    let (mut kept, mut places) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut places = Vec::new();
     for source in sources {
-        let (Source::Run(path) | Source::Stats(path) | Source::Saved(path)) = &source;
+        let (Source::Run(path) | Source::Stats(path) | Source::Saved(path) | Source::Scores(path)) = &source;
         // A pipe has no canonical path.
         let mut place = path.canonicalize().unwrap_or_else(|_| path.clone());
         if place.ends_with("stats.jsonl") {
@@ -54,8 +61,11 @@ pub fn discover(paths: &[PathBuf]) -> Result<Vec<(Source, String)>, FileError> {
 }
 
 fn of_file(path: &Path) -> Source {
-    if is_saved(path) {
+    let head = head(path);
+    if is_saved(&head) {
         Source::Saved(path.into())
+    } else if head.trim_start().starts_with('[') {
+        Source::Scores(path.into())
     } else if path.ends_with("stats.jsonl") && path.with_file_name("config.toml").is_file() {
         Source::Run(Path::new(".").join(path).with_file_name(""))
     } else {
@@ -69,30 +79,35 @@ fn search(dir: &Path, depth: usize, seen: &mut BTreeSet<PathBuf>, found: &mut Ve
         return Ok(());
     }
     let stats = dir.join("stats.jsonl");
-    if stats.is_file() {
+    let is_run = stats.is_file();
+    if is_run {
         found.push(if dir.join("config.toml").is_file() { Source::Run(dir.into()) } else { Source::Stats(stats) });
-        return Ok(());
     }
     let entries = fs::read_dir(dir).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(FileError::read(dir))?;
     let mut names: Vec<_> = entries.iter().map(fs::DirEntry::file_name).collect();
-    names.retain(|name| !name.as_encoded_bytes().starts_with(b"."));
+    // A trainer removes checkpoints at any moment, and they hold no results.
+    names.retain(|name| !(name.as_encoded_bytes().starts_with(b".") || is_run && name == "checkpoints"));
     names.sort_by_cached_key(|name| (natural(&name.to_string_lossy()), name.clone()));
     for path in names.iter().map(|name| dir.join(name)) {
+        let extension = path.extension().unwrap_or_default();
         if path.is_dir() && depth > 0 {
             search(&path, depth - 1, seen, found)?;
-        } else if path.extension().is_some_and(|extension| extension == "jsonl") && is_saved(&path) {
+        // Results that are saved in a run's own folder would only repeat it.
+        } else if extension == "jsonl" && !is_run && is_saved(&head(&path)) {
             found.push(Source::Saved(path));
+        } else if extension == "json" && score_file::recognises(&head(&path)) {
+            found.push(Source::Scores(path));
         }
     }
     Ok(())
 }
 
-fn is_saved(path: &Path) -> bool {
-    let mut start = Vec::new();
-    // Looking into a pipe would use up what it holds.
-    path.is_file()
-        && File::open(path).and_then(|file| file.take(64).read_to_end(&mut start)).is_ok()
-        && String::from_utf8_lossy(&start).contains(FORMAT)
+fn head(path: &Path) -> String {
+    String::from_utf8_lossy(&files::head(path)).into_owned()
+}
+
+fn is_saved(head: &str) -> bool {
+    head.lines().next().is_some_and(|line| line.contains(FORMAT))
 }
 
 /// A key that puts `seed-2` before `seed-10`, and `0.25` before `0.5`.
@@ -107,10 +122,15 @@ fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
     chunks.map(key).collect()
 }
 
-/// Each place's own name after its folder's, and after as many more as it takes to tell the folders apart.
+/// Each place's own name after its folder's, and after as many more as it takes to tell folders and methods apart.
 fn names(places: &[PathBuf]) -> Vec<String> {
-    let folders: BTreeSet<_> = places.iter().filter_map(|place| place.parent()).collect();
-    let distinct = |&parts: &usize| folders.iter().map(|dir| tail(dir, parts)).collect::<BTreeSet<_>>().len();
-    let parts = (1..32).find(|parts| distinct(parts) == folders.len()).unwrap_or(32);
-    places.iter().map(|place| name_without_secrets(&tail(place, parts + 1))).collect()
+    const MOST_PARTS: usize = 32;
+    let distinct = |parts: usize| {
+        let folders: BTreeSet<_> = places.iter().filter_map(|place| Some(tail(place.parent()?, parts - 1))).collect();
+        let methods: BTreeSet<_> = places.iter().map(|place| method(&tail(place, parts))).collect();
+        [folders.len(), methods.len()]
+    };
+    let in_full = distinct(MOST_PARTS);
+    let parts = (2..MOST_PARTS).find(|&parts| distinct(parts) == in_full).unwrap_or(MOST_PARTS);
+    places.iter().map(|place| name_without_secrets(&tail(place, parts))).collect()
 }

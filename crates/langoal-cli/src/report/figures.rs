@@ -1,6 +1,6 @@
 //! The report's figures.
 
-use crafter_env::Achievement;
+use std::collections::BTreeSet;
 
 use super::curve::Spread;
 use super::episodes::{REWARD_CURVE, SCORE_CURVE};
@@ -21,10 +21,15 @@ fn series(groups: &[Group], key: &str, factor: f64) -> Vec<Series<(u64, Spread)>
     groups.iter().enumerate().map(one).filter(|series| !series.values.is_empty()).collect()
 }
 
-/// Reward and score over training.
-pub fn learning(groups: &[Group]) -> [String; 2] {
-    [("Episode reward", REWARD_CURVE), ("Score of all episodes so far (pooled protocol), %", SCORE_CURVE)]
-        .map(|(title, key)| svg::lines(title, LARGE, &[0.0], &series(groups, key, 1.0)))
+/// Reward over training, and the score if any group has one.
+pub fn learning(groups: &[Group]) -> Vec<String> {
+    let chart = |title, series: &[_]| svg::lines(title, LARGE, &[0.0], series);
+    let mut charts = vec![chart("Episode reward", &series(groups, REWARD_CURVE, 1.0))];
+    let scores = series(groups, SCORE_CURVE, 1.0);
+    if !scores.is_empty() {
+        charts.push(chart("Score of all episodes so far (pooled protocol), %", &scores));
+    }
+    charts
 }
 
 /// A logged quantity over training.
@@ -40,13 +45,16 @@ pub fn share(groups: &[Group], title: &str, key: &str) -> Option<String> {
 
 /// Success for each achievement, as in Figure 2 of the LanGoal paper.
 pub fn success(groups: &[Group], protocol: Protocol) -> String {
-    let one = |(index, group): (usize, &Group)| {
-        let success = group.scores(protocol)?.success;
-        let values = Achievement::ALL.iter().map(|kind| success.get(kind).copied()).collect();
-        Some(Series { group: index, label: group.title(), values })
-    };
-    let series: Vec<_> = groups.iter().enumerate().filter_map(one).collect();
-    svg::clusters("Success, % (log scale)", &Achievement::ALL.map(|kind| kind.name().replace('_', " ")), &series)
+    let scored = groups.iter().enumerate().filter_map(|(index, group)| Some((index, group.scores(protocol)?.success)));
+    let scored: Vec<_> = scored.filter(|(_, success)| !success.is_empty()).collect();
+    let names: BTreeSet<_> = scored.iter().flat_map(|(_, success)| success.keys()).collect();
+    let mut series = Vec::new();
+    for (index, success) in &scored {
+        let values = names.iter().map(|&name| success.get(name).copied()).collect();
+        series.push(Series { group: *index, label: groups[*index].title(), values });
+    }
+    let categories: Vec<_> = names.iter().map(|name| name.replace('_', " ")).collect();
+    svg::clusters("Success, % (log scale)", &categories, &series)
 }
 
 /// The learning curves with their legend, as a file of their own.
@@ -54,7 +62,8 @@ pub fn learning_file(groups: &[Group]) -> String {
     const MARGIN: f64 = 14.0;
     const ROW: f64 = 21.0;
     let row = |index: usize| LARGE[1] + MARGIN + ROW * (index as f64 + 1.0);
-    let (width, height) = (2.0 * LARGE[0] + 3.0 * MARGIN, row(groups.len()) + MARGIN);
+    let width = 2.0 * LARGE[0] + 3.0 * MARGIN;
+    let height = row(groups.len()) + MARGIN;
     let mut file = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" {FONTS} font-size="13" color="#1c2430">
 <rect width="100%" height="100%" rx="8" fill="#fff"/>

@@ -1,14 +1,14 @@
 //! Gathers the seeds of each setting, and takes means across them.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crafter_env::Achievement;
 use serde::Serialize;
 
 use super::curve::Spread;
-use super::label::{differing, label, short_count};
+use super::label::{differing, labels, short_count};
 use super::logs::Outcome;
-use super::summary::Summary;
+use super::summary::{OWN_GUIDE, Summary, TASK, UNKNOWN};
 
 const UNGUIDED: [&str; 3] = ["dreamer", "ppo", "random"];
 
@@ -36,11 +36,11 @@ pub enum Protocol {
 pub struct Scores {
     pub seeds: Vec<Option<u64>>,
     pub episodes: Spread,
-    pub score: Spread,
+    pub score: Option<Spread>,
     pub reward: Spread,
     pub length: Spread,
     pub reached_goal: Option<Spread>,
-    pub success: BTreeMap<Achievement, Spread>,
+    pub success: BTreeMap<String, Spread>,
 }
 
 impl Protocol {
@@ -54,32 +54,63 @@ impl Protocol {
 }
 
 /// Sorts runs into groups, in the order in which they come.
-pub fn gather(runs: Vec<Summary>, warnings: &mut Vec<String>) -> Vec<Group> {
+pub fn gather(mut runs: Vec<Summary>, warnings: &mut Vec<String>) -> Vec<Group> {
+    fill_in_tasks(&mut runs);
+    let mut places = BTreeMap::new();
     let mut groups: Vec<Vec<Summary>> = Vec::new();
+    let mut seeds = BTreeMap::new();
     for run in runs {
-        let Some(group) = groups.iter_mut().find(|group| run.is_sibling_of(&group[0])) else {
-            groups.push(vec![run]);
-            continue;
-        };
-        // A seed counted twice would shrink the spread.
-        match group.iter_mut().find(|other| run.is_twin_of(other)) {
-            Some(twin) => {
+        let place = *places.entry(run.setting_key()).or_insert(groups.len());
+        if place == groups.len() {
+            groups.push(Vec::new());
+        }
+        match seeds.entry((place, run.seed_key())) {
+            Entry::Vacant(seed) => {
+                seed.insert(groups[place].len());
+                groups[place].push(run);
+            }
+            // A seed counted twice would shrink the spread.
+            Entry::Occupied(seed) => {
+                let twin = &mut groups[place][*seed.get()];
                 let ahead = (run.steps, run.evaluation.is_some()) > (twin.steps, twin.evaluation.is_some());
                 let dropped = if ahead { std::mem::replace(twin, run) } else { run };
                 warnings.push(format!("{} has the settings and seed of {} and was left out", dropped.name, twin.name));
             }
-            None => group.push(run),
         }
     }
     groups.iter_mut().for_each(|runs| runs.sort_by_key(|run| run.seed));
-    let firsts: Vec<_> = groups.iter().map(|runs| &runs[0]).collect();
-    let labels: Vec<_> = firsts.iter().map(|first| label(first, &firsts)).collect();
+    let labels = labels(&groups.iter().map(|runs| &runs[0]).collect::<Vec<_>>());
     labels.into_iter().zip(groups).map(|(label, runs)| Group { label, runs }).collect()
+}
+
+/// A run without a checkpoint has stored less of its task. It takes the rest from a seed beside it.
+fn fill_in_tasks(runs: &mut [Summary]) {
+    let place = |run: &Summary| {
+        let mut settings = run.settings.clone();
+        settings.retain(|key, _| key != TASK && key != "obs");
+        (run.folder().to_owned(), settings)
+    };
+    let is_vague = |run: &Summary| run.setting("obs") == Some(UNKNOWN);
+    if !runs.iter().any(is_vague) {
+        return;
+    }
+    let mut known: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for run in runs.iter().filter(|run| !is_vague(run)) {
+        known.entry(place(run)).or_default().insert(run.settings.clone());
+    }
+    for run in runs.iter_mut().filter(|run| is_vague(run)) {
+        if let Some(candidates) = known.get(&place(run))
+            && let (Some(settings), 1) = (candidates.first(), candidates.len())
+            && (!run.has_own_task() || settings.get(TASK) == run.settings.get(TASK))
+        {
+            run.settings = settings.clone();
+        }
+    }
 }
 
 /// The settings that are not the same in all groups that have any.
 pub fn differing_settings(groups: &[Group]) -> Vec<&str> {
-    differing(&groups.iter().map(|group| &group.runs[0]).filter(|run| !run.settings.is_empty()).collect::<Vec<_>>())
+    differing(&groups.iter().map(|group| &group.runs[0]).filter(|run| !run.is_bare()).collect::<Vec<_>>())
 }
 
 impl Group {
@@ -113,15 +144,16 @@ impl Group {
 
     pub fn scores(&self, protocol: Protocol) -> Option<Scores> {
         let over = |figure: &dyn Fn(&Outcome) -> Option<f64>| self.spread(|run| figure(protocol.outcome(run)?));
-        let success = |kind: Achievement| Some((kind, over(&|outcome| outcome.success.get(kind.name()).copied())?));
+        let names = self.counted().filter_map(|run| protocol.outcome(run)).flat_map(|outcome| outcome.success.keys());
+        let success = |name: &String| Some((name.clone(), over(&|outcome| outcome.success.get(name).copied())?));
         Some(Scores {
             seeds: self.counted().filter(|run| protocol.outcome(run).is_some()).map(|run| run.seed).collect(),
             episodes: over(&|outcome| Some(outcome.episodes as f64))?,
-            score: over(&|outcome| Some(outcome.score))?,
+            score: over(&|outcome| outcome.score),
             reward: over(&|outcome| Some(outcome.reward))?,
             length: over(&|outcome| Some(outcome.length))?,
             reached_goal: over(&|outcome| outcome.reached_goal),
-            success: Achievement::ALL.into_iter().filter_map(success).collect(),
+            success: names.collect::<BTreeSet<_>>().into_iter().filter_map(success).collect(),
         })
     }
 
@@ -155,29 +187,64 @@ impl Group {
             (Some("pixels"), None) => "pixels (own tiles)".into(),
             (Some("pixels"), Some(folder)) => format!("pixels ({folder})"),
             (Some(other), _) => other.into(),
-            (None, _) => "not recorded".into(),
+            (None, _) => UNKNOWN.into(),
         }
     }
 
+    pub fn task(&self) -> &str {
+        self.setting(TASK).unwrap_or("Crafter")
+    }
+
+    /// The kind of guide, if the agent uses one.
+    fn guide_kind(&self) -> Option<&str> {
+        let guided = self.has_counted("questions") || !UNGUIDED.contains(&self.setting("agent")?);
+        self.runs[0].guide_kind().filter(|_| guided)
+    }
+
     pub fn guide(&self) -> String {
-        let Some(agent) = self.setting("agent") else { return "not recorded".into() };
-        let guided = self.has_counted("questions") || !UNGUIDED.contains(&agent);
-        let source = match self.setting("guide.kind").filter(|_| guided) {
+        let source = match self.guide_kind() {
+            None if self.setting("agent").is_none() => return UNKNOWN.into(),
             None => return "none".into(),
-            Some("rules") => "rules (not an LLM)".into(),
-            Some(kind) => format!("{kind} {}", self.setting("guide.model").unwrap_or("(the default model)")),
+            Some("rules") if self.task() == UNKNOWN => return UNKNOWN.into(),
+            Some(OWN_GUIDE) => return "the task's own".into(),
+            Some(kind @ ("local" | "openai")) => {
+                format!("{kind} {}", self.setting("guide.model").unwrap_or("(the default model)"))
+            }
+            Some(kind) => format!("{kind} (not an LLM)"),
         };
         let fallback = if self.has_counted("source_fallback") { ", at times rules" } else { "" };
         source + fallback + if self.setting("guide.verify") == Some("false") { ", unverified" } else { "" }
+    }
+
+    /// What the agent or its guide was given of Crafter besides observations and rewards. Empty for another task.
+    pub fn outside_knowledge(&self) -> Vec<&'static str> {
+        let guide = self.guide_kind();
+        let has_planner = guide == Some("rules") || self.has_counted("source_fallback");
+        let has_model = matches!(guide, Some("local" | "openai"));
+        let has_verifier = guide.is_some() && !(has_model && self.setting("guide.verify") == Some("false"));
+        let has_tiles = self.setting("train.tile_codes").is_some_and(|codes| codes != "0");
+        let given = [
+            (has_planner, "a hand-tuned planner"),
+            (has_model, "a language model"),
+            (has_planner || has_verifier, "the recipes"),
+            (guide.is_some(), "the game's state"),
+            (has_tiles && self.setting("obs") == Some("pixels"), "the tile layout"),
+        ];
+        given
+            .into_iter()
+            .filter(|&(is_given, _)| is_given && self.setting(TASK).is_none())
+            .map(|(_, what)| what)
+            .collect()
     }
 
     /// What a figure of this group must be read with.
     pub fn conditions(&self) -> String {
         let n = self.counted().count();
         let size = format!("{} steps · {n} seed{}", short_count(self.budget()), if n == 1 { "" } else { "s" });
-        if self.runs[0].settings.is_empty() {
-            return format!("observation and guide not recorded · {size}");
+        let task = self.setting(TASK).map(|task| format!("task: {task} · ")).unwrap_or_default();
+        if self.runs[0].is_bare() {
+            return format!("{task}observation and guide not recorded · {size}");
         }
-        format!("{} · guide: {} · {size}", self.observation(), self.guide())
+        format!("{task}{} · guide: {} · {size}", self.observation(), self.guide())
     }
 }

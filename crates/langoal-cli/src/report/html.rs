@@ -18,14 +18,18 @@ const REACHED: &str = "goal/reached";
 pub fn page(groups: &[Group]) -> String {
     let sections = [
         ("Learning", learning(groups)),
-        ("Scores", table(&tables::pooled(groups)) + &table(&tables::evaluated(groups))),
+        (
+            "Scores",
+            [tables::pooled, tables::evaluated, tables::outside_knowledge].map(|of| table(&of(groups))).concat(),
+        ),
         ("Achievements", success(groups, Protocol::Pooled) + &success(groups, Protocol::Final)),
         ("Guide", guide(groups)),
         ("Training", training(groups)),
         ("Published", baselines(groups)),
         ("Runs", table(&tables::runs(groups)) + &table(&tables::settings(groups))),
     ];
-    let (mut links, mut body) = (String::new(), String::new());
+    let mut links = String::new();
+    let mut body = String::new();
     for (name, content) in sections.iter().filter(|(_, content)| !content.is_empty()) {
         let id = name.to_lowercase();
         links += &format!(r##"<a href="#{id}">{name}</a>"##);
@@ -36,7 +40,9 @@ pub fn page(groups: &[Group]) -> String {
     let legend: String = groups.iter().enumerate().map(legend_entry).collect();
     let runs: usize = groups.iter().map(|group| group.runs.len()).sum();
     let size = format!("{} of {}", counted(runs, "run"), counted(groups.len(), "setting"));
-    let (version, notice) = (env!("CARGO_PKG_VERSION"), incomplete(groups));
+    let version = env!("CARGO_PKG_VERSION");
+    let notice = incomplete(groups);
+    let title = if tables::names_tasks(groups) { "Results" } else { "Crafter results" };
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -44,13 +50,13 @@ pub fn page(groups: &[Group]) -> String {
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
-<title>Crafter results: {size}</title>
+<title>{title}: {size}</title>
 <style>
 {STYLE}{hiding}</style>
 </head>
 <body>
 <aside>
-<h1>Crafter results</h1>
+<h1>{title}</h1>
 <p>{size} · langoal {version}</p>
 <nav>{links}</nav>
 <fieldset><legend>Settings in the plots</legend>{legend}</fieldset>
@@ -137,7 +143,9 @@ fn success(groups: &[Group], protocol: Protocol) -> String {
     if rates.rows.is_empty() {
         return String::new();
     }
-    let (heading, figure, cells) = (heading(&rates), figures::success(groups, protocol), cells(&rates));
+    let heading = heading(&rates);
+    let figure = figures::success(groups, protocol);
+    let cells = cells(&rates);
     format!(
         r#"{heading}<div class="scroll wide">{figure}</div><details><summary>As a table</summary>{cells}</details>"#
     )
@@ -172,6 +180,9 @@ fn training(groups: &[Group]) -> String {
 }
 
 fn baselines(groups: &[Group]) -> String {
+    if groups.iter().all(|group| group.runs[0].has_own_task()) {
+        return String::new();
+    }
     let reason = |group: &Group| Some(format!("{} ({})", escape(&group.label), published::objection(group)?));
     let apart: Vec<_> = groups.iter().filter_map(reason).collect();
     let apart = if apart.is_empty() {
@@ -179,9 +190,10 @@ fn baselines(groups: &[Group]) -> String {
     } else {
         format!("<p>Not comparable, and so not shown: {}.</p>", apart.join("; "))
     };
-    format!(
-        r#"<h3>From pixels, 1M steps</h3><p>{}</p><div class="scroll wide">{}</div>{apart}"#,
-        published::SOURCES,
-        published::figure(groups)
-    )
+    let figure = |title: &str, outside_knowledge| {
+        format!(r#"<h3>{title}</h3><div class="scroll wide">{}</div>"#, published::figure(groups, outside_knowledge))
+    };
+    let alone = figure("From pixels and rewards alone, 1M steps", false);
+    let helped = figure("From pixels with outside knowledge, 1M steps", true);
+    format!("<p>{}</p>{alone}{helped}{apart}", published::SOURCES)
 }

@@ -22,9 +22,11 @@ fn group(group: &Group, differing: &[&str]) -> Value {
         RATES.iter().map(|rate| (rate.counter.into(), json!(group.guide_rate(rate.counter, rate.of)))).collect();
     json!({
         "label": group.label,
+        "task": group.task(),
         "agent": group.setting("agent"),
         "obs": group.setting("obs"),
         "textures": group.setting("textures"),
+        "outside_knowledge": group.outside_knowledge(),
         "guide": group.guide(),
         "steps": group.budget(),
         "settings": settings,

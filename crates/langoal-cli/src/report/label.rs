@@ -1,11 +1,12 @@
 //! Names groups by what differs between them. Each group is given as one of its runs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::summary::Summary;
+use super::method::method;
+use super::summary::{Summary, TASK};
 
 /// These settings change many others with them, so they are named first and the others only if still needed.
-const LEADING: [&str; 6] = ["preset", "obs", "textures", "guide.kind", "guide.model", "steps"];
+const LEADING: [&str; 7] = [TASK, "preset", "obs", "textures", "guide.kind", "guide.model", "steps"];
 /// More differences than this do not make a readable label.
 const MAX_NAMED: usize = 2;
 
@@ -15,47 +16,97 @@ pub fn differing<'a>(groups: &[&'a Summary]) -> Vec<&'a str> {
     keys.into_iter().filter(|key| groups.iter().any(|group| group.setting(key) != groups[0].setting(key))).collect()
 }
 
-/// The agent, then whatever tells `group` from the others with that agent.
-pub fn label(group: &Summary, all: &[&Summary]) -> String {
-    let Some(agent) = group.setting("agent") else {
-        return if group.folder().is_empty() { group.name.clone() } else { group.folder().into() };
+/// For each group its agent, then whatever tells it from the others with that agent.
+pub fn labels(groups: &[&Summary]) -> Vec<String> {
+    let first_part = |group: &&Summary| match group.setting("agent") {
+        Some(agent) => vec![agent.to_owned()],
+        None => vec![Some(method(&group.name)).filter(|name| !name.is_empty()).unwrap_or_else(|| group.name.clone())],
     };
-    let mut parts = vec![agent.to_owned()];
-    let mut rivals: Vec<_> = all.iter().copied().filter(|other| other.setting("agent") == Some(agent)).collect();
-    for key in LEADING {
-        let before = rivals.len();
-        rivals.retain(|other| other.setting(key) == group.setting(key));
-        parts.extend((rivals.len() < before).then(|| describe(group, key)));
-    }
-    let keys = differing(&rivals);
-    let folders: BTreeSet<_> = rivals.iter().map(|other| other.folder()).collect();
-    if keys.len() <= MAX_NAMED {
-        parts.extend(keys.iter().map(|key| describe(group, key)));
-    } else if folders.len() == rivals.len() {
-        // A sweep calls the folder `<agent>_<variant>`.
-        let folder = group.folder().rsplit('/').next().unwrap_or_default();
-        let variant = folder.strip_prefix(agent).and_then(|rest| rest.strip_prefix('_')).unwrap_or(folder);
-        parts.extend((variant != agent).then(|| variant.to_owned()));
-        if rivals.iter().filter(|other| other.folder().rsplit('/').next() == Some(folder)).count() > 1 {
-            parts.push(format!("in {}", group.folder()));
+    let mut labels = Labels { groups, parts: groups.iter().map(first_part).collect() };
+    let with_agent = (0..groups.len()).filter(|&index| groups[index].setting("agent").is_some()).collect();
+    for of_one_agent in partition(with_agent, |index| groups[index].setting("agent")) {
+        for rivals in labels.tell_apart(of_one_agent, &LEADING) {
+            labels.name_the_rest(rivals);
         }
-    } else {
+    }
+    labels.parts.into_iter().map(|parts| parts.join(", ")).collect()
+}
+
+/// The groups' labels so far. Rivals are the indices of groups whose labels are still the same.
+struct Labels<'a> {
+    groups: &'a [&'a Summary],
+    parts: Vec<Vec<String>>,
+}
+
+impl Labels<'_> {
+    /// Names each of `keys` in turn where it splits a set of rivals, and returns the sets that are left.
+    fn tell_apart(&mut self, rivals: Vec<usize>, keys: &[&str]) -> Vec<Vec<usize>> {
+        let mut sets = vec![rivals];
         for key in keys {
-            let before = rivals.len();
-            rivals.retain(|other| other.setting(key) == group.setting(key));
-            parts.extend((rivals.len() < before).then(|| describe(group, key)));
+            let mut smaller = Vec::new();
+            for rivals in sets {
+                let by_value = partition(rivals, |index| self.groups[index].setting(key));
+                if by_value.len() > 1 {
+                    for &index in by_value.iter().flatten() {
+                        self.parts[index].push(describe(self.groups[index], key));
+                    }
+                }
+                smaller.extend(by_value);
+            }
+            sets = smaller;
         }
-        parts.push("…".into());
+        sets
     }
-    parts.join(", ")
+
+    fn name_the_rest(&mut self, rivals: Vec<usize>) {
+        let groups = self.groups;
+        let keys = differing(&rivals.iter().map(|&index| groups[index]).collect::<Vec<_>>());
+        let folders: BTreeSet<_> = rivals.iter().map(|&index| groups[index].folder()).collect();
+        if keys.len() <= MAX_NAMED {
+            for index in rivals {
+                self.parts[index].extend(keys.iter().map(|key| describe(groups[index], key)));
+            }
+        } else if folders.len() == rivals.len() {
+            self.name_by_folder(rivals);
+        } else {
+            for index in self.tell_apart(rivals, &keys).into_iter().flatten() {
+                self.parts[index].push("…".into());
+            }
+        }
+    }
+
+    /// A sweep calls a setting's folder `<agent>_<variant>`.
+    fn name_by_folder(&mut self, rivals: Vec<usize>) {
+        let groups = self.groups;
+        let own_folder = |index: usize| groups[index].folder().rsplit('/').next().unwrap_or_default();
+        for namesakes in partition(rivals, own_folder) {
+            for &index in &namesakes {
+                let agent = groups[index].setting("agent").unwrap_or_default();
+                let folder = own_folder(index);
+                let variant = folder.strip_prefix(agent).and_then(|rest| rest.strip_prefix('_')).unwrap_or(folder);
+                self.parts[index].extend((variant != agent).then(|| variant.to_owned()));
+                self.parts[index].extend((namesakes.len() > 1).then(|| format!("in {}", groups[index].folder())));
+            }
+        }
+    }
+}
+
+/// The sets of indices that share a key.
+fn partition<K: Ord>(indices: Vec<usize>, key: impl Fn(usize) -> K) -> Vec<Vec<usize>> {
+    let mut sets: BTreeMap<K, Vec<usize>> = BTreeMap::new();
+    for index in indices {
+        sets.entry(key(index)).or_default().push(index);
+    }
+    sets.into_values().collect()
 }
 
 fn describe(group: &Summary, key: &str) -> String {
     match (key, group.setting(key)) {
         ("steps", _) => format!("{} steps", short_count(group.budget)),
+        (TASK, task) => task.map_or("Crafter".into(), |task| format!("task {task}")),
         ("textures", None) => "own tiles".into(),
         ("obs" | "guide.model", Some(value)) => value.into(),
-        ("guide.kind", Some(kind)) => format!("{kind} guide"),
+        ("guide.kind", Some(kind)) => format!("{} guide", group.guide_kind().unwrap_or(kind)),
         (_, Some(value)) => format!("{key}={value}"),
         (_, None) => format!("no {key}"),
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::files::{FileError, SMALL, read_json, read_lines};
+use crate::numbers;
 
 const FINAL_VERSION: u64 = 1;
 
@@ -16,9 +17,9 @@ pub type Metrics = BTreeMap<String, f64>;
 /// Hands each line of a run's `metrics.jsonl` to `take`, with its step. Returns the first torn line, if any.
 pub fn read_metrics(run: &Path, mut take: impl FnMut(u64, Metrics)) -> Result<Option<usize>, FileError> {
     read_lines(&run.join("metrics.jsonl"), |mut line: Map<String, Value>| {
-        let step = line.remove("step").and_then(|step| step.as_f64()).filter(|step| *step >= 0.0);
+        let step = line.remove("step").and_then(|step| numbers::real(&step)).filter(|step| *step >= 0.0);
         let step = step.ok_or("expected a `step` that is a number, 0 or more")?;
-        take(step as u64, line.into_iter().filter_map(|(key, value)| Some((key, value.as_f64()?))).collect());
+        take(step as u64, line.into_iter().filter_map(|(key, value)| Some((key, numbers::real(&value)?))).collect());
         Ok(())
     })
 }
@@ -27,8 +28,8 @@ pub fn read_metrics(run: &Path, mut take: impl FnMut(u64, Metrics)) -> Result<Op
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
     pub episodes: u64,
-    /// Crafter's score, in percent.
-    pub score: f64,
+    /// Crafter's score, in percent. A task without achievements has none.
+    pub score: Option<f64>,
     pub reward: f64,
     pub length: f64,
     /// The share of the guide's goals that were reached, from 0 to 1.
@@ -54,7 +55,11 @@ impl Final {
             return Ok(None);
         }
         let stored = read_json(&path, SMALL, "an evaluation")?;
-        versioned(stored, FINAL_VERSION).map(Some).map_err(|reason| FileError::invalid(&path, reason))
+        let mut result: Self = versioned(stored, FINAL_VERSION).map_err(|reason| FileError::invalid(&path, reason))?;
+        for outcome in [&mut result.plain].into_iter().chain(&mut result.test_time) {
+            outcome.score = outcome.score.filter(|_| !outcome.success.is_empty());
+        }
+        Ok(Some(result))
     }
 }
 

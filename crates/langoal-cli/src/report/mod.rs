@@ -12,7 +12,10 @@ mod html;
 mod json;
 mod label;
 pub mod logs;
+mod markdown;
+mod method;
 mod published;
+mod score_file;
 pub mod settings;
 mod summary;
 mod svg;
@@ -36,7 +39,7 @@ const DEFAULT_BUDGET: u64 = 1_000_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Runs, folders of runs, stats.jsonl files of the reference, or files from --save.
+    /// Runs, folders of runs, the reference's stats.jsonl and score files, or files from --save.
     #[arg(value_name = "DIR", required = true)]
     paths: Vec<PathBuf>,
     /// Print JSON in place of tables.
@@ -54,7 +57,7 @@ pub struct Args {
     /// Bring each run's TensorBoard event file up to date.
     #[arg(long)]
     tensorboard: bool,
-    /// The step budget of a stats.jsonl that has no config.toml beside it [default: 1000000].
+    /// The step budget of episodes that come with no config.toml [default: 1000000].
     #[arg(long, value_name = "STEPS", value_parser = budget)]
     budget: Option<u64>,
 }
@@ -68,22 +71,29 @@ fn budget(text: &str) -> Result<u64, &'static str> {
 pub fn run(args: Args) -> Result<(), Failure> {
     check_outputs(&args)?;
     let sources = discover::discover(&args.paths)?;
-    if args.budget.is_some() && !sources.iter().any(|(source, _)| matches!(source, Source::Stats(_))) {
+    if args.budget.is_some()
+        && !sources.iter().any(|(source, _)| matches!(source, Source::Stats(_) | Source::Scores(_)))
+    {
         return Err(Failure::input("--budget is for a bare stats.jsonl; these runs have their budget on record"));
     }
-    let (mut runs, mut warnings) = (Vec::new(), Vec::new());
+    let mut runs = Vec::new();
+    let mut warnings = Vec::new();
     for (source, name) in &sources {
         let budget = args.budget.unwrap_or(DEFAULT_BUDGET);
         match source {
             Source::Run(dir) => runs.push(Summary::of_run(dir, name.clone(), &mut warnings)?),
             Source::Stats(file) => runs.push(Summary::of_stats(file, name.clone(), budget, &mut warnings)?),
             Source::Saved(file) => runs.extend(Summary::load(file)?),
+            Source::Scores(file) => {
+                let published = score_file::read(file, budget)?;
+                runs.extend(published.into_iter().map(|(name, episodes)| Summary::of_episodes(&episodes, name)));
+            }
         }
     }
     let groups = group::gather(runs, &mut warnings);
     let runs = || groups.iter().flat_map(|group| &group.runs);
     for run in runs().filter(|run| !run.complete) {
-        let hint = if run.settings.is_empty() { " (--budget sets another)" } else { "" };
+        let hint = if run.is_bare() { " (--budget sets another)" } else { "" };
         warnings.push(format!("{} is incomplete: {} of {} steps{hint}", run.name, run.steps, run.budget));
     }
     warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
@@ -131,10 +141,10 @@ fn check_nothing_is_lost(path: &Path, groups: &[Group]) -> Result<(), Failure> {
     if !fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0) {
         return Ok(());
     }
-    let kept = |old: &Summary| {
-        let mut runs = groups.iter().flat_map(|group| &group.runs);
-        runs.any(|new| new.name == old.name || new.is_twin_of(old))
-    };
+    let runs = || groups.iter().flat_map(|group| &group.runs);
+    let names: BTreeSet<_> = runs().map(|run| &run.name).collect();
+    let seeds: BTreeSet<_> = runs().map(|run| (run.setting_key(), run.seed_key())).collect();
+    let kept = |old: &Summary| names.contains(&old.name) || seeds.contains(&(old.setting_key(), old.seed_key()));
     let reason = match Summary::load(path).map(|saved| saved.into_iter().find(|old| !kept(old))) {
         Ok(None) => return Ok(()),
         Ok(Some(old)) => format!("saving would lose {}; give this file as a DIR too, or delete it first", old.name),

@@ -2,6 +2,7 @@
 
 use super::curve::Spread;
 use super::group::{Group, Protocol};
+use super::summary::UNKNOWN;
 use super::svg::{self, Ranked};
 
 const BUDGET: u64 = 1_000_000;
@@ -10,10 +11,9 @@ pub const SOURCES: &str = "Published figures are from Table 1 of the LanGoal pap
                            Curious Replay, which are their authors' own. None was rerun here.";
 
 /// Method, score, its standard deviation where known, and a remark.
-const PUBLISHED: [(&str, f64, Option<f64>, &str); 10] = [
-    ("Human experts", 50.5, Some(6.8), "reward 14.3; no step budget"),
-    ("DLLM, GPT-4", 26.4, None, "reward 12.4; DreamerV3 XL"),
-    ("LanGoal, GPT-4", 23.8, Some(3.6), "reward 11.4; DreamerV3 XL; protocol not stated"),
+type Published = (&'static str, f64, Option<f64>, &'static str);
+
+const FROM_PLAY_ALONE: [Published; 7] = [
     ("Achievement Distillation", 21.8, Some(1.4), "reward 12.6; 9M parameters"),
     ("Curious Replay", 19.4, None, "DreamerV3 XL"),
     ("PPO, ResNet", 15.6, Some(1.6), "reward 10.3; 4M parameters"),
@@ -23,10 +23,17 @@ const PUBLISHED: [(&str, f64, Option<f64>, &str); 10] = [
     ("Random", 1.6, None, "reward 2.1"),
 ];
 
+const WITH_OUTSIDE_KNOWLEDGE: [Published; 3] = [
+    ("Human experts", 50.5, Some(6.8), "reward 14.3; no step budget"),
+    ("DLLM, GPT-4", 26.4, None, "reward 12.4; DreamerV3 XL\ngiven: a language model"),
+    ("LanGoal, GPT-4", 23.8, Some(3.6), "reward 11.4; DreamerV3 XL; protocol not stated\ngiven: a language model"),
+];
+
 /// Why a group's score is not comparable with the published ones, if it is not.
 pub fn objection(group: &Group) -> Option<&'static str> {
     match group.setting("obs") {
-        None => Some("its observation is not recorded"),
+        _ if group.runs[0].has_own_task() => Some("it is not Crafter"),
+        None | Some(UNKNOWN) => Some("its observation is not recorded"),
         Some(obs) if obs != "pixels" => Some("it does not learn from pixels"),
         _ if group.budget() != BUDGET => Some("its budget is not 1M steps"),
         _ if !group.complete() => Some("it is incomplete"),
@@ -34,20 +41,28 @@ pub fn objection(group: &Group) -> Option<&'static str> {
     }
 }
 
-/// The published scores, and among them the pooled scores of the groups that are comparable.
-pub fn figure(groups: &[Group]) -> String {
-    let published = PUBLISHED.map(|(label, mean, std, remark)| Ranked {
+/// The published scores of methods with or without outside knowledge, and the pooled scores of the groups like them.
+pub fn figure(groups: &[Group], outside_knowledge: bool) -> String {
+    let published = if outside_knowledge { &WITH_OUTSIDE_KNOWLEDGE[..] } else { &FROM_PLAY_ALONE };
+    let bar = |&(label, mean, std, remark): &Published| Ranked {
         group: None,
         label: label.into(),
         value: Spread { mean, std, n: 0 },
         remark: remark.into(),
-    });
-    let ours =
-        groups.iter().enumerate().filter(|(_, group)| objection(group).is_none()).filter_map(|(index, group)| {
-            let value = group.scores(Protocol::Pooled)?.score;
-            let tiles = if group.setting("textures").is_none() { "; own tiles" } else { "" };
-            let remark = format!("pooled; n={}{tiles}; guide: {}", value.n, group.guide());
-            Some(Ranked { group: Some(index), label: group.title(), value, remark })
-        });
-    svg::ranking("score, %", published.into_iter().chain(ours).collect())
+    };
+    let mut bars: Vec<_> = published.iter().map(bar).collect();
+    for (index, group) in groups.iter().enumerate() {
+        let given = group.outside_knowledge();
+        if objection(group).is_some() || given.is_empty() == outside_knowledge {
+            continue;
+        }
+        let Some(value) = group.scores(Protocol::Pooled).and_then(|scores| scores.score) else { continue };
+        let tiles = if group.setting("textures").is_none() { "; own tiles" } else { "" };
+        let mut remark = format!("pooled; n={}{tiles}; guide: {}", value.n, group.guide());
+        if outside_knowledge {
+            remark += &format!("\ngiven: {}", given.join(", "));
+        }
+        bars.push(Ranked { group: Some(index), label: group.title(), value, remark });
+    }
+    svg::ranking("score, %", bars)
 }

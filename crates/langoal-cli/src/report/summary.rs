@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path};
 use std::sync::LazyLock;
 
+use crafter_env::Achievement;
+use langoal::Checkpoint;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::curve::Curve;
 use super::episodes::Episodes;
 use super::logs::{Final, Metrics, Outcome, versioned};
+use super::method::method;
 use super::settings::{self, MACHINE_KEYS, count, plain};
 use super::training::Training;
 use crate::files::{FileError, read_lines};
@@ -17,6 +20,17 @@ use crate::files::{FileError, read_lines};
 /// The first field of a saved summary, which tells a file of them from a `stats.jsonl`.
 pub const FORMAT: &str = "langoal-results";
 const VERSION: u64 = 1;
+
+/// The setting that a run has only if it is not known to be Crafter's. It names the task by its achievements.
+pub const TASK: &str = "task";
+pub const UNKNOWN: &str = "not recorded";
+/// The `guide.kind` of a guide that a task makes for itself.
+pub const OWN_GUIDE: &str = "own";
+
+/// The settings, the budget, and for a bare run its method.
+pub type SettingKey = (BTreeMap<String, String>, u64, Option<String>);
+/// The seed, or else the name.
+pub type SeedKey = Result<u64, String>;
 
 /// All that a report needs of one run.
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,7 +45,7 @@ pub struct Summary {
     /// The steps that it has taken.
     pub steps: u64,
     pub complete: bool,
-    /// Its config, without the seed and the machine's keys. A bare `stats.jsonl` has none.
+    /// Its config, without the seed and the machine's keys. A bare `stats.jsonl` has at most a [`TASK`].
     pub settings: BTreeMap<String, String>,
     pub pooled: Option<Outcome>,
     /// The mean reward of the episodes that ended in the last tenth of their steps.
@@ -44,25 +58,29 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Reads a file of episodes that comes with nothing else, as the reference's does.
-    pub fn of_stats(stats: &Path, name: String, budget: u64, warnings: &mut Vec<String>) -> Result<Self, FileError> {
-        let episodes = Episodes::read(stats, budget)?;
-        warnings.extend(episodes.torn.map(|line| torn(stats, line)));
-        Ok(Self {
+    /// A run of which only the episodes are known.
+    pub fn of_episodes(episodes: &Episodes, name: String) -> Self {
+        let own_task = episodes.achievements().filter(|names| !are_crafter_s(names));
+        Self {
             format: FORMAT.into(),
             version: VERSION,
             name,
             seed: None,
-            budget,
-            steps: episodes.steps,
-            complete: episodes.fill_budget,
-            settings: BTreeMap::new(),
-            pooled: episodes.pooled,
-            late_reward: episodes.late_reward,
+            budget: episodes.budget,
+            steps: episodes.steps(),
+            complete: episodes.fill_budget(),
+            settings: own_task.map(|names| (TASK.into(), task_name(names))).into_iter().collect(),
+            pooled: episodes.pooled(),
+            late_reward: episodes.late_reward(),
             evaluation: None,
             guide: Metrics::new(),
-            curves: episodes.curves,
-        })
+            curves: episodes.curves(),
+        }
+    }
+
+    /// Reads a file of episodes that comes with nothing else, as the reference's does.
+    pub fn of_stats(stats: &Path, name: String, budget: u64, warnings: &mut Vec<String>) -> Result<Self, FileError> {
+        Ok(Self::of_episodes(&read_episodes(stats, budget, warnings)?, name))
     }
 
     /// Reads the folder of a run that `train` wrote.
@@ -71,11 +89,13 @@ impl Summary {
         let budget = settings.get("steps").and_then(count);
         let budget =
             budget.ok_or_else(|| FileError::invalid(&run.join("config.toml"), "expected a count in `steps`"))?;
-        let mut summary = Self::of_stats(&run.join("stats.jsonl"), name, budget, warnings)?;
+        let episodes = read_episodes(&run.join("stats.jsonl"), budget, warnings)?;
+        let mut summary = Self::of_episodes(&episodes, name);
         summary.seed = settings.remove("seed").as_ref().and_then(count);
         settings.retain(|key, _| key != "version" && !MACHINE_KEYS.contains(&key.as_str()));
         summary.settings =
             settings.into_iter().map(|(key, value)| (key.clone(), portable(&key, plain(&value)))).collect();
+        summary.describe_task(run, &episodes);
         // One from before the budget was raised says nothing about this run's end.
         summary.evaluation = Final::read(run)?.filter(|result| result.step >= budget);
 
@@ -93,9 +113,24 @@ impl Summary {
             }
         }
         if let Some(result) = &summary.evaluation {
-            (summary.steps, summary.complete) = (summary.steps.max(result.step), true);
+            summary.steps = summary.steps.max(result.step);
+            summary.complete = true;
         }
         Ok(summary)
+    }
+
+    /// Every config has keys that describe only Crafter. For another task they give way to what the run has stored.
+    fn describe_task(&mut self, run: &Path, episodes: &Episodes) {
+        // A run is reported without its checkpoints too, and `train` and `eval` name any damage to them.
+        let (task, observation) = match (Checkpoint::spec_of(run).ok().flatten(), episodes.achievements()) {
+            (Some(spec), _) if spec.is_crafter() => return,
+            (Some(spec), _) => (task_name(spec.deeds.clone()), spec.describe_observation()),
+            (None, Some(names)) if are_crafter_s(&names) => return,
+            (None, Some(names)) => (task_name(names), UNKNOWN.into()),
+            (None, None) => (UNKNOWN.into(), UNKNOWN.into()),
+        };
+        self.settings.insert(TASK.into(), task);
+        self.settings.insert("obs".into(), observation);
     }
 
     /// Reads a file that [`Summary::save`] wrote.
@@ -119,20 +154,61 @@ impl Summary {
         self.settings.get(key).map(String::as_str)
     }
 
-    /// Whether both are seeds of one setting. Bare files of episodes are, if they lie side by side.
-    pub fn is_sibling_of(&self, other: &Self) -> bool {
-        (&self.settings, self.budget) == (&other.settings, other.budget)
-            && (!self.settings.is_empty() || self.folder() == other.folder())
+    /// Whether only the run's episodes are known.
+    pub fn is_bare(&self) -> bool {
+        self.setting("steps").is_none()
     }
 
-    /// Whether both are the same seed of one setting.
-    pub fn is_twin_of(&self, other: &Self) -> bool {
-        self.is_sibling_of(other) && self.seed == other.seed && (self.seed.is_some() || self.name == other.name)
+    /// Whether the run is known to be of another task than Crafter.
+    pub fn has_own_task(&self) -> bool {
+        self.setting(TASK).is_some_and(|task| task != UNKNOWN)
+    }
+
+    /// What `guide.kind` means for this run.
+    pub fn guide_kind(&self) -> Option<&str> {
+        self.setting("guide.kind").map(|kind| if kind == "rules" && self.has_own_task() { OWN_GUIDE } else { kind })
+    }
+
+    /// What is equal for the seeds of one setting, and for no other runs.
+    pub fn setting_key(&self) -> SettingKey {
+        (self.settings.clone(), self.budget, self.is_bare().then(|| method(&self.name)))
+    }
+
+    /// What tells a run from the other seeds of its setting.
+    pub fn seed_key(&self) -> SeedKey {
+        self.seed.ok_or_else(|| self.name.clone())
     }
 
     /// The part of the name that the run's siblings share.
     pub fn folder(&self) -> &str {
         self.name.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+}
+
+fn read_episodes(stats: &Path, budget: u64, warnings: &mut Vec<String>) -> Result<Episodes, FileError> {
+    let mut episodes = Episodes::new(budget);
+    let torn_line = read_lines(stats, |record| episodes.add(record))?;
+    warnings.extend(torn_line.map(|line| torn(stats, line)));
+    Ok(episodes)
+}
+
+fn are_crafter_s(achievements: &[String]) -> bool {
+    achievements.len() == Achievement::COUNT && achievements.iter().all(|name| Achievement::from_name(name).is_some())
+}
+
+fn task_name(mut achievements: Vec<String>) -> String {
+    const SHOWN: usize = 3;
+    achievements.sort();
+    let list = achievements[..achievements.len().min(SHOWN)].join(", ");
+    match achievements.len() {
+        0 => "own (no achievements)".into(),
+        1..=SHOWN => format!("own ({list})"),
+        // The checksum keeps apart the tasks that differ only in the rest.
+        count => format!(
+            "own ({list} and {} more, {:08x})",
+            count - SHOWN,
+            crc32fast::hash(achievements.join("\n").as_bytes())
+        ),
     }
 }
 
@@ -157,7 +233,7 @@ pub fn tail(path: &Path, parts: usize) -> String {
 /// Reports get published, so a URL loses its secrets, and an absolute path all but its last two names.
 fn portable(key: &str, value: String) -> String {
     if settings::is_url(key, &value) {
-        crate::output::url_without_secrets(&value)
+        lang_guide::url_without_secrets(&value)
     } else if Path::new(&value).is_absolute() {
         tail(Path::new(&value), 2)
     } else {

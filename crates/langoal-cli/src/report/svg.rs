@@ -184,11 +184,12 @@ pub struct Ranked {
 
 /// Horizontal bars, the longest first.
 pub fn ranking(title: &str, mut bars: Vec<Ranked>) -> String {
-    const ROW: f64 = 26.0;
+    const ROW: f64 = 32.0;
+    const LINE: f64 = 13.0;
     const LABEL_CHARS: usize = 36;
     bars.sort_by(|a, b| b.value.mean.total_cmp(&a.value.mean));
     let axis = Axis::linear(0.0, bars.iter().map(|bar| bar.value.range()[1]).fold(0.0, f64::max));
-    let mut canvas = Canvas::new(title, [1080.0, ROW * bars.len() as f64 + 48.0], [6.0, 420.0, 42.0, 250.0]);
+    let mut canvas = Canvas::new(title, [1080.0, ROW * bars.len() as f64 + 48.0], [6.0, 530.0, 42.0, 250.0]);
     canvas.horizontal_axis(title, &axis, canvas.top);
     for (index, Ranked { group, label, value, remark }) in bars.iter().enumerate() {
         let middle = canvas.top + ROW * (index as f64 + 0.5);
@@ -200,7 +201,10 @@ pub fn ranking(title: &str, mut bars: Vec<Ranked>) -> String {
         canvas.bar([canvas.left, middle - 8.0], [end - canvas.left, 16.0], group.map_or(NEUTRAL, colour), label);
         canvas.rule([low, middle], [high, middle], 0.7);
         canvas.text([canvas.right + 12.0, middle + 4.0], weight, &value.show(1));
-        canvas.text([canvas.right + 90.0, middle + 4.0], r#"opacity=".7""#, remark);
+        let first = middle + 4.0 - LINE / 2.0 * (remark.lines().count() as f64 - 1.0);
+        for (row, line) in remark.lines().enumerate() {
+            canvas.text([canvas.right + 90.0, first + LINE * row as f64], r#"opacity=".7" font-size="11""#, line);
+        }
     }
     canvas.finish()
 }

@@ -2,17 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use crafter_env::Achievement;
-
 use super::curve::Spread;
 use super::group::{Group, Protocol, Scores, differing_settings};
 use super::label::short_count;
-use super::summary::Summary;
+use super::markdown;
+use super::summary::{Summary, TASK};
 use super::training::RATES;
-use crate::output::printable;
 
 const ABSENT: &str = "-";
-const CONDITIONS: [&str; 5] = ["Setting", "Observation", "Guide", "Steps", "Seeds"];
+const CONDITIONS: [&str; 6] = ["Setting", "Task", "Observation", "Guide", "Steps", "Seeds"];
 
 /// A titled table.
 pub struct Table {
@@ -53,7 +51,7 @@ impl Table {
             if self.rows.iter().all(|row| row.cells[column] == first) && (self.is_condition(column) || first == ABSENT)
             {
                 let name = self.header.remove(column);
-                shared.extend((first != ABSENT).then(|| format!("{name}: {first}.")));
+                shared.extend((first != ABSENT).then(|| format!("{name}: {}.", first.replace('\n', "\\n"))));
                 self.rows.iter_mut().for_each(|row| _ = row.cells.remove(column));
                 self.words -= usize::from(column < self.words);
             }
@@ -61,29 +59,6 @@ impl Table {
         shared.reverse();
         self.caption = format!("{}\n{}", self.caption, shared.join(" ")).trim_end().into();
         self
-    }
-
-    /// The table in Markdown, padded so that it also reads well in a terminal.
-    pub fn markdown(&self) -> String {
-        let escape = |cells: &Vec<String>| cells.iter().map(|cell| printable(cell).replace('|', "\\|")).collect();
-        let all = [&self.header].into_iter().chain(self.rows.iter().map(|row| &row.cells));
-        let mut lines: Vec<Vec<String>> = all.map(escape).collect();
-        let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).fold(3, usize::max);
-        let widths: Vec<usize> = (0..self.header.len()).map(width).collect();
-        let rule =
-            |(column, width): (usize, &usize)| "-".repeat(width - 1) + if column < self.words { "-" } else { ":" };
-        lines.insert(1, widths.iter().enumerate().map(rule).collect());
-
-        let caption: Vec<_> = self.caption.lines().map(printable).collect();
-        let mut text = format!("## {}\n\n{}\n\n", self.title, caption.join("\n"));
-        for line in lines {
-            for (column, (cell, width)) in line.iter().zip(&widths).enumerate() {
-                let pad = " ".repeat(width - cell.chars().count());
-                text += &if column < self.words { format!("| {cell}{pad} ") } else { format!("| {pad}{cell} ") };
-            }
-            text += "|\n";
-        }
-        text
     }
 }
 
@@ -95,10 +70,17 @@ fn percent(share: Option<Spread>) -> String {
     cell(share.map(|share| share.times(100.0)), 1)
 }
 
-fn conditions(title: String, group: &Group, seeds: &[Option<u64>]) -> Vec<String> {
+/// Whether any group may be of another task than Crafter, so that each must name its own.
+pub fn names_tasks(groups: &[Group]) -> bool {
+    groups.iter().any(|group| group.setting(TASK).is_some())
+}
+
+fn conditions(title: String, group: &Group, with_task: bool, seeds: &[Option<u64>]) -> Vec<String> {
     let known: Vec<_> = seeds.iter().flatten().map(u64::to_string).collect();
     let list = if known.is_empty() { String::new() } else { format!(" ({})", known.join(", ")) };
-    vec![title, group.observation(), group.guide(), short_count(group.budget()), format!("n={}{list}", seeds.len())]
+    let task = if with_task { group.task() } else { ABSENT };
+    let seeds = format!("n={}{list}", seeds.len());
+    vec![title, task.into(), group.observation(), group.guide(), short_count(group.budget()), seeds]
 }
 
 pub fn pooled(groups: &[Group]) -> Table {
@@ -106,11 +88,12 @@ pub fn pooled(groups: &[Group]) -> Table {
                    Late reward is the mean over the last tenth of their steps.";
     let numbers = ["Score %", "Reward", "Late reward", "Reached goal %"];
     let mut table = Table::new("Pooled protocol", caption, &CONDITIONS, &numbers);
+    let with_task = names_tasks(groups);
     for (index, group) in groups.iter().enumerate() {
         let Some(Scores { seeds, score, reward, reached_goal, .. }) = group.scores(Protocol::Pooled) else { continue };
         let numbers =
-            [score.show(2), reward.show(2), cell(group.spread(|run| run.late_reward), 2), percent(reached_goal)];
-        table.push(Some(index), conditions(group.title(), group, &seeds), numbers);
+            [cell(score, 2), reward.show(2), cell(group.spread(|run| run.late_reward), 2), percent(reached_goal)];
+        table.push(Some(index), conditions(group.title(), group, with_task, &seeds), numbers);
     }
     table.narrowed()
 }
@@ -119,16 +102,30 @@ pub fn evaluated(groups: &[Group]) -> Table {
     let caption = "The finished policy on fresh worlds; mean ± standard deviation across seeds.";
     let numbers = ["Episodes a seed", "Score %", "Reward", "Reached goal %"];
     let mut table = Table::new("Final protocol", caption, &CONDITIONS, &numbers);
+    let with_task = names_tasks(groups);
     for (index, group) in groups.iter().enumerate() {
         for (protocol, suffix) in [(Protocol::Final, ""), (Protocol::TestTime, " + test-time techniques")] {
             let Some(Scores { seeds, episodes, score, reward, reached_goal, .. }) = group.scores(protocol) else {
                 continue;
             };
-            let numbers = [format!("{:.0}", episodes.mean), score.show(2), reward.show(2), percent(reached_goal)];
-            table.push(Some(index), conditions(group.title() + suffix, group, &seeds), numbers);
+            let numbers = [format!("{:.0}", episodes.mean), cell(score, 2), reward.show(2), percent(reached_goal)];
+            table.push(Some(index), conditions(group.title() + suffix, group, with_task, &seeds), numbers);
         }
     }
     table.narrowed()
+}
+
+pub fn outside_knowledge(groups: &[Group]) -> Table {
+    let caption = "What these agents or their guides were given besides observations and rewards.\n\
+                   Their scores compare with those of other methods that use outside knowledge.";
+    let mut table = Table::new("Outside knowledge", caption, &["Setting", "Given"], &[]);
+    for (index, group) in groups.iter().enumerate() {
+        let given = group.outside_knowledge();
+        if !given.is_empty() {
+            table.push(Some(index), vec![group.title(), given.join(", ")], []);
+        }
+    }
+    table
 }
 
 /// The groups whose guide was asked anything, with their indices.
@@ -171,12 +168,13 @@ pub fn success(groups: &[Group], protocol: Protocol) -> Table {
         }
         _ => ("Success, final protocol", "Percent of evaluation episodes, without the test-time techniques."),
     };
-    let scored: Vec<_> = groups.iter().filter_map(|group| Some((group.title(), group.scores(protocol)?))).collect();
+    let scored = groups.iter().filter_map(|group| Some((group.title(), group.scores(protocol)?.success)));
+    let scored: Vec<_> = scored.filter(|(_, success)| !success.is_empty()).collect();
     let titles: Vec<_> = scored.iter().map(|(title, _)| title.as_str()).collect();
     let mut table = Table::new(title, caption, &["Achievement"], &titles);
-    for kind in Achievement::ALL.into_iter().filter(|_| !scored.is_empty()) {
-        let rates = scored.iter().map(|(_, scores)| cell(scores.success.get(&kind).copied(), 2));
-        table.push(None, vec![kind.name().into()], rates);
+    for name in scored.iter().flat_map(|(_, success)| success.keys()).collect::<BTreeSet<_>>() {
+        let rates = scored.iter().map(|(_, success)| cell(success.get(name).copied(), 2));
+        table.push(None, vec![name.clone()], rates);
     }
     table
 }
@@ -187,7 +185,8 @@ pub fn runs(groups: &[Group]) -> Table {
     let mut table = Table::new("Every run", caption, &["Run", "Setting", "State"], &numbers);
     for (index, group) in groups.iter().enumerate() {
         for run in &group.runs {
-            let score = |protocol: Protocol| protocol.outcome(run).map_or(ABSENT.into(), |o| format!("{:.2}", o.score));
+            let score =
+                |protocol: Protocol| cell(Spread::of(protocol.outcome(run).and_then(|outcome| outcome.score)), 2);
             let numbers = [
                 run.seed.map_or(ABSENT.into(), |seed| seed.to_string()),
                 run.steps.to_string(),
@@ -207,7 +206,7 @@ fn state(run: &Summary) -> String {
 }
 
 pub fn settings(groups: &[Group]) -> Table {
-    let recorded: Vec<_> = groups.iter().filter(|group| !group.runs[0].settings.is_empty()).collect();
+    let recorded: Vec<_> = groups.iter().filter(|group| !group.runs[0].is_bare()).collect();
     let header: Vec<_> = ["Key"].into_iter().chain(recorded.iter().map(|group| group.label.as_str())).collect();
     let caption = "Every other key is the same, apart from the seed, threads, device and checkpoint interval.";
     let mut table = Table::new("Settings that differ", caption, &header, &[]);
@@ -223,11 +222,12 @@ pub fn text(groups: &[Group]) -> String {
     let tables = [
         pooled(groups),
         evaluated(groups),
+        outside_knowledge(groups),
         verifier(groups),
         answers(groups),
         success(groups, Protocol::Pooled),
         runs(groups),
     ];
-    let shown: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).map(Table::markdown).collect();
+    let shown: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).map(markdown::table).collect();
     shown.join("\n")
 }

@@ -104,7 +104,8 @@ fn variants(mut written: Written, overrides: &Settings) -> Result<Vec<Variant>, 
 
 /// Takes the lists `agents` and `seeds` out of a table of settings.
 fn split(table: Table) -> Result<(Settings, Axes), String> {
-    let (mut fixed, mut axes) = (flatten(table)?, Axes::new());
+    let mut fixed = flatten(table)?;
+    let mut axes = Axes::new();
     for (plural, key) in [("agents", "agent"), ("seeds", "seed")] {
         if let Some(values) = fixed.remove(plural) {
             if fixed.contains_key(key) {

@@ -104,7 +104,7 @@ fn folder_name(variant: &Variant, settings: &Settings) -> String {
         let value = plain(&settings[key]);
         parts.push(format!(
             "{key}={}",
-            if is_url(key, &value) { crate::output::url_without_secrets(&value) } else { value }
+            if is_url(key, &value) { lang_guide::url_without_secrets(&value) } else { value }
         ));
     }
     let name = parts.join("_");

@@ -11,6 +11,7 @@ use std::process::Stdio;
 
 use toml::Value;
 
+use crate::Program;
 use crate::failure::Failure;
 use crate::files::FileError;
 use crate::output::{note, print, printable};
@@ -49,7 +50,7 @@ fn assignment(text: &str) -> Result<(String, Value), String> {
     Ok((key.trim().into(), value.trim().parse().unwrap_or_else(|_| value.trim().into())))
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
+pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     let mut sweep = Sweep::read(&args.file, &args.set.into_iter().collect())?;
     sweep.out = args.out.unwrap_or(sweep.out);
     let runs = grid::expand(&sweep).map_err(|reason| FileError::invalid(&args.file, reason))?;
@@ -77,7 +78,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Ok(());
     }
     train(&supervisor, &pending)?;
-    note(format!("done; see the results with: langoal report {}", sweep.out.display()));
+    note(format!("done; see the results with: {} report {}", program.name, sweep.out.display()));
     Ok(())
 }
 
@@ -104,7 +105,8 @@ fn check(supervisor: &Supervisor, runs: &[(usize, &Run)], show: bool) -> Result<
 
 /// Trains the runs in turn. One that fails does not hold up the others.
 fn train(supervisor: &Supervisor, runs: &[(usize, &Run)]) -> Result<(), Failure> {
-    let (mut failed, mut all_refused) = (Vec::new(), true);
+    let mut failed = Vec::new();
+    let mut all_refused = true;
     for (place, &(index, run)) in runs.iter().enumerate() {
         note(format!("[{}/{}] run {index}: {} ({})", place + 1, runs.len(), run.dir.display(), Status::of(run)));
         let status = supervisor.run(supervisor.command().args(run.arguments()))?;

@@ -37,7 +37,8 @@ impl Animation {
         let palette = [palette.as_flattened(), &[0; 3]].concat();
         let [whole, changes] = [whole, changes].map(|indices| {
             let mut frame = Frame::from_palette_pixels(self.size[0], self.size[1], indices, &*palette, Some(unchanged));
-            (frame.delay, frame.dispose) = (delay, DisposalMethod::Keep);
+            frame.delay = delay;
+            frame.dispose = DisposalMethod::Keep;
             frame.make_lzw_pre_encoded();
             frame
         });

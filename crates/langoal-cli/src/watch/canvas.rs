@@ -10,6 +10,8 @@ use embedded_graphics::text::{Baseline, Text};
 
 pub type Colour = [u8; 3];
 
+pub const BACKGROUND: Colour = [24, 28, 36];
+
 /// Places are in points, each of which is `zoom` pixels wide and high.
 pub struct Canvas {
     /// Rows first.

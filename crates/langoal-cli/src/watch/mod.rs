@@ -2,6 +2,7 @@
 
 mod animation;
 mod canvas;
+mod painter;
 mod storyboard;
 
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 use clap::value_parser;
 use langoal::Settings;
 
+use crate::Program;
 use crate::failure::Failure;
 use crate::files::{check_output, replace};
 use crate::output::note;
@@ -32,7 +34,7 @@ pub struct Args {
     /// The most steps to show, up to 10,000; the episode may end sooner
     #[arg(long, value_name = "N", default_value_t = 140, value_parser = value_parser!(u16).range(1..=10_000))]
     steps: u16,
-    /// How many times a 64×64 frame is enlarged, up to 8
+    /// The side of each picture, in multiples of 64 pixels, up to 8
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u8).range(1..=8))]
     scale: u8,
     /// Steps a second, up to 50
@@ -42,12 +44,12 @@ pub struct Args {
     machine: Machine,
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
+pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     if args.out.is_dir() || !args.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
         return Err(Failure::input(format!("--out must name a file that ends in .gif, not {:?}", args.out)));
     }
     check_output(&args.out, "a GIF", "GIF8")?;
-    let mut checkpoint = crate::eval::open(&args.dir, &args.machine.over(Settings::new())?)?;
+    let mut checkpoint = crate::eval::open(program, &args.dir, &args.machine.over(Settings::new())?)?;
     // The first moment is the reset, which is no step.
     let moments = checkpoint.watch(args.seed, usize::from(args.steps) + 1)?;
     let storyboard = Storyboard::new(&checkpoint, &moments, args.scale.into())?;
@@ -58,7 +60,8 @@ pub fn run(args: Args) -> Result<(), Failure> {
     }
     let bytes = animation.finish().map_err(Failure::other)?;
     replace(&args.out, &bytes)?;
-    let (steps, reward) = (moments.len().saturating_sub(1), moments.last().map_or(0.0, |last| last.reward));
+    let steps = moments.len().saturating_sub(1);
+    let reward = moments.last().map_or(0.0, |last| last.reward);
     note(format_args!("wrote {}: {steps} steps, reward {reward:.1}, {} kB", args.out.display(), bytes.len() / 1000));
     Ok(())
 }

@@ -1,15 +1,14 @@
 //! What each frame of a watched episode shows, and where.
 
-use crafter_env::Renderer;
 use embedded_graphics::mono_font::MonoFont;
 use embedded_graphics::mono_font::iso_8859_1::{FONT_6X10, FONT_7X13, FONT_9X15_BOLD};
-use langoal::{Checkpoint, Moment, Observation, crafter};
+use langoal::{Checkpoint, Moment, Observation};
 
-use super::canvas::{Canvas, Colour};
+use super::canvas::{BACKGROUND, Canvas, Colour};
+use super::painter::{Painter, SIDE};
 use crate::failure::Failure;
 use crate::output::printable;
 
-const BACKGROUND: Colour = [24, 28, 36];
 const GAP: usize = 8;
 /// The least widths that leave room for the text.
 const LEAST_COLUMN: usize = 148;
@@ -44,7 +43,7 @@ impl Style {
 /// From the top: the guide's goal, the labelled pictures side by side, how the episode stands, and the run's setting.
 pub struct Storyboard<'a> {
     moments: &'a [Moment],
-    renderer: Renderer,
+    painter: Painter,
     /// The pixels of a picture's side, and of a point's.
     side: usize,
     zoom: usize,
@@ -58,7 +57,7 @@ pub struct Storyboard<'a> {
 /// The pictures of a moment with their labels. An agent without a world model or a manager has fewer.
 fn panels(moment: &Moment) -> impl Iterator<Item = (String, &Observation)> {
     let predicted = match moment.blind {
-        0 => "the model looks".into(),
+        0 => "reconstructed".into(),
         steps => format!("predicted, {steps} ahead"),
     };
     let all = [
@@ -79,16 +78,18 @@ fn goals(moment: &Moment) -> String {
 
 impl<'a> Storyboard<'a> {
     pub fn new(checkpoint: &Checkpoint, moments: &'a [Moment], scale: usize) -> Result<Self, Failure> {
-        let (config, game) = (checkpoint.agent().config(), crafter_env::Config::default());
-        let (side, zoom) = (game.size[0] * scale, (scale / 3).max(1));
-        let renderer = Renderer::new(&game, &crafter::textures(config)?).map_err(Failure::other)?;
+        let config = checkpoint.agent().config();
+        let painter = Painter::new(checkpoint.agent())?;
+        let side = SIDE * scale;
+        let zoom = (scale / 3).max(1);
         let column = (side / zoom).max(LEAST_COLUMN);
         let columns = moments.iter().map(|moment| panels(moment).count()).max().unwrap_or(1);
         let width = (columns * (column + GAP) - GAP).max(LEAST_WIDTH);
         let guided = moments.iter().filter(|_| config.agent.is_guided());
         let goal_lines = guided.map(|moment| GOAL.lines(&goals(moment), width, GOAL_LINES).len()).max().unwrap_or(0);
-        let setting = format!("{}, trained for {} steps", config.describe(), checkpoint.step());
-        Ok(Self { moments, renderer, side, zoom, column, width, goal_lines, setting: SMALL.lines(&setting, width, 6) })
+        let setting =
+            format!("{}, trained for {} steps", config.describe_on(checkpoint.agent().spec()), checkpoint.step());
+        Ok(Self { moments, painter, side, zoom, column, width, goal_lines, setting: SMALL.lines(&setting, width, 6) })
     }
 
     /// The tops of the labels, the pictures, the standing and the setting, and the frame's height.
@@ -110,11 +111,13 @@ impl<'a> Storyboard<'a> {
     }
 
     pub fn frame(&self, step: usize) -> Result<Canvas, Failure> {
-        let (moment, mut canvas) = (&self.moments[step], Canvas::new(self.points(), self.zoom, BACKGROUND));
+        let moment = &self.moments[step];
+        let mut canvas = Canvas::new(self.points(), self.zoom, BACKGROUND);
         let [labels, pictures, standing, setting, _] = self.rows();
         GOAL.draw(&mut canvas, [GAP, GAP], &GOAL.lines(&goals(moment), self.width, self.goal_lines));
         for (place, (label, observation)) in panels(moment).enumerate() {
-            let (left, picture) = (GAP + place * (self.column + GAP), crafter::picture(observation, &self.renderer)?);
+            let left = GAP + place * (self.column + GAP);
+            let picture = self.painter.paint(observation, self.side)?;
             LABEL.draw(&mut canvas, [left, labels], &[label]);
             canvas.picture([left, pictures], &picture, self.side / picture.width);
         }
@@ -129,7 +132,8 @@ impl<'a> Storyboard<'a> {
 
 /// At most `most` lines of at most `columns` characters, broken at spaces. Dots show that the rest was left out.
 fn wrap(text: &str, columns: usize, most: usize) -> Vec<String> {
-    let (all, mut lines) = (text.chars().collect::<Vec<_>>(), Vec::new());
+    let all: Vec<char> = text.chars().collect();
+    let mut lines = Vec::new();
     let mut rest = &all[..];
     while !rest.is_empty() && lines.len() < most {
         let (line, next) = if rest.len() <= columns {

@@ -5,6 +5,7 @@ mod diagnose;
 mod eval;
 mod game;
 mod keeping;
+mod layouts;
 mod made_up;
 mod outage;
 mod program;

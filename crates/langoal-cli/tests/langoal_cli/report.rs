@@ -10,23 +10,23 @@ use tempfile::{TempDir, tempdir};
 use crate::made_up::{episode, finish, run, score, write};
 use crate::program::{fails, langoal, succeeds};
 
-fn report(dir: &Path, arguments: &[&str]) -> Command {
+pub fn report(dir: &Path, arguments: &[&str]) -> Command {
     let mut command = langoal();
     command.current_dir(dir).arg("report").args(arguments);
     command
 }
 
-fn groups(dir: &Path, arguments: &[&str]) -> Vec<Value> {
+pub fn groups(dir: &Path, arguments: &[&str]) -> Vec<Value> {
     let report: Value = serde_json::from_str(&succeeds(report(dir, arguments).arg("--json"))).unwrap();
     report["groups"].as_array().unwrap().clone()
 }
 
-fn labels(dir: &Path) -> Vec<String> {
+pub fn labels(dir: &Path) -> Vec<String> {
     groups(dir, &["."]).iter().map(|group| group["label"].as_str().unwrap().to_owned()).collect()
 }
 
 #[track_caller]
-fn assert_near(value: &Value, expected: f64) {
+pub fn assert_near(value: &Value, expected: f64) {
     assert!((value.as_f64().unwrap() - expected).abs() < 1e-6, "{value} is not {expected}");
 }
 
@@ -247,7 +247,7 @@ fn the_page_stands_alone_and_text_stays_text() {
     let dir = study();
     run(&dir.path().join("runs/odd"), "ppo", 0, 1000, 3, "obs = 'pixels'\nnote = \"<script>\\u001b[2J|\"");
     let text = succeeds(&mut report(dir.path(), &["runs", "--html", "a.html", "--svg", "a.svg"]));
-    assert!(text.contains(r"note=<script>\u{1b}[2J\|"), "{text}");
+    assert!(text.contains(r"note=&lt;script&gt;\u{1b}\[2J\|"), "{text}");
     let [page, picture] = ["a.html", "a.svg"].map(|name| fs::read_to_string(dir.path().join(name)).unwrap());
     for file in [&page, &picture] {
         assert!(file.contains("note=&lt;script&gt;") && !file.contains("<script") && !file.contains('\u{1b}'));
@@ -278,6 +278,51 @@ fn only_complete_pixel_runs_of_a_million_steps_stand_beside_the_published_scores
     for agent in ["privileged", "longer", "unfinished"] {
         assert!(!figure.contains(agent) && below.contains(&format!("{agent} (it")), "{agent}");
     }
+}
+
+#[test]
+fn a_run_that_was_given_outside_knowledge_stands_among_its_like_and_says_so() {
+    let dir = tempdir().unwrap();
+    for (name, settings) in [
+        ("plain", "agent = 'ppo'\nguide.kind = 'rules'\ntrain.tile_codes = 0"),
+        ("tiled", "agent = 'dreamer'\nguide.kind = 'rules'\ntrain.tile_codes = 64"),
+        ("planned", "agent = 'langoal'\nguide.kind = 'rules'"),
+        ("advised", "agent = 'ellm'\nguide = { kind = 'local', verify = false }"),
+    ] {
+        write(dir.path().join(name).join("config.toml"), format!("obs = 'pixels'\nsteps = 1000000\n{settings}"));
+        write(dir.path().join(name).join("stats.jsonl"), episode(1_000_000, 1.0, 11));
+    }
+    let text = succeeds(&mut report(dir.path(), &[".", "--html", "a.html"]));
+    let page = fs::read_to_string(dir.path().join("a.html")).unwrap();
+    let figures: Vec<_> = page.split_once(r#"id="published""#).unwrap().1.split("</svg>").collect();
+    assert!(figures[0].contains(">ppo<") && figures[0].contains("Rainbow") && !figures[1].contains(">ppo<"));
+    for (agent, given) in [
+        ("dreamer", "the tile layout"),
+        ("langoal", "a hand-tuned planner, the recipes, the game's state"),
+        ("ellm", "a language model, the game's state"),
+    ] {
+        assert!(!figures[0].contains(&format!(">{agent}<")) && figures[1].contains(&format!(">{agent}<")), "{agent}");
+        assert!(figures[1].contains(&format!(">given: {given}<")), "{agent}");
+        assert!(text.lines().any(|row| row.starts_with(&format!("| {agent} ")) && row.contains(given)), "{text}");
+    }
+}
+
+#[test]
+fn a_model_s_name_cannot_reorder_or_mark_up_any_output() {
+    let dir = tempdir().unwrap();
+    run(dir.path(), "ellm", 0, 1000, 1, "");
+    let model = "<img src=x>\\u202e\\u009b\\n# [a](b)";
+    write(
+        dir.path().join("config.toml"),
+        format!("agent = 'ellm'\nsteps = 1000\nguide = {{kind = 'local', model = \"{model}\"}}"),
+    );
+    let text = succeeds(&mut report(dir.path(), &["."]));
+    assert!(
+        text.contains(r"local &lt;img src=x&gt;\u{202e}\u{9b}") && !text.contains("\n# ") && !text.contains("[a]("),
+        "{text}"
+    );
+    assert!(!succeeds(&mut report(dir.path(), &[".", "--json"])).contains(['\u{202e}', '\u{9b}']));
+    assert!(groups(dir.path(), &["."])[0]["guide"].as_str().unwrap().contains('\u{202e}'));
 }
 
 #[test]

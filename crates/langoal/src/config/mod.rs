@@ -186,16 +186,7 @@ impl Config {
 
     /// The device that `device` names. If the build lacks it, the error names the cargo feature.
     pub fn open_device(&self) -> Result<Device> {
-        let name = self.device.trim().to_lowercase();
-        let (kind, ordinal) = name.split_once(':').unwrap_or((&name, "0"));
-        let (built, open): (bool, fn(usize) -> candle_core::Result<Device>) = match (kind, ordinal.parse::<u16>()) {
-            ("cpu", Ok(0)) => return Ok(Device::Cpu),
-            ("cuda", Ok(_)) => (candle_core::utils::cuda_is_available(), Device::new_cuda),
-            ("metal", Ok(_)) => (candle_core::utils::metal_is_available(), Device::new_metal),
-            _ => return Err(Error::Config(format!("device {name:?} is not one of: cpu, cuda, cuda:N, metal"))),
-        };
-        Error::require(built, || format!("this build cannot use {kind}: build it with `--features {kind}`"))?;
-        open(ordinal.parse().unwrap_or(0)).map_err(|error| Error::Config(format!("cannot open {name}: {error}")))
+        Ok(fused_nn::open_device(&self.device)?)
     }
 
     /// The agent, observation, guide, preset and seed, to stand beside any score.

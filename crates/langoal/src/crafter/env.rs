@@ -1,5 +1,7 @@
 //! Crafter as an [`Env`].
 
+use std::sync::LazyLock;
+
 use crafter_env::{Achievement, Action, Cell, Direction, Game, Item, Picture, Renderer, SymbolicView, Textures};
 use rssm::{Field, Space};
 
@@ -18,6 +20,15 @@ pub fn task(config: &Config) -> Result<Task> {
         move || Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone() });
     let task = Task::new(make).with_domain(super::domain());
     Ok(task.with_guide(|config| Ok(super::guide(&config.guide, config.seed, &config.open_device()?)?)))
+}
+
+/// Whether `spec` has the observation, the actions and the achievements of [`task`].
+pub(crate) fn is_spec(spec: &Spec) -> bool {
+    static SPECS: LazyLock<Vec<Spec>> = LazyLock::new(|| {
+        let spec = |obs| task(&Config { obs, ..Config::default() })?.spec();
+        [Obs::Pixels, Obs::Symbolic].into_iter().flat_map(spec).collect()
+    });
+    SPECS.iter().any(|own| own.space == spec.space && own.actions == spec.actions && own.deeds == spec.deeds)
 }
 
 /// The textures that `config` names, or the built-in tiles.

@@ -1,0 +1,5 @@
+//! The `langoal` program.
+
+fn main() -> std::process::ExitCode {
+    langoal_cli::main()
+}

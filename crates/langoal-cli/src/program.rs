@@ -1,0 +1,86 @@
+//! The commands that work on runs, for any task.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use langoal::{Config, Settings, Task};
+
+use crate::failure::{self, Failure};
+use crate::{diagnose, eval, report, sweep, train, watch};
+
+/// The options of `train` that mean something only to Crafter.
+const CRAFTER_OPTIONS: [&str; 2] = ["obs", "textures"];
+
+type MakeTask = dyn Fn(&Config) -> langoal::Result<Task>;
+
+/// A command-line program with `train`, `eval`, `diagnose`, `watch`, `report` and `sweep` for a task of your own.
+pub struct Program {
+    pub(crate) name: &'static str,
+    pub(crate) task: Box<MakeTask>,
+    pub(crate) defaults: Settings,
+}
+
+#[derive(Subcommand)]
+pub enum RunCommand {
+    /// Train an agent; the same command resumes it
+    Train(Box<train::Args>),
+    /// Play a run's agent on fresh worlds, with and without the test-time techniques
+    Eval(eval::Args),
+    /// Measure how well a run's world model predicts, and whether its goals are followed
+    Diagnose(diagnose::Args),
+    /// Write a GIF of an episode with its goals, beside what the model imagines
+    Watch(watch::Args),
+    /// Show scores across seeds under both protocols, as tables, JSON, plots or a web page
+    Report(report::Args),
+    /// Train every run of a grid: skip what is finished and resume the rest
+    Sweep(sweep::Args),
+}
+
+/// Trains, plays and reports reinforcement-learning agents.
+#[derive(Parser)]
+struct Cli {
+    #[command(subcommand)]
+    command: RunCommand,
+}
+
+impl Program {
+    /// A program called `name`. `task` is called with a run's config whenever a command needs the environment.
+    pub fn new(name: &'static str, task: impl Fn(&Config) -> langoal::Result<Task> + 'static) -> Self {
+        Self { name, task: Box::new(task), defaults: Settings::new() }
+    }
+
+    /// Settings for new runs, over the preset and under all that the user gives. A run that has begun keeps its own.
+    pub fn with_defaults(self, defaults: Settings) -> Self {
+        Self { defaults, ..self }
+    }
+
+    /// Runs the command in the process's arguments, and gives the exit code: 2 for wrong input, 1 for another failure.
+    ///
+    /// Call it from `main`: it handles Ctrl-C and SIGTERM, and `sweep` starts the same executable for each run.
+    pub fn main(self) -> ExitCode {
+        let without_crafter_s = |train: clap::Command| {
+            let refuse = |_: &str| Err::<String, _>("this option is for Crafter");
+            CRAFTER_OPTIONS.iter().fold(train, |train, id| train.mut_arg(id, |arg| arg.hide(true).value_parser(refuse)))
+        };
+        let parser = Cli::command().name(self.name).mut_subcommand("train", without_crafter_s);
+        match parser.try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
+            Ok(cli) => failure::conclude(self.run(cli.command)),
+            Err(error) => failure::usage(&error),
+        }
+    }
+
+    pub(crate) fn crafter() -> Self {
+        Self::new("langoal", langoal::crafter::task)
+    }
+
+    pub(crate) fn run(&self, command: RunCommand) -> Result<(), Failure> {
+        match command {
+            RunCommand::Train(args) => train::run(self, *args),
+            RunCommand::Eval(args) => eval::run(self, args),
+            RunCommand::Diagnose(args) => diagnose::run(self, args),
+            RunCommand::Watch(args) => watch::run(self, args),
+            RunCommand::Report(args) => report::run(args),
+            RunCommand::Sweep(args) => sweep::run(self, args),
+        }
+    }
+}
