@@ -114,7 +114,8 @@ impl Backend {
     /// Runs `work` on slices of a batch of `rows`, in the current rayon pool, and returns the results in order.
     ///
     /// The slices and their generators depend only on `rows`, `size` and `rng`, so results are the same on any
-    /// number of threads. The composed path takes the batch whole, as its operations do their own threading.
+    /// number of threads. The composed path takes one slice at a time, which bounds its memory; its operations do
+    /// their own threading.
     pub fn sharded<T: Send, E: Send>(
         &self,
         rows: usize,
@@ -122,8 +123,10 @@ impl Backend {
         rng: &mut Generator,
         work: impl Fn(Range<usize>, &mut Generator) -> Result<T, E> + Sync,
     ) -> Result<Vec<T>, E> {
-        let size = if self.fused { size } else { rows }.max(1);
-        let shards: Vec<_> = (0..rows).step_by(size).map(|at| (at..rows.min(at + size), rng.random())).collect();
-        shards.into_par_iter().map(|(range, seed)| work(range, &mut Generator::seed_from_u64(seed))).collect()
+        let size = size.max(1);
+        let shards: Vec<_> =
+            (0..rows).step_by(size).map(|at| (at..rows.min(at.saturating_add(size)), rng.random())).collect();
+        let run = |(range, seed)| work(range, &mut Generator::seed_from_u64(seed));
+        if self.fused { shards.into_par_iter().map(run).collect() } else { shards.into_iter().map(run).collect() }
     }
 }

@@ -11,6 +11,7 @@ use crate::{
 pub struct TwoHot {
     bins: Vec<f32>,
     distribution: Categorical,
+    backend: Backend,
 }
 
 impl TwoHot {
@@ -20,7 +21,8 @@ impl TwoHot {
         let distribution = Categorical::new(bins, 0.0, backend)?;
         let half = (bins / 2) as f32;
         let symexp = |x: f32| (math::exp(x.abs()) - 1.0).copysign(x);
-        Ok(Self { bins: (0..bins).map(|i| symexp((i as f32 - half) / half * range)).collect(), distribution })
+        let bins = (0..bins).map(|i| symexp((i as f32 - half) / half * range)).collect();
+        Ok(Self { bins, distribution, backend: backend.clone() })
     }
 
     /// Checks the settings `bins` and `bin_range`, with an error that begins with the key at fault.
@@ -49,10 +51,35 @@ impl TwoHot {
         weights
     }
 
-    /// The expected value of each run of bins in `logits`.
+    /// As [`encode`](Self::encode), as `rows` rows on the device. The composed path sends only `values` there.
+    pub fn targets(&self, values: &[f32], rows: usize) -> Result<Tensor> {
+        if self.backend.is_fused() {
+            return self.backend.matrix(self.encode(values), rows);
+        }
+        let count = self.bins.len();
+        let lower = self.backend.matrix(self.bins[..count - 1].to_vec(), 1)?;
+        let gaps = self.backend.matrix(self.bins.windows(2).map(|pair| pair[1] - pair[0]).collect(), 1)?;
+        let values = self.backend.matrix(values.to_vec(), values.len())?;
+        // How much of each gap lies below the value. A bin's weight is that of the gap before it, less the one after.
+        let passed = values.broadcast_sub(&lower)?.broadcast_div(&gaps)?.clamp(0f32, 1f32)?;
+        let before = Tensor::cat(&[&values.ones_like()?, &passed], 1)?;
+        let after = Tensor::cat(&[&passed, &values.zeros_like()?], 1)?;
+        Ok((before - after)?.reshape((rows, ()))?)
+    }
+
+    /// The expected value of each run of bins in `logits`. The composed path reads only these back from the device.
     pub fn means(&self, logits: &Tensor) -> Result<Vec<f32>> {
         let count = self.bins.len();
-        let mut probs = host::to_vec::<f32>(&host::runs_of("two-hot logits", logits, count)?.0)?;
+        let logits = host::runs_of("two-hot logits", logits, count)?.0;
+        if !self.backend.is_fused() {
+            let logits = logits.detach().reshape(((), count))?;
+            let weights = logits.broadcast_sub(&logits.max_keepdim(1)?)?.exp()?;
+            let mirrored = Tensor::from_iter((count / 2 + 1..count).rev().map(|i| i as u32), logits.device())?;
+            let paired = (weights.narrow(1, 0, count / 2)? - weights.index_select(&mirrored, 1)?)?;
+            let bins = self.backend.matrix(self.bins[..count / 2].to_vec(), 1)?;
+            return Ok((paired.broadcast_mul(&bins)?.sum(1)? / weights.sum(1)?)?.to_vec1()?);
+        }
+        let mut probs = host::to_vec::<f32>(&logits)?;
         vectorized!(math::softmax(&mut probs, count));
         // Pairing opposite bins makes a symmetric prediction exactly zero, however large the outer bins are.
         let mean = |p: &[f32]| (0..count / 2).map(|i| (p[i] - p[count - 1 - i]) * self.bins[i]).sum();
@@ -61,7 +88,11 @@ impl TwoHot {
 
     /// The cross-entropy against bin `weights` from [`encode`](Self::encode), summed over each row, as `[N, 1]`.
     pub fn loss(&self, logits: &Tensor, weights: Vec<f32>, pass: &Pass) -> Result<Tensor> {
-        let weights = pass.backend().matrix(weights, logits.dim(0)?)?;
-        Ok(self.distribution.log_prob(&self.distribution.probs(logits, pass)?, &weights, pass)?.neg()?)
+        self.cross_entropy(logits, &pass.backend().matrix(weights, logits.dim(0)?)?, pass)
+    }
+
+    /// As [`loss`](Self::loss), against [`targets`](Self::targets).
+    pub fn cross_entropy(&self, logits: &Tensor, targets: &Tensor, pass: &Pass) -> Result<Tensor> {
+        Ok(self.distribution.log_prob(&self.distribution.probs(logits, pass)?, targets, pass)?.neg()?)
     }
 }

@@ -51,7 +51,7 @@ impl GoalAutoencoder {
 
     /// The goal of the mean code: what is expected of the states `from` whatever is chosen.
     pub(crate) fn decode_blank(&self, from: &Tensor, pass: &Pass) -> Result<Tensor> {
-        self.decode(&self.blank.repeat((from.dim(0)?, 1))?, from, pass)
+        self.decode(&self.blank.broadcast_as((from.dim(0)?, self.blank.dim(1)?))?.contiguous()?, from, pass)
     }
 
     /// Each state `to` after a round trip, and its code's KL from the prior as `[N, 1]`. A row takes `latents` draws.

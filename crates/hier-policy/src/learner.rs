@@ -176,13 +176,12 @@ impl Learner {
         let policy_loss = maths::clipped_loss(&log_probs, &old_log_probs, &column(advantages)?, config.clip)?;
 
         let returns = rows.iter().flat_map(|&row| block.returns.iter().map(move |head| head[row as usize]));
-        let mut targets = level.bins.encode(&returns.collect::<Vec<_>>());
+        let mut targets = level.bins.targets(&returns.collect::<Vec<_>>(), rows.len())?;
         if let Some(slow) = &self.slow {
             let slow_logits = slow.critic.forward(&decisions.inputs.features, &Pass::inference(backend))?;
-            let slow_targets = level.bins.encode(&level.bins.means(&slow_logits)?);
-            targets.iter_mut().zip(slow_targets).for_each(|(target, slow)| *target += slow);
+            targets = (targets + level.bins.targets(&level.bins.means(&slow_logits)?, rows.len())?)?;
         }
-        let value_loss = level.bins.loss(&value_logits, targets, &pass)?;
+        let value_loss = level.bins.cross_entropy(&value_logits, &targets, &pass)?;
 
         let actor_loss = (&policy_loss - (&entropy * f64::from(self.entropy_bonus))?)?;
         let loss = (actor_loss + (&value_loss * f64::from(config.value_weight))?)?;

@@ -73,6 +73,20 @@ impl Conversation {
     pub fn messages(&self) -> impl Iterator<Item = &Message> {
         self.preamble.iter().chain(&self.turns)
     }
+
+    /// The same for a model that takes no system turn: the instructions open the first question.
+    pub(crate) fn without_system_turn(&self) -> Self {
+        let is_system = |message: &Message| message.role == Role::System;
+        let instructions = self.messages().filter(|message| is_system(message));
+        let instructions: String = instructions.map(|message| format!("{}\n\n", message.content)).collect();
+        let mut folded = self.clone();
+        folded.preamble.retain(|message| !is_system(message));
+        folded.turns.retain(|message| !is_system(message));
+        if let Some(first) = folded.preamble.iter_mut().chain(&mut folded.turns).next() {
+            first.content.insert_str(0, &instructions);
+        }
+        folded
+    }
 }
 
 /// What answers cost. An answer from a cache costs nothing.

@@ -42,6 +42,10 @@ pub enum Error {
         /// The server's words, and what to check.
         message: String,
     },
+    /// The model will not or cannot answer this question, as when a content filter stops it or it is too long.
+    /// Other questions may well be answered.
+    #[error("the question was declined: {0}")]
+    Declined(String),
     /// The server gave no usable reply, however often it was tried.
     #[error("no answer from {url} after {attempts} attempt(s): {reason}")]
     Unavailable {
@@ -53,7 +57,9 @@ pub enum Error {
         reason: String,
     },
     /// The model used up its tokens before it began to answer.
-    #[error("the model used all of its {max_tokens} tokens before it answered: raise max_tokens")]
+    #[error(
+        "the model used all of its {max_tokens} tokens before it answered: raise max_tokens, or turn its reasoning down"
+    )]
     Truncated {
         /// The limit that was sent.
         max_tokens: u32,
@@ -95,11 +101,16 @@ impl Error {
     pub fn is_input(&self) -> bool {
         match self {
             Self::Config(_) | Self::MissingModel { .. } | Self::BadModel { .. } => true,
-            Self::NotCached { .. } | Self::BadCache { .. } => true,
+            Self::NotCached { .. } | Self::BadCache { .. } | Self::Declined(_) => true,
             Self::Refused { status, .. } => !matches!(status, 402 | 429),
             Self::Unavailable { .. } | Self::Truncated { .. } | Self::CacheIo { .. } | Self::Compute(_) => false,
             Self::Stopped => false,
         }
+    }
+
+    /// Whether the server found fault with the request's body. That may be the question, or a setting.
+    pub(crate) fn is_bad_request(&self) -> bool {
+        matches!(self, Self::Refused { status: 400 | 413 | 422, .. })
     }
 
     pub(crate) fn compute(cause: impl Display) -> Self {
@@ -116,11 +127,17 @@ impl From<candle_core::Error> for Error {
 /// Someone else's text as one short line that is safe to print.
 pub(crate) fn excerpt(text: &str) -> String {
     const LIMIT: usize = 300;
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let words =
+        text.split(|c: char| c.is_whitespace() || c.is_control() || is_invisible(c)).filter(|word| !word.is_empty());
     let mut chars = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let mut line: String = chars.by_ref().take(LIMIT).collect();
     if chars.next().is_some() {
         line.push('…');
     }
     line
+}
+
+/// Zero-width characters, and those that turn the direction of a terminal's text.
+pub(crate) fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }

@@ -23,6 +23,7 @@ pub use cached::Cached;
 pub use chat::{ChatModel, Conversation, Message, Ranking, Reply, Role, Usage};
 pub use encoder::{MiniLm, TextEncoder};
 pub use error::{Error, Result};
+pub use files::{Download, on_download};
 pub use local::{LocalConfig, LocalModel};
 pub use openai::{OpenAi, OpenAiConfig};
 pub use parse::parse_goals;

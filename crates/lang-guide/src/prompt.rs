@@ -1,4 +1,4 @@
-//! The question that LanGoal asks (its Appendix B), for any game.
+//! The question that LanGoal asks (its Appendix B), for any task, in fixed words.
 
 use std::fmt::{self, Display};
 
@@ -54,7 +54,7 @@ impl Prompt {
             ("Goal:", "the one goal".to_owned(), "the goal")
         };
         let instructions = format!(
-            "{setting} The player wants to stay healthy and to reach all of these goals: {}.\n\
+            "{setting} The player wants to reach all of these goals: {}.\n\
              You are told the player's situation. Choose {task} that the player can reach soonest. Prefer unreached \
              goals, but repeat a reached one when it is needed. Reply in one line: \"{label}\" and then {form}.",
             goals.join(", ")

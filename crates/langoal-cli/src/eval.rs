@@ -1,45 +1,36 @@
 //! `langoal eval`.
 
-use std::path::{Path, PathBuf};
+use std::fmt::Display;
 
-use langoal::{Checkpoint, Run, Settings};
+use langoal::Settings;
+use serde::Serialize;
 
 use crate::Program;
 use crate::failure::Failure;
-use crate::output::{note, print};
-use crate::train::{Machine, with_flags};
+use crate::output::print;
+use crate::source::Source;
+use crate::train::with_flags;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run's folder, which is left unchanged
-    dir: PathBuf,
     /// The episodes to play on fresh worlds; by default the run's eval.episodes
     #[arg(long, value_name = "N")]
     episodes: Option<String>,
-    /// Print one JSON object, like the run's final.json
+    /// Measure how often each feasible goal happens when it is ordered, and when another is
+    #[arg(long)]
+    obedience: bool,
+    /// Print one JSON object; without --obedience it is like the run's final.json
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    machine: Machine,
+    source: Source,
 }
 
-/// The newest agent of the run in `dir`.
-pub fn open(program: &Program, dir: &Path, settings: &Settings) -> Result<Checkpoint, Failure> {
-    if !dir.join("config.toml").is_file() {
-        return Err(Failure::input(format!("{} is not a run: it has no config.toml", dir.display())));
-    }
-    let config = Run::config(dir, settings)?;
-    let checkpoint = Checkpoint::open(dir, &(program.task)(&config)?, &config)?;
-    checkpoint.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
-    Ok(checkpoint)
+fn show(result: impl Display + Serialize, json: bool) -> Result<(), Failure> {
+    print(&if json { serde_json::to_string(&result).map_err(Failure::other)? + "\n" } else { result.to_string() })
 }
 
 pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
-    let settings = args.machine.over(with_flags(Settings::new(), [("eval.episodes", &args.episodes)]))?;
-    let evaluation = open(program, &args.dir, &settings)?.evaluate()?;
-    print(&if args.json {
-        serde_json::to_string(&evaluation).map_err(Failure::other)? + "\n"
-    } else {
-        evaluation.to_string()
-    })
+    let mut checkpoint = args.source.open(program, with_flags(Settings::new(), [("eval.episodes", &args.episodes)]))?;
+    if args.obedience { show(checkpoint.obedience()?, args.json) } else { show(checkpoint.evaluate()?, args.json) }
 }

@@ -15,7 +15,8 @@ pub const SMALL: u64 = 1 << 20;
 /// How much of a file is looked at to tell its kind.
 const HEAD: u64 = 4096;
 /// No output may have one of these names, even where the file is still empty.
-const RUN_FILES: [&str; 6] = ["stats.jsonl", "metrics.jsonl", "answers.jsonl", "final.json", "config.toml", ".lock"];
+const RUN_FILES: [&str; 7] =
+    ["transcript.jsonl", "stats.jsonl", "metrics.jsonl", "answers.jsonl", "final.json", "config.toml", ".lock"];
 
 /// A file that cannot be used, and why.
 #[derive(Debug, thiserror::Error)]

@@ -3,6 +3,7 @@
 
 mod audit;
 mod diagnose;
+mod downloads;
 mod eval;
 mod failure;
 mod files;
@@ -10,9 +11,12 @@ mod numbers;
 mod output;
 mod play;
 mod program;
+mod prompt;
+mod record;
 mod replay;
 mod report;
 mod signals;
+mod source;
 mod sweep;
 mod tensorboard;
 mod train;
@@ -26,6 +30,7 @@ use clap::{Parser, Subcommand};
 use failure::Failure;
 pub use program::Program;
 use program::RunCommand;
+pub use source::trained_agent;
 
 /// Reinforcement learning guided by a language model, on Crafter.
 #[derive(Parser)]
@@ -42,7 +47,9 @@ enum Command {
     /// Judge the goals on stdin, one a line: what each means, and whether it is feasible
     Verify(verify::Args),
     /// Count how many of a guide's goals are valid and feasible, before and after correction
-    Audit(audit::Args),
+    Audit(Box<audit::Args>),
+    /// Print the templates of a language model's prompts, or an example of them
+    Prompt(prompt::Args),
     /// Play recorded actions, and print the reward and checksums of each step
     Replay(replay::Args),
     /// Play the game in a terminal
@@ -53,7 +60,8 @@ fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::OnRuns(command) => Program::crafter().run(command),
         Command::Verify(args) => verify::run(args),
-        Command::Audit(args) => audit::run(args),
+        Command::Audit(args) => audit::run(*args),
+        Command::Prompt(args) => prompt::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Play(args) => play::run(args),
     }
@@ -61,6 +69,7 @@ fn run(command: Command) -> Result<(), Failure> {
 
 /// Runs the `langoal` program on the process's arguments.
 pub fn main() -> ExitCode {
+    downloads::show();
     match Cli::try_parse() {
         Ok(cli) => failure::conclude(run(cli.command)),
         Err(error) => failure::usage(&error),

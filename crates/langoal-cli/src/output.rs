@@ -25,6 +25,11 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", printable(&without_secrets(&text.to_string())));
 }
 
+/// Writes each of `warnings` to stderr.
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+}
+
 /// `text` with the credentials and keys taken out of every URL in it.
 pub fn without_secrets(text: &str) -> String {
     // Quotes and punctuation at the end belong to the sentence around the URL.

@@ -6,18 +6,19 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use langoal::{Config, Settings, Task};
 
 use crate::failure::{self, Failure};
-use crate::{diagnose, eval, report, sweep, train, watch};
+use crate::{diagnose, eval, record, report, sweep, train, watch};
 
 /// The options of `train` that mean something only to Crafter.
 const CRAFTER_OPTIONS: [&str; 2] = ["obs", "textures"];
 
 type MakeTask = dyn Fn(&Config) -> langoal::Result<Task>;
 
-/// A command-line program with `train`, `eval`, `diagnose`, `watch`, `report` and `sweep` for a task of your own.
+/// A command-line program with `train`, `eval`, `diagnose`, `watch`, `record`, `report` and `sweep` for a task of your own.
 pub struct Program {
     pub(crate) name: &'static str,
     pub(crate) task: Box<MakeTask>,
     pub(crate) defaults: Settings,
+    pub(crate) is_crafter: bool,
 }
 
 #[derive(Subcommand)]
@@ -30,6 +31,8 @@ pub enum RunCommand {
     Diagnose(diagnose::Args),
     /// Write a GIF of an episode with its goals, beside what the model imagines
     Watch(watch::Args),
+    /// Write episodes as npz files, in the layout of Crafter's own recorder
+    Record(record::Args),
     /// Show scores across seeds under both protocols, as tables, JSON, plots or a web page
     Report(report::Args),
     /// Train every run of a grid: skip what is finished and resume the rest
@@ -46,7 +49,7 @@ struct Cli {
 impl Program {
     /// A program called `name`. `task` is called with a run's config whenever a command needs the environment.
     pub fn new(name: &'static str, task: impl Fn(&Config) -> langoal::Result<Task> + 'static) -> Self {
-        Self { name, task: Box::new(task), defaults: Settings::new() }
+        Self { name, task: Box::new(task), defaults: Settings::new(), is_crafter: false }
     }
 
     /// Settings for new runs, over the preset and under all that the user gives. A run that has begun keeps its own.
@@ -70,7 +73,7 @@ impl Program {
     }
 
     pub(crate) fn crafter() -> Self {
-        Self::new("langoal", langoal::crafter::task)
+        Self { is_crafter: true, ..Self::new("langoal", langoal::crafter::task) }
     }
 
     pub(crate) fn run(&self, command: RunCommand) -> Result<(), Failure> {
@@ -79,6 +82,7 @@ impl Program {
             RunCommand::Eval(args) => eval::run(self, args),
             RunCommand::Diagnose(args) => diagnose::run(self, args),
             RunCommand::Watch(args) => watch::run(self, args),
+            RunCommand::Record(args) => record::run(self, args),
             RunCommand::Report(args) => report::run(args),
             RunCommand::Sweep(args) => sweep::run(self, args),
         }

@@ -9,7 +9,7 @@ use langoal::{Error, Estimate, Progress, Run, Settings};
 
 use crate::Program;
 use crate::failure::Failure;
-use crate::output::{note, print};
+use crate::output::{note, print, warn};
 use crate::signals;
 
 /// The time between lines of progress where stderr is no terminal.
@@ -25,7 +25,7 @@ pub struct Args {
     /// quick (the default), cpu or paper
     #[arg(long, value_name = "P")]
     preset: Option<String>,
-    /// langoal (the default), langoal-flat, dreamer, llmv-age, ellm, ppo or random
+    /// langoal (the default), langoal-skills, langoal-flat, dreamer, llmv-age, ellm, ppo or random
     #[arg(long, value_name = "A")]
     agent: Option<String>,
     /// rules (the default: a planner, not a language model), random (any useful goal), local or openai
@@ -43,6 +43,9 @@ pub struct Args {
     /// A folder of Crafter textures, in place of the built-in tiles
     #[arg(long, value_name = "DIR")]
     textures: Option<String>,
+    /// A folder of recorded episodes (.npz) that the world model also learns from
+    #[arg(long, value_name = "DIR")]
+    recordings: Option<String>,
     /// The budget of environment steps; a larger one extends a run
     #[arg(long, value_name = "N")]
     steps: Option<String>,
@@ -109,6 +112,7 @@ impl Args {
             ("guide.url", &self.llm_url),
             ("obs", &self.obs),
             ("textures", &self.textures),
+            ("recordings", &self.recordings),
             ("steps", &self.steps),
             ("seed", &self.seed),
             ("checkpoint_every", &self.checkpoint_every),
@@ -148,10 +152,10 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
         return Err(Failure::input("--llm-model and --llm-url need --guide local or --guide openai"));
     }
     let task = (program.task)(&config)?;
-    let setting = config.describe_on(&task.spec()?);
     let Some(out) = args.out.filter(|_| !args.dry_run) else {
         let estimate = Estimate::measure(&task, &config)?;
-        return print(&format!("{setting}, {} steps\n{estimate}", config.steps));
+        warn(&estimate.warnings);
+        return print(&format!("{}, {} steps\n{estimate}", config.describe_on(&task.spec()?), config.steps));
     };
 
     // With a handler, a write beyond `ulimit -f` is an error that names the file. Without one it kills the process.
@@ -160,8 +164,11 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     let grace = signals::grace()?;
     let mut run = Run::open(&out, &task, &config)?;
     signals::catch(&run.trainer().stop_flag(), grace, "the same command resumes from the last checkpoint")?;
-    run.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
-    note(format_args!("{setting}, {} parameters", run.trainer().agent().parameters()));
+    warn(run.warnings());
+    warn(run.trainer().warnings());
+    let mut warned = run.trainer().warnings().len();
+    let agent = run.trainer().agent();
+    note(format_args!("{}, {} parameters", agent.describe(), agent.parameters()));
     if run.trainer().step() > 0 {
         note(format_args!("resuming from step {}", run.trainer().step()));
     }
@@ -169,6 +176,8 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     let mut exported = Instant::now();
     let outcome = run.train(|trainer| {
         display.show(&trainer.progress());
+        warn(&trainer.warnings()[warned..]);
+        warned = trainer.warnings().len();
         if exported.elapsed() >= EXPORT_EVERY {
             // If the cause of a failure lasts, the export at the end names it.
             let _ = crate::tensorboard::export(&out);

@@ -34,6 +34,11 @@ pub trait Env: Send {
     fn scene(&self) -> Scene {
         Scene::default()
     }
+
+    /// More fields of bytes for a [`Recording`](crate::Recording) to keep beside the observation. No agent reads them.
+    fn info(&self) -> Result<Observation> {
+        Ok(Observation::new())
+    }
 }
 
 /// The fixed facts of an [`Env`].

@@ -21,7 +21,7 @@ pub(crate) fn evaluate(
     let plain = protocol(player())?;
     let has_techniques = config.agent.has_world_model() && config.agent.is_guided();
     let test_time = has_techniques.then(|| protocol(player().with_test_time_techniques())).transpose()?;
-    Ok(Evaluation { version: VERSION, setting: config.describe_on(&agent.spec), step, plain, test_time })
+    Ok(Evaluation { version: VERSION, setting: agent.describe(), step, plain, test_time })
 }
 
 fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {

@@ -3,7 +3,7 @@
 use rssm::Field;
 
 use crate::guide::GuideKind;
-use crate::{Config, Spec};
+use crate::{Agent, Config, Spec};
 
 impl Spec {
     /// Whether this is Crafter as `crafter::task` gives it, from pixels or from symbols.
@@ -45,5 +45,16 @@ impl Config {
             _ => self.guide.describe(),
         };
         format!("own task, agent {agent}, observation {observation}, guide {guide}, preset {preset}, seed {seed}")
+    }
+}
+
+impl Agent {
+    /// The agent, task, observation, guide, preset and seed, with any recorded steps, to stand beside any score.
+    pub fn describe(&self) -> String {
+        let setting = self.config.describe_on(&self.spec);
+        match self.recorded_steps {
+            0 => setting,
+            steps => format!("{setting}, also trained on {steps} recorded steps"),
+        }
     }
 }

@@ -121,7 +121,7 @@ pub(crate) fn obedience(mut player: Player, task: &Task) -> Result<Obedience> {
         sum / f64::max(weight, 1.0)
     };
     Ok(Obedience {
-        setting: config.describe(),
+        setting: agent.describe(),
         steps: TRIAL_STEPS,
         ordered: mean(|count| count.ordered),
         other: mean(|count| count.other),

@@ -4,12 +4,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lang_guide::{MiniLm, TextEncoder};
 use plan_verify::{Domain, Verifier};
+use rayon::prelude::*;
 
 use crate::guide::{Guide, GuideBuilder};
 use crate::{Config, Device, Env, Error, Result, Spec};
 
 type MakeEnv = dyn Fn() -> Result<Box<dyn Env>> + Send + Sync;
 type MakeGuide = dyn Fn(&Config) -> Result<Box<dyn Guide>> + Send + Sync;
+type StepScope = dyn Fn(&mut dyn FnMut()) + Send + Sync;
 
 /// How to make an environment and, for guided agents, a guide.
 #[derive(Clone)]
@@ -18,12 +20,19 @@ pub struct Task {
     guide: Option<Arc<MakeGuide>>,
     encoder: Option<Arc<dyn TextEncoder>>,
     pub(crate) verifier: Option<Arc<Verifier>>,
+    pub(crate) step_scope: Option<Arc<StepScope>>,
 }
 
 impl Task {
     /// A task without a guide, for the `dreamer`, `ppo` and `random` agents.
     pub fn new<E: Env + 'static>(make: impl Fn() -> Result<E> + Send + Sync + 'static) -> Self {
-        Self { env: Arc::new(move || Ok(Box::new(make()?))), guide: None, encoder: None, verifier: None }
+        Self {
+            env: Arc::new(move || Ok(Box::new(make()?))),
+            guide: None,
+            encoder: None,
+            verifier: None,
+            step_scope: None,
+        }
     }
 
     /// Adds the task's rules, in which each goal has the name of a [deed](Spec::deeds).
@@ -42,6 +51,26 @@ impl Task {
     /// Embeds goals and captions with `encoder`, instead of the model that `language.encoder` names.
     pub fn with_encoder(self, encoder: impl TextEncoder + 'static) -> Self {
         Self { encoder: Some(Arc::new(encoder)), ..self }
+    }
+
+    /// Steps a batch of environments one after another, within one call of `scope`, instead of on many threads.
+    ///
+    /// This suits environments that share a lock, such as an interpreter's. `scope` must call what it is given, once.
+    pub fn with_serial_steps(self, scope: impl Fn(&mut dyn FnMut()) + Send + Sync + 'static) -> Self {
+        Self { step_scope: Some(Arc::new(scope)), ..self }
+    }
+
+    /// Does `work` for each of `jobs`, which each hold an environment.
+    pub(crate) fn map_envs<J: Send, T: Send>(
+        &self,
+        jobs: Vec<J>,
+        work: impl Fn(J) -> Result<T> + Send + Sync,
+    ) -> Result<Vec<T>> {
+        let Some(scope) = &self.step_scope else { return jobs.into_par_iter().map(work).collect() };
+        let mut jobs = jobs.into_iter();
+        let mut results = Err(Error::Config("the scope of `with_serial_steps` did not call its argument".into()));
+        scope(&mut || results = jobs.by_ref().map(&work).collect());
+        results
     }
 
     /// A new environment.

@@ -2,7 +2,6 @@
 
 use fused_nn::{Generator, generator};
 use rand::Rng;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{Action, Env, Episode, Error, Observation, Outcome, Result, Spec, Task, TimeStep};
@@ -45,6 +44,7 @@ pub(crate) struct VecEnvState {
 ///
 /// The step after an episode's last one ignores its action, and resets that slot with the next seed.
 pub struct VecEnv {
+    task: Task,
     spec: Spec,
     envs: Vec<Box<dyn Env>>,
     /// How many episodes may begin.
@@ -112,6 +112,7 @@ impl Slot {
 impl VecEnv {
     fn new(task: &Task, slots: usize, most_episodes: u64, seeds: Generator) -> Result<Self> {
         Ok(Self {
+            task: task.clone(),
             spec: task.spec()?,
             envs: (0..slots).map(|_| task.env()).collect::<Result<_>>()?,
             most_episodes,
@@ -137,6 +138,11 @@ impl VecEnv {
         self.envs.len()
     }
 
+    /// The [info](Env::info) of the environment in `slot`.
+    pub(crate) fn info(&self, slot: usize) -> Result<Observation> {
+        self.envs[slot].info()
+    }
+
     /// The steps of all slots so far. A reset is no step.
     pub fn steps(&self) -> u64 {
         self.state.steps
@@ -155,7 +161,7 @@ impl VecEnv {
 
     /// Takes an action in each slot, or resets it. An idle slot gives `None`. If any action is refused, no slot moves.
     pub fn step(&mut self, actions: &[Action]) -> Result<Vec<Option<TimeStep>>> {
-        let Self { spec, envs, most_episodes, scenes, state } = self;
+        let Self { task, spec, envs, most_episodes, scenes, state } = self;
         if actions.len() != envs.len() {
             return Err(Error::Action(format!("{} actions were given to {} environments", actions.len(), envs.len())));
         }
@@ -171,8 +177,8 @@ impl VecEnv {
                 state.begun += 1;
             }
         }
-        let work = state.slots.par_iter_mut().zip(envs).zip(actions).zip(begins);
-        let steps = work.map(|(((slot, env), action), begins)| {
+        let work = state.slots.iter_mut().zip(envs).zip(actions).zip(begins);
+        let steps = task.map_envs(work.collect(), |(((slot, env), action), begins)| {
             let outcome = match (begins, slot.running) {
                 (true, _) => env.reset(slot.seed).map(|()| None)?,
                 (false, true) => Some(slot.step(&mut **env, spec, action)?),
@@ -181,8 +187,7 @@ impl VecEnv {
             let observation = env.observe()?;
             slot.checksum = Some(checksum(spec, &observation)?);
             Ok(Some(TimeStep { observation, outcome, scene: scenes.then(|| env.scene()) }))
-        });
-        let steps: Vec<Option<TimeStep>> = steps.collect::<Result<_>>()?;
+        })?;
         for (slot, step) in state.slots.iter().zip(&steps) {
             let Some(TimeStep { outcome: Some(outcome), .. }) = step else { continue };
             state.steps += 1;
@@ -202,8 +207,8 @@ impl VecEnv {
     /// Goes back to `state`, by playing each slot's episode again.
     pub(crate) fn restore(&mut self, state: VecEnvState) -> Result<()> {
         self.state = state;
-        let spec = &self.spec;
-        self.state.slots.par_iter_mut().zip(&mut self.envs).try_for_each(|(slot, env)| slot.replay(&mut **env, spec))
+        let jobs = self.state.slots.iter_mut().zip(&mut self.envs).collect();
+        self.task.map_envs(jobs, |(slot, env)| slot.replay(&mut **env, &self.spec)).map(drop)
     }
 }
 

@@ -146,7 +146,7 @@ impl Heads {
     }
 
     pub fn reward_loss(&self, hidden: &Tensor, rewards: &[f32], pass: &Pass) -> Result<Tensor> {
-        self.bins.loss(&self.reward.forward(hidden, pass)?, self.bins.encode(rewards), pass)
+        self.bins.cross_entropy(&self.reward.forward(hidden, pass)?, &self.bins.targets(rewards, rewards.len())?, pass)
     }
 
     pub fn continue_loss(&self, hidden: &Tensor, terminal: &[bool], pass: &Pass) -> Result<Tensor> {

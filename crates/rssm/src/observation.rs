@@ -46,6 +46,11 @@ impl Observation {
         if let Some((.., Values::Bytes(values))) = self.field(name) { Some(values) } else { None }
     }
 
+    /// The name and shape of each field.
+    pub fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        self.fields.iter().map(|(name, shape, _)| (name.as_str(), shape.as_slice()))
+    }
+
     fn field(&self, name: &str) -> Option<&(String, Vec<usize>, Values)> {
         self.fields.iter().find(|field| field.0 == name)
     }

@@ -31,18 +31,22 @@ fn samples_follow_their_probabilities() -> Result<()> {
 
 #[test]
 fn a_uniform_two_hot_prediction_is_exactly_zero() -> Result<()> {
-    let backend = Backend::fused();
-    assert_eq!(TwoHot::new(255, 20.0, &backend)?.means(&backend.matrix(vec![0f32; 255], 1)?)?, [0.0]);
+    for backend in backends() {
+        assert_eq!(TwoHot::new(255, 20.0, &backend)?.means(&backend.matrix(vec![0f32; 255], 1)?)?, [0.0]);
+    }
     Ok(())
 }
 
 proptest::proptest! {
     #[test]
-    fn two_hot_weights_average_to_their_value(value in -19.0f32..19.0) {
-        let backend = Backend::fused();
-        let bins = TwoHot::new(41, 3.0, &backend).unwrap();
-        let logits = bins.encode(&[value]).iter().map(|weight| weight.max(1e-20).ln()).collect();
-        let mean = bins.means(&backend.matrix::<f32>(logits, 1).unwrap()).unwrap()[0];
-        proptest::prop_assert!((mean - value).abs() < 1e-4);
+    fn two_hot_weights_average_to_their_value_within_the_outermost_bins(value in -25.0f32..25.0) {
+        for backend in backends() {
+            let bins = TwoHot::new(41, 3.0, &backend).unwrap();
+            let targets = bins.targets(&[value, 0.0], 1).unwrap();
+            assert_close(&targets, &bins.encode(&[value, 0.0]), "the targets");
+            let means = bins.means(&targets.maximum(1e-20).unwrap().log().unwrap()).unwrap();
+            let limit = 3f32.exp_m1();
+            proptest::prop_assert!((means[0] - value.clamp(-limit, limit)).abs() < 1e-3 && means[1].abs() < 1e-6);
+        }
     }
 }

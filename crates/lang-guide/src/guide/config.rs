@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use candle_core::Device;
+use plan_verify::Domain;
 use serde::{Deserialize, Serialize};
 
-use super::{Cues, Fallback, GuideError, GuideKind};
+use super::prompts::Prompter;
+use super::{Cues, Fallback, GuideError, GuideKind, Prompts};
 use crate::{AnswerCache, Cached, LocalConfig, LocalModel, OpenAi, OpenAiConfig};
 
 /// Which guide to use, and what it may cost. An API key is never part of it: that is `OPENAI_API_KEY`.
@@ -16,7 +18,7 @@ use crate::{AnswerCache, Cached, LocalConfig, LocalModel, OpenAi, OpenAiConfig};
 pub struct GuideConfig {
     /// What answers.
     pub kind: GuideKind,
-    /// For `local` a hub name or a folder, by default [`Self::DEFAULT_LOCAL_MODEL`]. `openai` has no default.
+    /// For `local` a folder or a hub name, which may end in `@revision`; by default [`Self::DEFAULT_LOCAL_MODEL`]. `openai` has no default.
     pub model: Option<String>,
     /// The server of `openai`. Without one: `OPENAI_BASE_URL`, else OpenAI's own.
     pub url: Option<String>,
@@ -51,6 +53,14 @@ pub struct GuideConfig {
     pub retries: u32,
     /// The most requests in flight at once.
     pub concurrency: usize,
+    /// Whether a model is shown exact vitals, counts and distances, as a planner is. Scenes then rarely recur.
+    pub exact: bool,
+    /// Whether a server is held to a JSON schema that allows only the domain's goals.
+    pub structured: bool,
+    /// More fields for the body of each request to a server, such as `reasoning_effort`.
+    pub extra: serde_json::Map<String, serde_json::Value>,
+    /// The templates of a model's prompts.
+    pub prompts: Prompts,
 }
 
 impl Default for GuideConfig {
@@ -75,6 +85,10 @@ impl Default for GuideConfig {
             timeout: server.timeout.as_secs(),
             retries: server.retries,
             concurrency: server.concurrency,
+            exact: false,
+            structured: false,
+            extra: server.extra,
+            prompts: Prompts::default(),
         }
     }
 }
@@ -102,6 +116,12 @@ impl GuideConfig {
             "the openai guide has no default model: name one with --llm-model or guide.model".into()
         } else if self.kind.is_model() && self.replay_only && self.cache.is_none() {
             "guide.replay_only needs the file of answers in guide.cache".into()
+        } else if self.kind == GuideKind::Local && (self.structured || !self.extra.is_empty()) {
+            "guide.structured and guide.extra are for a server: use the openai guide".into()
+        } else if let Some(problem) = crate::openai::problem_with(&self.extra) {
+            format!("guide.{problem}")
+        } else if self.prompts != Prompts::default() {
+            return Prompter::new(self, "", &[]).map(drop);
         } else {
             return Ok(());
         };
@@ -112,7 +132,7 @@ impl GuideConfig {
     pub fn model_name(&self) -> Option<&str> {
         let named = self.model.as_deref().map(str::trim).filter(|name| !name.is_empty());
         match self.kind {
-            GuideKind::Rules | GuideKind::Random => None,
+            GuideKind::Rules | GuideKind::Random | GuideKind::Own => None,
             GuideKind::Local => named.or(Some(Self::DEFAULT_LOCAL_MODEL)),
             GuideKind::OpenAi => named,
         }
@@ -123,9 +143,16 @@ impl GuideConfig {
         match (self.kind, self.model_name()) {
             (GuideKind::Rules, _) => "rules (a planner, not a language model)".into(),
             (GuideKind::Random, _) => "random (any useful goal, not a language model)".into(),
+            (GuideKind::Own, _) => "the task's own".into(),
             (kind, model) => {
                 let verified = if self.verify { "verified" } else { "unverified" };
-                format!("{kind} ({}, {verified})", model.unwrap_or("no model").escape_debug())
+                let notes = [
+                    (self.exact, ", exact scenes"),
+                    (self.structured, ", structured"),
+                    (!self.prompts.are_default(), ", own prompts"),
+                ];
+                let notes: String = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();
+                format!("{kind} ({}, {verified}{notes})", model.unwrap_or("no model").escape_debug())
             }
         }
     }
@@ -139,7 +166,13 @@ impl GuideConfig {
     }
 
     /// The model behind its cache. A replay loads no model and makes no client.
-    pub(super) fn back_end(&self, reply_start: &str, seed: u64, device: &Device) -> Result<Cached, GuideError> {
+    pub(super) fn back_end(
+        &self,
+        prompter: &Prompter,
+        domain: &Domain,
+        seed: u64,
+        device: &Device,
+    ) -> Result<Cached, GuideError> {
         let Some(model) = self.model_name() else {
             return Err(GuideError::Config("guide.kind must be local or openai for a language model".into()));
         };
@@ -149,7 +182,7 @@ impl GuideConfig {
             config.max_tokens = self.max_tokens.unwrap_or(8 * self.goals as u32);
             config.temperature = self.temperature.unwrap_or(0.0);
             config.seed = seed;
-            config.reply_start = reply_start.into();
+            config.reply_start = prompter.reply_start().into();
             // Whatever follows the last goal that is read would be written for nothing.
             config.stop = if self.goals == 1 { vec!["\n".into(), ",".into()] } else { vec!["\n".into()] };
             if self.replay_only {
@@ -163,6 +196,10 @@ impl GuideConfig {
         config.temperature = self.temperature;
         config.timeout = Duration::from_secs(self.timeout);
         config.retries = self.retries;
+        config.extra.clone_from(&self.extra);
+        if self.structured {
+            config.extra.entry("response_format").or_insert_with(|| prompter.response_format(domain));
+        }
         config.concurrency = self.concurrency;
         if self.replay_only {
             return Ok(Cached::replay(config.identity(), cache));

@@ -24,6 +24,12 @@ pub(super) enum Source {
 /// In the order of [`Source`].
 const SOURCES: [&str; 7] = ["rules", "model", "cache", "ranked", "neighbour", "fallback", "none"];
 
+impl Source {
+    pub fn name(self) -> &'static str {
+        SOURCES[self as usize]
+    }
+}
+
 /// The verifier's view of some answers: how many goals were proposed, valid and feasible.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Judged {

@@ -23,6 +23,8 @@ pub enum GuideKind {
     OpenAi,
     /// Any of the goals that the verifier finds useful, drawn uniformly. It is not a language model.
     Random,
+    /// A guide that the task brings and no setting describes, such as a Python function.
+    Own,
 }
 
 /// What a model is told when its goals are rejected.

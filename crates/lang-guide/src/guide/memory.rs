@@ -5,7 +5,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::counts::Judged;
-use crate::Situation;
 
 /// How much farther an answer is if it was news there and is already reached here.
 const STALE: u32 = 4;
@@ -13,6 +12,13 @@ const STALE: u32 = 4;
 /// A situation as a set of facts, a bit for each.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Facts(Vec<u64>);
+
+/// A situation's facts as the memory knew them when it was looked up.
+pub(super) struct Key {
+    known: Facts,
+    /// How many of its facts no answer has.
+    unknown: u32,
+}
 
 impl Facts {
     /// How many facts hold in one and not in the other.
@@ -41,41 +47,49 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    pub fn facts(&mut self, situation: &Situation) -> Facts {
-        let Situation { status, inventory, nearby, unreached, .. } = situation;
-        let mut words = Vec::new();
-        for (kind, phrases) in [("is", status), ("has", inventory), ("sees", nearby), ("lacks", unreached)] {
-            for fact in phrases.iter().map(|phrase| format!("{kind} {phrase}")) {
-                let bit = self.facts.iter().position(|known| *known == fact).unwrap_or_else(|| {
-                    self.facts.push(fact);
-                    self.facts.len() - 1
-                });
-                words.resize(words.len().max(bit / 64 + 1), 0);
-                words[bit / 64] |= 1 << (bit % 64);
+    pub fn key(&self, facts: &[String]) -> Key {
+        let mut key = Key { known: Facts::default(), unknown: 0 };
+        for fact in facts {
+            let Some(bit) = self.facts.iter().position(|known| known == fact) else {
+                key.unknown += 1;
+                continue;
+            };
+            let words = &mut key.known.0;
+            words.resize(words.len().max(bit / 64 + 1), 0);
+            words[bit / 64] |= 1 << (bit % 64);
+        }
+        key
+    }
+
+    /// Gives each new fact a bit. Only answered situations get here, so the budget bounds the memory.
+    pub fn learn(&mut self, facts: &[String]) -> Facts {
+        for fact in facts {
+            if !self.facts.contains(fact) {
+                self.facts.push(fact.clone());
             }
         }
-        Facts(words)
+        self.key(facts).known
+    }
+
+    /// Forgets the situations that got no goal, so that they are asked about again.
+    pub fn forget_failures(&mut self) {
+        self.answers.retain(|answer| !answer.goals.is_empty());
     }
 
     pub fn insert(&mut self, answer: Answer) {
         self.answers.push(answer);
     }
 
-    pub fn get(&self, facts: &Facts) -> Option<&Answer> {
-        self.answers.iter().find(|answer| answer.facts == *facts)
+    pub fn get(&self, key: &Key) -> Option<&Answer> {
+        self.answers.iter().find(|answer| key.unknown == 0 && answer.facts == key.known)
     }
 
     /// The nearest answer with a goal that `accepts` passes, and its distance. The oldest wins a tie.
-    pub fn nearest(
-        &self,
-        facts: &Facts,
-        unreached: &[String],
-        accepts: impl Fn(&str) -> bool,
-    ) -> Option<(u32, &Answer)> {
+    pub fn nearest(&self, key: &Key, unreached: &[String], accepts: impl Fn(&str) -> bool) -> Option<(u32, &Answer)> {
         let mut best: Option<(u32, &Answer)> = None;
         for answer in &self.answers {
             let to_beat = best.map_or(u32::MAX, |best| best.0);
-            let mut distance = answer.facts.distance(facts);
+            let mut distance = answer.facts.distance(&key.known) + key.unknown;
             if distance >= to_beat || !answer.goals.iter().any(|goal| accepts(goal)) {
                 continue;
             }

@@ -29,11 +29,13 @@ mod cues;
 mod kinds;
 mod memory;
 mod model;
+mod prompts;
 mod random;
 mod routes;
 mod rules;
 mod scene;
 mod similarity;
+mod transcript;
 mod wording;
 
 use std::collections::BTreeMap;
@@ -44,8 +46,10 @@ pub use builder::GuideBuilder;
 pub use config::GuideConfig;
 pub use kinds::{Cues, Fallback, GuideKind};
 pub use model::ModelGuide;
+pub use prompts::Prompts;
 pub use scene::Scene;
 pub use similarity::EmbeddingSimilarity;
+pub use transcript::{Exchange, Round};
 
 /// Whatever chooses goals for an agent.
 pub trait Guide: Send {
@@ -64,6 +68,7 @@ pub trait Guide: Send {
     /// | `proposed`, `valid`, `feasible` | the goals of first answers; an answer with none is one invalid goal |
     /// | `final_proposed`, `final_valid`, `final_feasible` | the same for last answers, after any corrections |
     /// | `corrected` | questions whose first answer failed and a later one passed |
+    /// | `unanswered` | requests that were declined or cut short; the key is absent until one is |
     /// | `budget_used` | requests made, whether the model or the cache file answered |
     /// | `calls`, `prompt_tokens`, `completion_tokens` | what the model itself was asked |
     ///
@@ -85,6 +90,15 @@ pub trait Guide: Send {
     /// While `flag` is raised, a slow [`advise`](Self::advise) should end early, with an error that
     /// [`is_stopped`](GuideError::is_stopped).
     fn stop_on(&mut self, _flag: Arc<AtomicBool>) {}
+
+    /// Tells the guide at which step of the run the next scenes are met, for its transcript.
+    fn set_step(&mut self, _step: u64) {}
+
+    /// The exchanges with a model since the last call, oldest first. [`restore`](Self::restore) drops those that came
+    /// after the state was saved. A guide keeps only the latest 4,096 that nobody has taken.
+    fn take_exchanges(&mut self) -> Vec<Exchange> {
+        Vec::new()
+    }
 }
 
 /// Why a guide could not be built or asked.

@@ -3,7 +3,7 @@
 use plan_verify::State;
 use serde::{Deserialize, Serialize};
 
-/// The player's situation as LanGoal's prompt (Appendix B) gives it, and nothing more. Every guide decides from this
+/// The player's situation as LanGoal's prompt (Appendix B) gives it. Every guide decides from this
 /// alone. Names are worded with spaces: `wood pickaxe`, `collect wood`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +19,10 @@ pub struct Scene {
     pub achieved: Vec<String>,
     /// The goals not yet reached in this episode.
     pub unreached: Vec<String>,
+    /// Free text for a language model, such as this episode's mission. Its first 4 KiB are shown. Scenes share an
+    /// answer only if it is the same.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub mission: String,
 }
 
 impl Scene {

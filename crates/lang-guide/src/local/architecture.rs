@@ -3,7 +3,7 @@
 use std::f32::consts::TAU;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::Result;
 use crate::files::ModelFiles;
@@ -21,11 +21,14 @@ pub(super) struct Architecture {
     max_position_embeddings: usize,
     sliding_window: Option<usize>,
     rope_theta: Option<f32>,
-    /// transformers 5 calls it `rope_parameters`, and keeps theta in it.
-    #[serde(alias = "rope_parameters")]
+    use_sliding_window: Option<bool>,
+    pub tie_word_embeddings: Option<bool>,
     rope_scaling: Option<Rope>,
+    /// What transformers 5 calls `rope_scaling`. It keeps theta in it.
+    rope_parameters: Option<Rope>,
     #[serde(default)]
     eos_token_id: Value,
+    model_type: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,6 +44,10 @@ struct Rope {
 }
 
 impl Rope {
+    fn is_complete(&self) -> bool {
+        self.factor > 0.0 && self.high_freq_factor > self.low_freq_factor && self.original_max_position_embeddings > 0.0
+    }
+
     fn kind(&self) -> &str {
         if self.rope_type.is_empty() { &self.r#type } else { &self.rope_type }
     }
@@ -53,8 +60,30 @@ impl Architecture {
         if !matches!(kind.as_str(), Some("llama" | "mistral" | "qwen2")) {
             return Err(files.unusable(format!("its model_type is {kind}, not llama, mistral or qwen2")));
         }
-        let shape: Self =
+        let only = [
+            ("/hidden_act", json!("silu")),
+            ("/partial_rotary_factor", json!(1.0)),
+            ("/rope_parameters/partial_rotary_factor", json!(1.0)),
+            ("/quantization_config", Value::Null),
+        ];
+        for (key, supported) in only {
+            let is_supported = |value: &Value| *value == supported || *value == 1 || *value == "swish";
+            if let Some(value) = config.pointer(key).filter(|value| !value.is_null() && !is_supported(value)) {
+                let key = &key[1..];
+                return Err(files.unusable(format!(
+                    "config.json sets {key}, and {value:.60} is not supported: serve it with llama.cpp"
+                )));
+            }
+        }
+        let mut shape: Self =
             serde_json::from_value(config).map_err(|cause| files.unusable(format!("config.json: {cause}")))?;
+        if let Some(parameters) = shape.rope_parameters.take() {
+            shape.rope_theta = parameters.rope_theta.or(shape.rope_theta);
+            shape.rope_scaling.get_or_insert(parameters);
+        }
+        // Llama has no window, and Qwen2 uses its own only when told to.
+        let has_window = shape.use_sliding_window.unwrap_or(shape.model_type == "mistral");
+        shape.sliding_window = shape.sliding_window.filter(|_| has_window);
         let sensible = |size: usize| (1..=1 << 16).contains(&size);
         let heads_fit = sensible(shape.num_attention_heads)
             && sensible(shape.kv_heads())
@@ -65,6 +94,9 @@ impl Architecture {
             return Err(files.unusable("the numbers and the width of the heads in config.json do not fit together"));
         }
         match shape.rope_scaling.as_ref().map(Rope::kind) {
+            Some("llama3") if shape.rope_scaling.as_ref().is_some_and(|rope| !rope.is_complete()) => {
+                Err(files.unusable("its llama3 rope scaling lacks a factor or the original length"))
+            }
             None | Some("" | "default" | "llama3") => Ok(shape),
             Some(kind) => Err(files.unusable(format!("its rope scaling is {kind}, and only llama3 is supported"))),
         }
@@ -83,9 +115,13 @@ impl Architecture {
         self.max_position_embeddings.min(self.sliding_window.unwrap_or(usize::MAX))
     }
 
-    pub fn end_tokens(&self) -> Vec<u32> {
-        let ids = self.eos_token_id.as_array().map_or(std::slice::from_ref(&self.eos_token_id), Vec::as_slice);
-        ids.iter().filter_map(|id| id.as_u64()?.try_into().ok()).collect()
+    /// The tokens that end a reply, by `config.json` and by `generation_config.json`.
+    pub fn end_tokens(&self, files: &ModelFiles) -> Result<Vec<u32>> {
+        let generation = files.optional_json("generation_config.json")?;
+        let ids = [&self.eos_token_id, &generation["eos_token_id"]]
+            .into_iter()
+            .flat_map(|ids| ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice));
+        Ok(ids.filter_map(|id| id.as_u64()?.try_into().ok()).collect())
     }
 
     /// The angle by which each pair of a head's dimensions turns from one position to the next.

@@ -101,8 +101,14 @@ impl Llama {
             });
         }
         let embedding = take("model.embed_tokens.weight", &[shape.vocab_size, width])?;
-        let head = if has_head { take("lm_head.weight", &[shape.vocab_size, width])? } else { embedding.clone() };
+        let is_tied = shape.tie_word_embeddings.unwrap_or(!has_head);
+        let head = if is_tied { embedding.clone() } else { take("lm_head.weight", &[shape.vocab_size, width])? };
         let norm = take("model.norm.weight", &[width])?;
+        // A weight that is left over belongs to a part that would be skipped in silence.
+        if let Some(name) = weights.keys().filter(|name| *name != "lm_head.weight" && !name.ends_with("inv_freq")).min()
+        {
+            bail!("it has the weight {name}, for which a Llama has no place");
+        }
         Ok(Self { frequencies: shape.frequencies(), shape, embedding, layers, norm, head })
     }
 

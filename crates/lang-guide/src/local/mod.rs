@@ -27,7 +27,7 @@ const BATCH: usize = 32;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LocalConfig {
-    /// A hub name or a folder.
+    /// A folder, or a hub name: `owner/name`, or `owner/name@revision` for a branch, a tag or a commit.
     pub model: String,
     /// The most tokens of a reply.
     pub max_tokens: u32,
@@ -125,7 +125,7 @@ impl LocalModel {
         let files = ModelFiles::new(&config.model, stop.clone())?;
         let shape = Architecture::load(&files)?;
         let template = ChatTemplate::load(&files)?;
-        let end_tokens = template.end_token().into_iter().chain(shape.end_tokens()).collect();
+        let end_tokens = template.end_token().into_iter().chain(shape.end_tokens(&files)?).collect();
         let llama = Llama::new(shape, files.weights(device)?).map_err(|cause| files.unusable(cause))?;
         Ok(Self { config, template, llama, end_tokens, prefix: Reading::default(), recent: Vec::new(), stop })
     }
@@ -134,7 +134,7 @@ impl LocalModel {
         let limit = self.llama.max_tokens();
         if prompt + reply > limit {
             let model = &self.config.model;
-            return Err(Error::Config(format!(
+            return Err(Error::Declined(format!(
                 "{prompt} tokens of prompt and {reply} of reply exceed the {limit} of {model}"
             )));
         }
@@ -186,7 +186,7 @@ impl LocalModel {
         }
     }
 
-    fn generate(&mut self, prompts: &[&Encoded]) -> Result<Vec<Reply>> {
+    fn generate(&mut self, prompts: &[&Encoded]) -> Result<Vec<Result<Reply>>> {
         self.recent = self.read(prompts)?;
         let LocalConfig { temperature, seed, max_tokens, ref reply_start, .. } = self.config;
         let mut written: Vec<Vec<u32>> = vec![Vec::new(); prompts.len()];
@@ -213,12 +213,17 @@ impl LocalModel {
         }
 
         let reply = |(tokens, prompt): (&Vec<u32>, &&Encoded)| {
-            let text = self.template.decode(tokens)?;
-            let end = self.config.stop_in(&text).unwrap_or(text.len());
+            let ended = tokens.split_last().filter(|(last, _)| self.end_tokens.contains(last));
+            let text = self.template.decode(ended.map_or(tokens, |(_, before)| before))?;
+            let stop = self.config.stop_in(&text);
+            let whole = format!("{reply_start}{}", &text[..stop.unwrap_or(text.len())]);
+            if answer(&whole).is_empty() && ended.is_none() && stop.is_none() {
+                return Err(Error::Truncated { max_tokens });
+            }
             let usage = Usage::call(prompt.tokens.len() as u64, tokens.len() as u64);
-            Ok(Reply::new(answer(&format!("{reply_start}{}", &text[..end])), usage))
+            Ok(Reply::new(answer(&whole), usage))
         };
-        written.iter().zip(prompts).map(reply).collect()
+        Ok(written.iter().zip(prompts).map(reply).collect())
     }
 }
 
@@ -238,7 +243,7 @@ impl ChatModel for LocalModel {
             let mut replies = self.generate(&prompts.iter().flatten().collect::<Vec<_>>()).map(Vec::into_iter);
             results.extend(prompts.into_iter().map(|prompt| {
                 let replies = prompt.and(replies.as_mut().map_err(|error| error.clone()))?;
-                replies.next().ok_or_else(|| Error::compute("a reply is missing"))
+                replies.next().ok_or_else(|| Error::compute("a reply is missing"))?
             }));
         }
         results

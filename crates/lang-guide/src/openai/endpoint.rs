@@ -5,6 +5,7 @@ use std::time::Duration;
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
 
+use crate::files::variable;
 use crate::{Error, Result};
 
 const PATH: &str = "/chat/completions";
@@ -43,17 +44,18 @@ impl Endpoint {
 }
 
 /// An agent that gives up in time, shows error bodies, follows no redirect and trusts the platform's certificates.
-pub(crate) fn agent(url: &str, timeout: Duration) -> ureq::Agent {
+pub(crate) fn agent(url: &str, timeout: Duration) -> Result<ureq::Agent> {
     let timeout = timeout.min(Duration::from_secs(24 * 3600));
-    let mut config = ureq::Agent::config_builder()
+    let proxy = url.parse().ok().and_then(|url| super::proxy::for_url(&url, variable)).map(|(name, value)| {
+        // The value is not quoted, as it may hold a password.
+        ureq::Proxy::new(value.trim()).map_err(|_| Error::Config(format!("{name} must look like http://host:3128")))
+    });
+    let config = ureq::Agent::config_builder()
         .timeout_global(Some(timeout))
         .timeout_connect(Some(timeout.min(Duration::from_secs(10))))
         .http_status_as_error(false)
         .max_redirects(0)
+        .proxy(proxy.transpose()?)
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
-    // To a proxy, localhost is the proxy's own machine.
-    if url.parse::<Uri>().is_ok_and(|uri| matches!(uri.host(), Some("localhost" | "127.0.0.1" | "[::1]"))) {
-        config = config.proxy(None);
-    }
-    config.build().new_agent()
+    Ok(config.build().new_agent())
 }

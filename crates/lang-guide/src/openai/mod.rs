@@ -1,6 +1,7 @@
 //! A client for OpenAI-compatible chat servers.
 
 mod endpoint;
+mod proxy;
 mod response;
 mod retry;
 
@@ -8,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use endpoint::Endpoint;
 #[cfg(feature = "hub")]
@@ -19,7 +20,7 @@ use crate::error::excerpt;
 use crate::files::variable;
 use crate::secrets::Secrets;
 use crate::stop::Stop;
-use crate::{ChatModel, Conversation, Error, Reply, Result};
+use crate::{ChatModel, Conversation, Error, Reply, Result, Role};
 
 const MAX_BODY_BYTES: u64 = 32 * 1024 * 1024;
 
@@ -37,11 +38,14 @@ pub struct OpenAiConfig {
     pub temperature: Option<f64>,
     /// Texts that end a reply. Sent only if there are any.
     pub stop: Vec<String>,
+    /// More fields for the body of each request, such as `reasoning_effort` or `response_format`.
+    pub extra: Map<String, Value>,
     /// The longest that one request may take.
     pub timeout: Duration,
     /// How often a failed request is sent again.
     pub retries: u32,
-    /// The first wait between attempts. It doubles up to 16 times this, unless the server names a wait.
+    /// The first wait between attempts. It doubles up to 16 times this, unless the server names a wait. After a
+    /// 429 that names none, waits are four times as long, so that the default retries outlast a limit by the minute.
     pub backoff: Duration,
     /// How long to wait for a server that says it is loading its model. This uses up no retries.
     pub load_timeout: Duration,
@@ -58,6 +62,7 @@ impl OpenAiConfig {
             max_tokens: 2048,
             temperature: None,
             stop: Vec::new(),
+            extra: Map::new(),
             timeout: Duration::from_secs(120),
             retries: 6,
             backoff: Duration::from_millis(500),
@@ -68,10 +73,23 @@ impl OpenAiConfig {
 
     /// The [`ChatModel::identity`] of a client with these settings. It leaves out the URL, so a server may move.
     pub fn identity(&self) -> String {
-        let Self { model, max_tokens, temperature, stop, .. } = self;
+        let Self { model, max_tokens, temperature, stop, extra, .. } = self;
         let temperature = temperature.map_or("default".into(), |temperature| temperature.to_string());
-        format!("openai {model} max_tokens={max_tokens} temperature={temperature} stop={}", json!(stop))
+        let extra = if extra.is_empty() { String::new() } else { format!(" extra={}", json!(extra)) };
+        format!("openai {model} max_tokens={max_tokens} temperature={temperature} stop={}{extra}", json!(stop))
     }
+}
+
+/// Why `extra` cannot be added to a request, if it cannot.
+pub(crate) fn problem_with(extra: &Map<String, Value>) -> Option<String> {
+    extra.keys().find_map(|field| match field.to_lowercase().replace('-', "_").as_str() {
+        "model" | "messages" | "stream" => Some(format!("extra cannot set `{field}`, which the client sets")),
+        "max_tokens" | "max_completion_tokens" => Some(format!("extra cannot set `{field}`: set max_tokens")),
+        "key" | "api_key" | "apikey" | "authorization" => {
+            Some(format!("extra is stored, so it cannot hold `{field}`: put the key in OPENAI_API_KEY"))
+        }
+        _ => None,
+    })
 }
 
 /// A model behind `POST /chat/completions`: OpenAI, llama.cpp, Ollama, vLLM, OpenRouter and the like.
@@ -89,6 +107,7 @@ struct Client {
     secrets: Secrets,
     /// Starts false, because Ollama ignores the newer field silently, while OpenAI objects to the older one aloud.
     wants_completion_tokens: AtomicBool,
+    refuses_system_turn: AtomicBool,
 }
 
 impl OpenAi {
@@ -114,12 +133,23 @@ impl OpenAi {
         if let Some((_, problem)) = checks.iter().find(|(failed, _)| *failed) {
             return Err(Error::Config((*problem).into()));
         }
+        if let Some(problem) = problem_with(&config.extra) {
+            return Err(Error::Config(problem));
+        }
         let url = config.url.clone().filter(|url| !url.trim().is_empty()).or_else(|| variable("OPENAI_BASE_URL"));
         let endpoint = Endpoint::new(url.as_deref().unwrap_or("https://api.openai.com/v1"))?;
-        let agent = endpoint::agent(&endpoint.url, config.timeout);
+        let agent = endpoint::agent(&endpoint.url, config.timeout)?;
         let secrets = Secrets::new(&endpoint.url, key);
         let key = key.map(Into::into);
-        let client = Client { config, endpoint, agent, key, secrets, wants_completion_tokens: AtomicBool::new(false) };
+        let client = Client {
+            config,
+            endpoint,
+            agent,
+            key,
+            secrets,
+            wants_completion_tokens: AtomicBool::new(false),
+            refuses_system_turn: AtomicBool::new(false),
+        };
         Ok(Self { client: Arc::new(client), stop: Stop::default() })
     }
 }
@@ -128,21 +158,35 @@ impl Client {
     fn ask(&self, conversation: &Conversation, stop: &Stop) -> Result<Reply> {
         let url = self.endpoint.shown().to_owned();
         let started = Instant::now();
-        let (mut attempts, mut failures) = (0u32, 0u32);
+        let has_system_turn = conversation.messages().any(|message| message.role == Role::System);
+        let mut folds = has_system_turn && self.refuses_system_turn.load(Ordering::Relaxed);
+        let mut attempts = 0u32;
+        let mut failures = 0u32;
         loop {
             stop.check()?;
             let newer_field = self.wants_completion_tokens.load(Ordering::Relaxed);
             attempts = attempts.saturating_add(1);
-            let problem = match self.send(conversation, newer_field) {
-                Outcome::Answer(reply) => return Ok(Reply::new(self.secrets.hide_in_reply(&reply.text), reply.usage)),
+            let asked = if folds { &conversation.without_system_turn() } else { conversation };
+            let problem = match self.send(asked, newer_field) {
+                Outcome::Answer(reply) => {
+                    self.refuses_system_turn.fetch_or(folds, Ordering::Relaxed);
+                    return Ok(Reply::new(self.secrets.hide_in_reply(&reply.text), reply.usage));
+                }
                 Outcome::Truncated => return Err(Error::Truncated { max_tokens: self.config.max_tokens }),
                 Outcome::Failed(problem) => problem,
             };
+            let message = excerpt(&self.secrets.hide_in_error(&problem.message));
+            if problem.is_about_question() {
+                return Err(Error::Declined(format!("{url} says: {message}")));
+            }
             if !newer_field && problem.objects_to_max_tokens() {
                 self.wants_completion_tokens.store(true, Ordering::Relaxed);
                 continue;
             }
-            let message = excerpt(&self.secrets.hide_in_error(&problem.message));
+            if has_system_turn && !folds && problem.objects_to_system_turn() {
+                folds = true;
+                continue;
+            }
             let is_transient = problem.is_transient();
             if let Some(status @ 300..500) = problem.status.filter(|_| !is_transient) {
                 return Err(Error::Refused { url, status, message: message + advice(status) });
@@ -154,18 +198,23 @@ impl Client {
                 let status = problem.status.map(|status| format!("status {status}: ")).unwrap_or_default();
                 return Err(Error::Unavailable { url, attempts, reason: status + &message });
             }
-            stop.sleep(problem.wait.unwrap_or_else(|| retry::backoff(self.config.backoff, attempts)))?;
+            stop.sleep(problem.wait.unwrap_or_else(|| retry::backoff(self.config.backoff, attempts, problem.status)))?;
         }
     }
 
     fn send(&self, conversation: &Conversation, newer_field: bool) -> Outcome {
-        let mut body = json!({ "model": self.config.model, "messages": conversation.messages().collect::<Vec<_>>() });
+        let messages: Vec<_> = conversation.messages().collect();
+        // Some servers stream unless they are told not to.
+        let mut body = json!({ "model": self.config.model, "messages": messages, "stream": false });
         body[if newer_field { "max_completion_tokens" } else { "max_tokens" }] = json!(self.config.max_tokens);
         if let Some(temperature) = self.config.temperature {
             body["temperature"] = json!(temperature);
         }
         if !self.config.stop.is_empty() {
             body["stop"] = json!(self.config.stop);
+        }
+        for (field, value) in &self.config.extra {
+            body[field] = value.clone();
         }
         let mut request = self.agent.post(&self.endpoint.url).content_type("application/json");
         if let Some(key) = &self.key {
@@ -182,7 +231,7 @@ impl Client {
 fn advice(status: u16) -> &'static str {
     match status {
         300..=399 => " (a redirect: give the URL that it leads to)",
-        401 | 403 => " (check OPENAI_API_KEY)",
+        401 | 403 => " (check OPENAI_API_KEY; a key in the URL is never stored, so it must be given again)",
         404 => " (check the URL and the model's name; Ollama needs `ollama pull` first)",
         _ => "",
     }
@@ -240,7 +289,9 @@ impl Batch {
             let index = self.next.fetch_add(1, Ordering::Relaxed);
             let Some(conversation) = self.conversations.get(index) else { return };
             let result = self.fatal.get().cloned().map_or_else(|| client.ask(conversation, &self.abandoned), Err);
-            if let Err(error @ (Error::Refused { .. } | Error::Unavailable { .. })) = &result {
+            if let Err(error @ (Error::Refused { .. } | Error::Unavailable { .. })) = &result
+                && !error.is_bad_request()
+            {
                 self.fatal.get_or_init(|| error.clone());
             }
             if results.send((index, result)).is_err() {

@@ -2,12 +2,32 @@
 
 use std::time::{Duration, SystemTime};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use ureq::http::HeaderMap;
 
-use super::retry::requested_wait;
-use crate::parse::answer;
+use super::retry::{requested_wait, wait_in_words};
+use crate::parse::{answer, answer_if_cut_short};
 use crate::{Reply, Usage};
+
+/// How services say that they object to one question: for its content, or for its length.
+const ABOUT_QUESTION: [&str; 16] = [
+    "content_filter",
+    "content filter",
+    "content_policy",
+    "content policy",
+    "content management",
+    "invalid_prompt",
+    "flagged",
+    "moderation",
+    "safety",
+    "prohibited",
+    "inappropriate",
+    "context_length",
+    "context length",
+    "context size",
+    "context window",
+    "too long",
+];
 
 pub(super) enum Outcome {
     Answer(Reply),
@@ -44,13 +64,27 @@ impl Problem {
         self.status == Some(503) && self.mentions("loading")
     }
 
+    pub fn is_about_question(&self) -> bool {
+        matches!(self.status, Some(400 | 403 | 413 | 422 | 451 | 500))
+            && ABOUT_QUESTION.iter().any(|word| self.mentions(word))
+    }
+
+    /// llama.cpp reports a chat template's objection as a 500.
+    pub fn objects_to_system_turn(&self) -> bool {
+        let names_it = (self.mentions("system") || self.mentions("developer"))
+            && ["role", "message", "prompt", "instruction", "turn"].iter().any(|word| self.mentions(word));
+        let names_roles = self.mentions("role") && (self.mentions("alternate") || self.mentions("assistant"));
+        matches!(self.status, Some(400 | 422 | 500)) && (names_it || names_roles)
+    }
+
     pub fn objects_to_max_tokens(&self) -> bool {
-        self.status == Some(400) && (self.mentions("max_tokens") || self.mentions("max_completion_tokens"))
+        matches!(self.status, Some(400 | 422))
+            && (self.mentions("max_tokens") || self.mentions("max_completion_tokens"))
     }
 }
 
 pub(super) fn read(status: u16, headers: &HeaderMap, body: &str) -> Outcome {
-    let json: Value = serde_json::from_str(body.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let json: Value = parse(body.trim_start_matches('\u{feff}'));
     let choice = &json["choices"][0];
     // Gemini wraps its errors in a list.
     let error = [&json["error"], &choice["error"], &json[0]["error"]].into_iter().find(|error| !error.is_null());
@@ -74,8 +108,32 @@ pub(super) fn read(status: u16, headers: &HeaderMap, body: &str) -> Outcome {
         problem.status = Some(429);
     }
     problem.should_retry = headers.get("x-should-retry").and_then(|value| value.to_str().ok()?.trim().parse().ok());
-    problem.wait = requested_wait(headers, SystemTime::now());
+    problem.wait = requested_wait(headers, SystemTime::now()).or_else(|| wait_in_words(body));
+    if problem.status == Some(400) && problem.mentions("output limit") {
+        return Outcome::Truncated;
+    }
     Outcome::Failed(problem)
+}
+
+/// The first JSON value of a body. A stream of events, which some servers send unasked, is joined into one.
+fn parse(body: &str) -> Value {
+    if let Some(Ok(json)) = serde_json::Deserializer::from_str(body).into_iter().next() {
+        return json;
+    }
+    let events = body.lines().filter_map(|line| serde_json::from_str::<Value>(line.strip_prefix("data:")?).ok());
+    let events: Vec<Value> = events.collect();
+    let is_whole = |event: &&Value| !event["error"].is_null() || event["choices"][0]["message"].is_object();
+    if let Some(whole) = events.iter().rfind(is_whole) {
+        return whole.clone();
+    }
+    let choices = || events.iter().map(|event| &event["choices"][0]);
+    let finish_reason = choices().rev().find_map(|choice| choice["finish_reason"].as_str());
+    if finish_reason.is_none() && !body.contains("[DONE]") {
+        return Value::Null;
+    }
+    let content: String = choices().filter_map(|choice| choice["delta"]["content"].as_str()).collect();
+    let usage = events.iter().map(|event| &event["usage"]).rfind(|usage| usage.is_object());
+    json!({ "choices": [{ "message": { "content": content }, "finish_reason": finish_reason }], "usage": usage })
 }
 
 fn reply(choice: &Value, usage: &Value) -> Outcome {
@@ -85,8 +143,10 @@ fn reply(choice: &Value, usage: &Value) -> Outcome {
         }
         content => content.as_str().unwrap_or_default().to_owned(),
     };
-    let text = answer(&content);
-    if text.is_empty() && choice["finish_reason"] == "length" {
+    let finish_reason = choice["finish_reason"].as_str().unwrap_or_default().to_lowercase();
+    let is_cut_short = finish_reason.ends_with("length") || finish_reason == "max_tokens";
+    let text = if is_cut_short { answer_if_cut_short(&content) } else { answer(&content) };
+    if text.is_empty() && is_cut_short {
         return Outcome::Truncated;
     }
     let count = |name: &str| usage[name].as_u64().unwrap_or(0);

@@ -1,8 +1,9 @@
 use std::process::Command;
 use std::sync::LazyLock;
 
-use candle_core::Device;
+use candle_core::{Device, Tensor};
 use lang_guide::{Error, MiniLm, TextEncoder, cosine};
+use serde_json::json;
 
 use crate::mock::{Mock, Response};
 
@@ -84,4 +85,56 @@ fn a_missing_model_is_named_with_the_way_out() {
     assert!(offline.contains("HF_HUB_OFFLINE is set") && hub.requests().is_empty(), "{offline}");
     let message = in_a_process_with(&variables);
     assert!(message.contains(MiniLm::DEFAULT) && message.contains("Give a folder"), "{message}");
+}
+
+/// A BERT with no layers and the words `a` and `b`, and these files besides.
+fn toy(files: &[(&str, serde_json::Value)]) -> Result<MiniLm, Error> {
+    let config = json!({
+        "vocab_size": 2, "hidden_size": 4, "num_hidden_layers": 0, "num_attention_heads": 1, "intermediate_size": 4,
+        "hidden_act": "gelu", "hidden_dropout_prob": 0, "max_position_embeddings": 8, "type_vocab_size": 1,
+        "initializer_range": 0, "layer_norm_eps": 1e-12, "pad_token_id": 0,
+    });
+    let words = json!({"type": "WordLevel", "vocab": {"a": 0, "b": 1}, "unk_token": "a"});
+    let tokenizer = json!({"pre_tokenizer": {"type": "WhitespaceSplit"}, "model": words});
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("1_Pooling")).unwrap();
+    for (name, json) in [("config.json", config), ("tokenizer.json", tokenizer)].iter().chain(files) {
+        std::fs::write(folder.path().join(name), json.to_string()).unwrap();
+    }
+    let tensor = |values: &[f32], shape: &[usize]| Tensor::from_slice(values, shape, &Device::Cpu).unwrap();
+    let weights = [
+        ("word_embeddings.weight", tensor(&[1., 1., -1., -1., 1., -1., 1., -1.], &[2, 4])),
+        ("position_embeddings.weight", tensor(&[0.; 32], &[8, 4])),
+        ("token_type_embeddings.weight", tensor(&[0.; 4], &[1, 4])),
+        ("LayerNorm.weight", tensor(&[1.; 4], &[4])),
+        ("LayerNorm.bias", tensor(&[0.; 4], &[4])),
+    ];
+    let weights = weights.into_iter().map(|(name, tensor)| (format!("embeddings.{name}"), tensor)).collect();
+    candle_core::safetensors::save(&weights, folder.path().join("model.safetensors")).unwrap();
+    MiniLm::load(folder.path().to_str().unwrap(), &Device::Cpu)
+}
+
+#[test]
+fn an_encoder_pools_as_its_files_say() {
+    for (pooling, direction) in [
+        (json!({"pooling_mode_mean_tokens": true}), [1., 0., 0., -1.]),
+        (json!({"pooling_mode_mean_tokens": false, "pooling_mode_cls_token": true}), [1., 1., -1., -1.]),
+        (json!({"pooling_mode": "max"}), [1., 1., 1., -1.]),
+    ] {
+        let vector = toy(&[("1_Pooling/config.json", pooling)]).unwrap().encode(&["a b"]).unwrap().remove(0);
+        assert!(cosine(&vector, &direction) > 0.9999, "{vector:?}");
+    }
+}
+
+#[test]
+fn an_encoder_that_would_be_run_wrongly_is_refused_by_name() {
+    for (file, json, cause) in [
+        ("config.json", json!({"model_type": "xlm-roberta"}), "xlm-roberta"),
+        ("1_Pooling/config.json", json!({"pooling_mode_lasttoken": true}), "lasttoken"),
+        ("modules.json", json!([{"path": "2_Dense", "type": "sentence_transformers.models.Dense"}]), "Dense"),
+        ("config_sentence_transformers.json", json!({"default_prompt_name": "query"}), "query"),
+    ] {
+        let error = toy(&[(file, json)]).err().unwrap();
+        assert!(matches!(error, Error::BadModel { .. }) && error.to_string().contains(cause), "{error}");
+    }
 }

@@ -15,7 +15,7 @@ const TEMPLATE: &str = "{% for m in messages %}{{ {'system': 'w1', 'user': 'w2',
     {{ m['content'].strip() }} {{ eos_token }} {% endfor %}{% if add_generation_prompt %}w3 {% endif %}";
 
 /// A two-layer Llama with random weights, whose token `n` is the word `wn`.
-fn tiny(changes: Value) -> TempDir {
+pub fn tiny(changes: Value) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     let write = |name: &str, value: Value| fs::write(folder.path().join(name), value.to_string()).unwrap();
     let mut config = json!({
@@ -188,12 +188,70 @@ fn an_unusable_model_is_an_error_that_says_why() {
         (tiny(json!({"num_hidden_layers": 3})), "lack model.layers.2"),
         (tiny(json!({"intermediate_size": 81})), "[80, 64], not [81, 64]"),
         (tiny(json!({"rope_scaling": {"type": "yarn"}})), "yarn"),
+        (tiny(json!({"rope_scaling": {"type": "llama3"}})), "lacks a factor"),
+        (tiny(json!({"hidden_act": "gelu"})), "hidden_act"),
+        (tiny(json!({"partial_rotary_factor": 0.5})), "partial_rotary_factor"),
+        (tiny(json!({"num_hidden_layers": 1})), "has the weight model.layers.1"),
+        (overwritten("chat_template.jinja", "{{ raise_exception('never') }}"), "never"),
         (overwritten("tokenizer_config.json", "{}"), "no chat template"),
         (overwritten("model.safetensors", "cut short"), "model.safetensors"),
     ] {
         let error = try_load(&folder, 0.0, 0).err().unwrap();
         assert!(matches!(error, Error::BadModel { .. }) && error.to_string().contains(reason), "{error}");
     }
+}
+
+fn reply(folder: &TempDir, conversation: Conversation) -> lang_guide::Reply {
+    load(folder).complete(&[conversation]).remove(0).unwrap()
+}
+
+fn with_template(template: &str) -> TempDir {
+    let folder = tiny(json!({}));
+    fs::write(folder.path().join("chat_template.jinja"), template).unwrap();
+    folder
+}
+
+#[test]
+fn the_template_file_wins_and_may_use_what_transformers_adds() {
+    let template = "w{{ strftime_now('%y') }} {% if tools is not none %}w9{% endif %}\
+        {%- generation %}{{ messages[-1].content }} {{ messages[0].content }}{% endgeneration -%}";
+    assert_eq!(
+        reply(&with_template(template), ask("w20")),
+        reply(&with_template("w24 w20 w10 w11 w12 {# #}{{ messages[0].content if false }}"), ask("w20"))
+    );
+}
+
+#[test]
+fn instructions_join_the_question_if_the_template_refuses_or_drops_a_system_turn() {
+    let folded = reply(&tiny(json!({})), Conversation::new(vec![], "w10 w11 w12 w20"));
+    let refusing =
+        format!("{{% if messages[0].role == 'system' %}}{{{{ raise_exception('no') }}}}{{% endif %}}{TEMPLATE}");
+    let dropping = TEMPLATE.replace("in messages", "in messages if m.role != 'system'");
+    for template in [refusing, dropping] {
+        assert_eq!(reply(&with_template(&template), ask("w20")), folded);
+    }
+}
+
+#[test]
+fn settings_that_change_nothing_are_accepted_and_those_that_do_are_honoured() {
+    let score = |changes: Value| load(&tiny(changes)).rank(&ask("w20"), &["w50"]).unwrap().scores[0];
+    let plain = score(json!({}));
+    assert_eq!(score(json!({"model_type": "qwen2", "sliding_window": 4, "use_sliding_window": false})), plain);
+    let moved = score(json!({"rope_scaling": null, "rope_parameters": {"rope_type": "default", "rope_theta": 7.0}}));
+    assert_eq!(moved, score(json!({"rope_theta": 7.0})));
+    assert_ne!(moved, plain);
+    assert_ne!(score(json!({"tie_word_embeddings": true})), plain);
+}
+
+#[test]
+fn an_end_token_in_the_generation_config_ends_the_reply() {
+    let folder = tiny(json!({}));
+    let whole = reply(&folder, ask("w20")).text;
+    let words: Vec<&str> = whole.split(' ').collect();
+    let end = words.iter().position(|word| *word != words[0]).unwrap();
+    let config = json!({"eos_token_id": [0, words[end][1..].parse::<u32>().unwrap()]});
+    fs::write(folder.path().join("generation_config.json"), config.to_string()).unwrap();
+    assert_eq!(reply(&folder, ask("w20")).text, words[..end].join(" "));
 }
 
 #[test]

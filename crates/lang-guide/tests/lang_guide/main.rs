@@ -2,12 +2,19 @@
 
 mod cache;
 mod encoder;
+#[cfg(feature = "hub")]
+mod hub;
 mod local;
 mod mock;
 mod openai;
 mod parse;
 #[cfg(feature = "guide")]
 mod planners;
+#[cfg(feature = "guide")]
+mod prompts;
 mod reward;
 mod secrets;
+mod servers;
 mod stop;
+#[cfg(feature = "guide")]
+mod unanswered;

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 pub struct Request {
     /// How many came before it.
     pub index: usize,
+    pub is_head: bool,
     pub path: String,
     pub authorization: Option<String>,
     pub body: Value,
@@ -94,6 +95,7 @@ fn serve(mut stream: TcpStream, respond: &dyn Fn(&Request) -> Response, requests
     let mut requests = requests.lock().unwrap();
     let request = Request {
         index: requests.len(),
+        is_head: head[0].starts_with("HEAD"),
         path: head[0].split(' ').nth(1).unwrap().to_owned(),
         authorization: header("authorization"),
         body: serde_json::from_slice(&body).unwrap_or_default(),
@@ -105,6 +107,7 @@ fn serve(mut stream: TcpStream, respond: &dyn Fn(&Request) -> Response, requests
     if status != 0 {
         let head =
             format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
+        let body = if request.is_head { Vec::new() } else { body };
         // The client may have given up.
         stream.write_all(&[head.as_bytes(), &body].concat()).ok();
     }

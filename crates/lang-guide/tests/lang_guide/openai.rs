@@ -46,7 +46,7 @@ fn a_request_holds_only_what_was_configured() {
 
     let requests = server.requests();
     let messages = json!([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "What now?"}]);
-    assert_eq!(requests[0].body, json!({"model": "tiny", "messages": messages, "max_tokens": 2048}));
+    assert_eq!(requests[0].body, json!({"model": "tiny", "messages": messages, "max_tokens": 2048, "stream": false}));
     assert_eq!(requests[0].authorization, Some(format!("Bearer {KEY}")));
     assert_eq!((&requests[1].body["temperature"], &requests[1].body["stop"]), (&json!(0.5), &json!(["\n"])));
 }

@@ -92,3 +92,129 @@ proptest! {
         }
     }
 }
+
+/// Checks each reply against the goals that it must give, which are separated by commas.
+#[track_caller]
+fn assert_read(cases: &[(&str, &str)]) {
+    let read = |(reply, goals): &(&str, &str)| {
+        let found = parse_goals(reply, goals.split(", ").count()).join(", ").to_lowercase();
+        (found != *goals).then(|| format!("{reply:?} gave {found:?}"))
+    };
+    let wrong: Vec<String> = cases.iter().filter_map(read).collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn reasoning_is_skipped_whatever_marks_it() {
+    let musing = "Goal: boil egg would need water. There is none.";
+    for (start, end) in [
+        ("<Reasoning>", "</Reasoning>"),
+        ("<scratchpad type=\"private\">", "</scratchpad>"),
+        ("[THOUGHT]", "[/THOUGHT]"),
+        ("◁think▷", "◁/think▷"),
+        ("<seed:think>", "</seed:think>"),
+        ("<|begin_of_thought|>", "<|end_of_thought|>"),
+        ("<|START_THINKING|>", "<|END_THINKING|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("<|channel>thought\n", "<channel|>"),
+        ("<pondering>", "</pondering>"),
+        ("<think>", "</thinking>"),
+        ("```thinking\n", "\n```\n"),
+    ] {
+        assert_read(&[(&format!("{start}{musing}{end}toast bread"), "toast bread"), (&format!("{start}{musing}"), "")]);
+        assert_read(&[(&format!("{start}{musing}{end}"), "")]);
+    }
+    assert_read(&[
+        (&format!("{musing}</analysis>\nGoal: toast bread"), "toast bread"),
+        (&format!("analysis{musing}assistantfinalGoal: toast bread"), "toast bread"),
+        ("<think>I could say <answer>boil egg</answer></think><answer>toast bread</answer>", "toast bread"),
+        ("Goal: toast bread\n<reason>Goal: boil egg is out</reason>", "toast bread"),
+        ("<goal>toast bread</goal><why>The egg is too dear to use today.</why>", "toast bread"),
+        ("Thought: my goal is to boil egg. Fill pot first.\nAction: fill pot", "fill pot"),
+        ("Reasoning: Fill pot soon. Boil egg later.", ""),
+        ("## Analysis\n- boil egg\n- fry egg\n\n## Answer\ntoast bread", "toast bread"),
+        ("**Reasoning:**\n1. Goal: boil egg is hard\n2. Bread is here\n\n**Final answer:** toast bread", "toast bread"),
+    ]);
+}
+
+#[test]
+fn an_answer_is_found_in_tags_and_ends_with_the_turn() {
+    assert_read(&[
+        ("We have bread, so <answer>toast bread</answer> it is.", "toast bread"),
+        ("<answer>Goal: toast bread</answer>", "toast bread"),
+        ("<response>I pick these. <goal>toast bread</goal><goal>boil egg</goal></response>", "toast bread, boil egg"),
+        ("[GOAL] toast bread", "toast bread"),
+        ("<pick>toast bread</pick>", "toast bread"),
+        ("Goal: <toast bread>", "toast bread"),
+        ("Goal: [toast bread]", "toast bread"),
+        ("Goal: <b>toast bread</b>", "toast bread"),
+        ("[toast_bread]", "toast_bread"),
+        ("<|begin_of_box|>toast bread<|end_of_box|>", "toast bread"),
+        ("So the answer is $\\boxed{\\text{toast bread}}$.", "toast bread"),
+        ("toast bread</s>", "toast bread"),
+        ("Goal: toast bread<end_of_turn>", "toast bread"),
+        ("<|im_start|>assistant\ntoast bread<|im_end|>\n<|im_start|>user\nGoal: boil egg", "toast bread"),
+        ("toast bread<｜end▁of▁sentence｜>", "toast bread"),
+    ]);
+}
+
+#[test]
+fn the_most_explicit_label_wins() {
+    assert_read(&[
+        ("Next action: toast bread", "toast bread"),
+        ("Subgoal = toast bread", "toast bread"),
+        ("The pan is cold. Decision: heat pan.", "heat pan"),
+        ("Long-term goal: bake cake\nNext goal: crack egg", "crack egg"),
+        ("Previous goal: crack egg\nPossible goals: bake cake, fry egg\nChoice: fry egg", "fry egg"),
+        ("Goal: bake cake\nFinal goal: crack egg", "crack egg"),
+        ("Goal: bake cake? No flour.\nGoal: crack egg", "crack egg"),
+        ("Goal: bake cake\nWait, there is no flour.\nGoal: crack egg", "crack egg"),
+        ("Goal: bake cake\nWait, there is no flour.", ""),
+        ("Plan: bake cake, then serve it\nAction: crack egg", "crack egg"),
+        ("Goal: crack egg\nAction: walk to the fridge", "crack egg"),
+        ("Given the inventory, the best goal is: crack egg", "crack egg"),
+        ("### Goal\n\n**Crack egg**\n\nIt is at hand.", "crack egg"),
+        ("{'reason': 'hungry', 'goal': 'crack egg'}", "crack egg"),
+        (r#"{"goal_reasoning": "bake cake is out", "next_goal": "crack egg"}"#, "crack egg"),
+        (r#"{"name": "set_goal", "arguments": {"task": "crack egg"}}"#, "crack egg"),
+        ("Inventory: [\"egg\"]\nGoal: crack egg", "crack egg"),
+        ("Goals: [\"crack egg\", \"fry egg\"]", "crack egg, fry egg"),
+    ]);
+}
+
+#[test]
+fn prose_gives_only_what_it_concludes() {
+    assert_read(&[
+        ("To bake cake you need flour, and there is none.\n\nCrack egg", "crack egg"),
+        ("The goal is to bake cake in the end. An egg is here.\nCrack egg.", "crack egg"),
+        ("Fridge nearby.\n\nCrack egg", "crack egg"),
+        ("Options:\n1. bake cake\n2. crack egg\n\ncrack egg", "crack egg"),
+        ("Crack egg\n\nIt is needed to bake cake.", "crack egg"),
+        ("An egg is at hand. Crack egg.", "crack egg"),
+        ("There is no flour, so the cook should crack egg.", "crack egg"),
+        ("I recommend **crack egg** because it is quick.", "crack egg"),
+        ("You could bake cake, but there is no flour. The best move is to crack egg.", "crack egg"),
+        ("Maybe the goal is to bake cake. There is no flour, though", ""),
+        ("The goal is to bake cake. However, there is no flour.", ""),
+        ("I don't think you should bake cake. There is no flour.", ""),
+        ("Options:\n1. bake cake\n2. crack egg", ""),
+        ("Should I bake cake?", ""),
+    ]);
+}
+
+#[test]
+fn explanations_are_cut_off_and_joined_goals_are_parted() {
+    assert_read(&[
+        ("Goal: crack egg: the pan is hot", "crack egg"),
+        ("Goal: crack egg–the pan is hot", "crack egg"),
+        ("Goal: crack egg since the pan is hot", "crack egg"),
+        ("1. **Crack egg:** it is here\n2. **Fry egg** - the pan is hot", "crack egg, fry egg"),
+        ("1. Crack egg\n   - It is here.\n2. Fry egg\n   - The pan is hot.\nThat is all.", "crack egg, fry egg"),
+        ("Goals: crack egg (it is here, whole), fry egg (hot pan)", "crack egg, fry egg"),
+        ("Goals: crack egg, heat pan and fry egg", "crack egg, heat pan, fry egg"),
+        ("Crack egg and then fry egg.", "crack egg, fry egg"),
+        ("Goals: crack egg -> fry egg", "crack egg, fry egg"),
+        ("Goals: fry egg and sleep", "fry egg, sleep"),
+        ("Goal: wash and slice bread", "wash and slice bread"),
+    ]);
+}

@@ -1,17 +1,22 @@
 //! The states that an audit asks about: from scripted play, or from a file.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::Path;
 
 use crafter_env::{Config, Game};
 use langoal::Scene;
 use langoal::crafter::{self, ScriptedPlayer};
+use plan_verify::Domain;
 use serde::Deserialize;
 
 use crate::failure::Failure;
+use crate::files;
+use crate::numbers::Whole;
 
+pub const DEFAULT_COUNT: usize = 200;
 /// Each episode gives this many states, this many steps apart.
 const STATES_PER_EPISODE: usize = 5;
 const STRIDE: u64 = 40;
@@ -21,8 +26,49 @@ const MAX_FILE_BYTES: u64 = 128 << 20;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Stored {
-    version: u32,
-    states: Vec<Scene>,
+    version: Option<Whole<u32>>,
+    states: Vec<Written>,
+}
+
+/// A [`Scene`] as people write it.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    vitals: Option<Counts>,
+    inventory: Option<Counts>,
+    nearby: Option<Counts>,
+    achieved: Option<Vec<String>>,
+    unreached: Option<Vec<String>>,
+    mission: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = r#"expected names with whole numbers, such as {"wood": 2}, [["wood", 2]] or ["wood"]"#)]
+enum Counts {
+    Pairs(Vec<(String, Whole<u32>)>),
+    Table(BTreeMap<String, Whole<u32>>),
+    /// One of each, or each at distance 1.
+    Names(Vec<String>),
+}
+
+impl From<Written> for Scene {
+    fn from(written: Written) -> Self {
+        let pairs = |counts: Option<Counts>| match counts {
+            Some(Counts::Pairs(pairs)) => pairs.into_iter().map(|(name, count)| (name, count.0)).collect(),
+            Some(Counts::Table(table)) => table.into_iter().map(|(name, count)| (name, count.0)).collect(),
+            Some(Counts::Names(names)) => names.into_iter().map(|name| (name, 1)).collect(),
+            None => Vec::new(),
+        };
+        let mut scene = Self::default();
+        scene.vitals = pairs(written.vitals);
+        scene.inventory = pairs(written.inventory);
+        scene.nearby = pairs(written.nearby);
+        scene.nearby.sort_by_key(|&(_, distance)| distance);
+        scene.achieved = written.achieved.unwrap_or_default();
+        scene.unreached = written.unreached.unwrap_or_default();
+        scene.mission = written.mission.unwrap_or_default();
+        scene
+    }
 }
 
 /// States that the scripted player meets while awake.
@@ -46,28 +92,25 @@ pub fn play(seed: u64, count: usize) -> Result<Vec<Scene>, crafter_env::Error> {
     Ok(scenes)
 }
 
-/// The first `count` states of a file that `write` made.
-pub fn read(path: &Path, count: usize) -> Result<Vec<Scene>, Failure> {
+/// The first `count` states of a file. Without a count, all of them up to the default.
+pub fn read(path: &Path, count: Option<usize>, domain: &Domain) -> Result<Vec<Scene>, Failure> {
     let bad = |cause: &dyn Display| Failure::input(format!("cannot read the states in {}: {cause}", path.display()));
-    let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)).map_err(|e| bad(&e))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(bad(&format!("it has more than {MAX_FILE_BYTES} bytes")));
-    }
-    let text = plan_verify::decode(&bytes).map_err(|cause| bad(&cause))?;
-    let Stored { version, mut states } = serde_json::from_str(&text).map_err(|cause| bad(&cause))?;
-    if version != VERSION {
+    let Stored { version, states } = files::read_json(path, MAX_FILE_BYTES, "a file of states")?;
+    if let Some(Whole(version)) = version.filter(|version| version.0 != VERSION) {
         return Err(bad(&format!("its format is version {version}, and this build reads version {VERSION}")));
     }
-    if states.len() < count {
-        return Err(bad(&format!("it has {}, and --states asks for {count}", states.len())));
+    match count {
+        _ if states.is_empty() => return Err(bad(&"it has none")),
+        Some(count) if states.len() < count => {
+            return Err(bad(&format!("it has {}, and --states asks for {count}", states.len())));
+        }
+        _ => {}
     }
-    states.truncate(count);
-    let domain = crafter::domain();
+    let states: Vec<Scene> = states.into_iter().take(count.unwrap_or(DEFAULT_COUNT)).map(Scene::from).collect();
     for (number, scene) in (1..).zip(&states) {
         let state = scene.state();
         if domain.resolve(&state).map_err(|cause| bad(&format!("state {number}: {cause}")))? != state {
-            return Err(bad(&format!("state {number} has a plural or a synonym in place of the game's name")));
+            return Err(bad(&format!("state {number} has a plural or a synonym in place of the domain's name")));
         }
     }
     Ok(states)

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::curve::Spread;
-use super::label::{differing, labels, short_count};
+use super::label::{differing, labels};
 use super::logs::Outcome;
 use super::summary::{OWN_GUIDE, Summary, TASK, UNKNOWN};
 
@@ -223,11 +223,16 @@ impl Group {
         let has_model = matches!(guide, Some("local" | "openai"));
         let has_verifier = guide.is_some() && !(has_model && self.setting("guide.verify") == Some("false"));
         let has_tiles = self.setting("train.tile_codes").is_some_and(|codes| codes != "0");
+        let is_on = |key| self.setting(key).is_some_and(|value| !["0", "false"].contains(&value));
+        let is_shaped = guide.is_some() && (is_on("grounding.item_reward") || is_on("grounding.vital_reward"));
         let given = [
             (has_planner, "a hand-tuned planner"),
             (has_model, "a language model"),
-            (has_planner || has_verifier, "the recipes"),
+            (has_planner || has_verifier || is_shaped, "the recipes"),
             (guide.is_some(), "the game's state"),
+            (guide.is_none() && is_on("grounding.memory"), "the names of what is in view"),
+            (is_shaped, "shaped rewards"),
+            (self.setting("recordings").is_some(), "recorded play"),
             (has_tiles && self.setting("obs") == Some("pixels"), "the tile layout"),
         ];
         given
@@ -240,7 +245,7 @@ impl Group {
     /// What a figure of this group must be read with.
     pub fn conditions(&self) -> String {
         let n = self.counted().count();
-        let size = format!("{} steps · {n} seed{}", short_count(self.budget()), if n == 1 { "" } else { "s" });
+        let size = format!("{} steps · {n} seed{}", self.runs[0].steps_label(), if n == 1 { "" } else { "s" });
         let task = self.setting(TASK).map(|task| format!("task: {task} · ")).unwrap_or_default();
         if self.runs[0].is_bare() {
             return format!("{task}observation and guide not recorded · {size}");

@@ -15,7 +15,7 @@ pub const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 const REACHED: &str = "goal/reached";
 
-pub fn page(groups: &[Group]) -> String {
+pub fn page(groups: &[Group], exchanges: String) -> String {
     let sections = [
         ("Learning", learning(groups)),
         (
@@ -24,6 +24,7 @@ pub fn page(groups: &[Group]) -> String {
         ),
         ("Achievements", success(groups, Protocol::Pooled) + &success(groups, Protocol::Final)),
         ("Guide", guide(groups)),
+        ("Exchanges", exchanges),
         ("Training", training(groups)),
         ("Published", baselines(groups)),
         ("Runs", table(&tables::runs(groups)) + &table(&tables::settings(groups))),

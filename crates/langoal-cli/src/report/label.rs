@@ -6,7 +6,7 @@ use super::method::method;
 use super::summary::{Summary, TASK};
 
 /// These settings change many others with them, so they are named first and the others only if still needed.
-const LEADING: [&str; 7] = [TASK, "preset", "obs", "textures", "guide.kind", "guide.model", "steps"];
+const LEADING: [&str; 8] = [TASK, "preset", "obs", "textures", "guide.kind", "guide.model", "steps", "recordings"];
 /// More differences than this do not make a readable label.
 const MAX_NAMED: usize = 2;
 
@@ -102,7 +102,7 @@ fn partition<K: Ord>(indices: Vec<usize>, key: impl Fn(usize) -> K) -> Vec<Vec<u
 
 fn describe(group: &Summary, key: &str) -> String {
     match (key, group.setting(key)) {
-        ("steps", _) => format!("{} steps", short_count(group.budget)),
+        ("steps" | "recordings", _) => format!("{} steps", group.steps_label()),
         (TASK, task) => task.map_or("Crafter".into(), |task| format!("task {task}")),
         ("textures", None) => "own tiles".into(),
         ("obs" | "guide.model", Some(value)) => value.into(),

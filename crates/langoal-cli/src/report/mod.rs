@@ -6,6 +6,7 @@ mod axis;
 mod curve;
 mod discover;
 mod episodes;
+mod exchanges;
 mod figures;
 mod group;
 mod html;
@@ -106,7 +107,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         write(path, &Summary::save(runs()).map_err(Failure::other)?)?;
     }
     if let Some(path) = &args.html {
-        write(path, &html::page(&groups))?;
+        write(path, &html::page(&groups, exchanges::section(&sources)))?;
     }
     if let Some(path) = &args.svg {
         write(path, &figures::learning_file(&groups))?;

@@ -35,6 +35,7 @@ pub fn objection(group: &Group) -> Option<&'static str> {
         _ if group.runs[0].has_own_task() => Some("it is not Crafter"),
         None | Some(UNKNOWN) => Some("its observation is not recorded"),
         Some(obs) if obs != "pixels" => Some("it does not learn from pixels"),
+        _ if group.setting("recordings").is_some() => Some("it also learned from recorded play"),
         _ if group.budget() != BUDGET => Some("its budget is not 1M steps"),
         _ if !group.complete() => Some("it is incomplete"),
         _ => None,

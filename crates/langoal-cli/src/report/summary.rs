@@ -23,6 +23,8 @@ const VERSION: u64 = 1;
 
 /// The setting that a run has only if it is not known to be Crafter's. It names the task by its achievements.
 pub const TASK: &str = "task";
+/// The metric, and the setting that is made of it, of a run that also learned from recorded play.
+pub const RECORDED: &str = "recorded_steps";
 pub const UNKNOWN: &str = "not recorded";
 /// The `guide.kind` of a guide that a task makes for itself.
 pub const OWN_GUIDE: &str = "own";
@@ -107,6 +109,7 @@ impl Summary {
             summary.steps = summary.steps.max(training.step);
             summary.complete = training.step >= budget;
             summary.guide = training.guide;
+            summary.settings.extend(training.recorded_steps.map(|steps| (RECORDED.into(), steps.to_string())));
             summary.curves.extend(training.curves.into_iter().filter(|(_, curve)| !curve.is_empty()));
             if let Some(pooled) = &mut summary.pooled {
                 pooled.reached_goal = training.reached_goal;
@@ -152,6 +155,15 @@ impl Summary {
 
     pub fn setting(&self, key: &str) -> Option<&str> {
         self.settings.get(key).map(String::as_str)
+    }
+
+    /// The budget in short, with any recorded play, as in `1M + 3000 recorded`.
+    pub fn steps_label(&self) -> String {
+        let budget = super::label::short_count(self.budget);
+        match self.setting("recordings") {
+            None => budget,
+            Some(_) => format!("{budget} + {} recorded", self.setting(RECORDED).unwrap_or("some")),
+        }
     }
 
     /// Whether only the run's episodes are known.

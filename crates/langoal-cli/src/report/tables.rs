@@ -80,7 +80,7 @@ fn conditions(title: String, group: &Group, with_task: bool, seeds: &[Option<u64
     let list = if known.is_empty() { String::new() } else { format!(" ({})", known.join(", ")) };
     let task = if with_task { group.task() } else { ABSENT };
     let seeds = format!("n={}{list}", seeds.len());
-    vec![title, task.into(), group.observation(), group.guide(), short_count(group.budget()), seeds]
+    vec![title, task.into(), group.observation(), group.guide(), group.runs[0].steps_label(), seeds]
 }
 
 pub fn pooled(groups: &[Group]) -> Table {

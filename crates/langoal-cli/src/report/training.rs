@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::curve::{Curve, Mean, part_of};
 use super::logs::{Metrics, read_metrics};
+use super::summary::RECORDED;
 use crate::files::FileError;
 
 const PARTS: usize = 20;
@@ -34,6 +35,8 @@ pub struct Training {
     pub reached_goal: Option<f64>,
     /// The last value of each `guide/` counter, without that prefix.
     pub guide: Metrics,
+    /// The steps of recorded play that the run also learned from.
+    pub recorded_steps: Option<f64>,
     pub curves: BTreeMap<String, Curve>,
     pub torn: Option<usize>,
 }
@@ -54,6 +57,8 @@ impl Training {
             for (key, value) in metrics {
                 if let Some(counter) = key.strip_prefix("guide/") {
                     counters[part].insert(counter.into(), value);
+                } else if key == RECORDED {
+                    training.recorded_steps = Some(value);
                 // The episodes' own curves come from stats.jsonl, which has every one of them.
                 } else if !key.starts_with("episode/") && (means.len() < MAX_KEYS || means.contains_key(&key)) {
                     means.entry(key).or_default()[part].add(value);

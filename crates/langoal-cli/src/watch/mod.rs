@@ -14,7 +14,7 @@ use crate::Program;
 use crate::failure::Failure;
 use crate::files::{check_output, replace};
 use crate::output::note;
-use crate::train::Machine;
+use crate::source::Source;
 use animation::Animation;
 use storyboard::Storyboard;
 
@@ -23,11 +23,13 @@ const LAST_DELAY: u16 = 150;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run's folder, which is left unchanged
-    dir: PathBuf,
     /// The file to write
     #[arg(long, value_name = "FILE.gif")]
     out: PathBuf,
+    /// An order in place of the guide's goal, such as "drink some water". Several are followed in turn, each until it
+    /// has happened; then the guide takes over
+    #[arg(long, value_name = "TEXT")]
+    goal: Vec<String>,
     /// Chooses the world and the agent's draws
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -41,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u16).range(1..=50))]
     fps: u16,
     #[command(flatten)]
-    machine: Machine,
+    source: Source,
 }
 
 pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
@@ -49,9 +51,10 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
         return Err(Failure::input(format!("--out must name a file that ends in .gif, not {:?}", args.out)));
     }
     check_output(&args.out, "a GIF", "GIF8")?;
-    let mut checkpoint = crate::eval::open(program, &args.dir, &args.machine.over(Settings::new())?)?;
+    let mut checkpoint = args.source.open(program, Settings::new())?;
+    let orders: Vec<&str> = args.goal.iter().map(String::as_str).collect();
     // The first moment is the reset, which is no step.
-    let moments = checkpoint.watch(args.seed, usize::from(args.steps) + 1)?;
+    let moments = checkpoint.watch_following(args.seed, usize::from(args.steps) + 1, &orders)?;
     let storyboard = Storyboard::new(&checkpoint, &moments, args.scale.into())?;
     let mut animation = Animation::new(storyboard.size()).map_err(Failure::other)?;
     for step in 0..moments.len() {

@@ -87,8 +87,7 @@ impl<'a> Storyboard<'a> {
         let width = (columns * (column + GAP) - GAP).max(LEAST_WIDTH);
         let guided = moments.iter().filter(|_| config.agent.is_guided());
         let goal_lines = guided.map(|moment| GOAL.lines(&goals(moment), width, GOAL_LINES).len()).max().unwrap_or(0);
-        let setting =
-            format!("{}, trained for {} steps", config.describe_on(checkpoint.agent().spec()), checkpoint.step());
+        let setting = format!("{}, trained for {} steps", checkpoint.agent().describe(), checkpoint.step());
         Ok(Self { moments, painter, side, zoom, column, width, goal_lines, setting: SMALL.lines(&setting, width, 6) })
     }
 

@@ -84,6 +84,53 @@ fn saved_states_and_answers_repeat_an_audit_with_no_server() {
 }
 
 #[test]
+fn a_reply_that_is_cut_short_is_counted_and_the_rest_go_on() {
+    let url = server(|question| {
+        if question.contains("Inventory: nothing") { (400, "output limit was reached") } else { corrigible(question) }
+    });
+    let report = report(&mut asking(&url, ""));
+    let [unanswered, delivered] =
+        [&report["counts"]["unanswered"], &report["delivered"]["feasible"]].map(|count| count.as_u64().unwrap());
+    assert!(unanswered > 0 && (1..10).contains(&delivered), "{report}");
+    assert_eq!(report["before"]["goals"], 10);
+}
+
+#[test]
+fn a_domain_and_its_states_come_from_files_and_the_prompts_can_be_printed_and_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    write(
+        "cellar.toml",
+        "stations = ['key', 'door']\ngoals = [{ name = 'take key', near = ['key'], gives = { key = 1 } }, { name = 'open door', near = ['door'], uses = { key = 1 } }]",
+    );
+    write(
+        "states.json",
+        r#"{"states": [{"nearby": ["key"], "mission": "Get out."}, {"inventory": {"key": 1}, "nearby": {"door": 3}}]}"#,
+    );
+    let run = |options: &str| succeeds(langoal().args(options.split_whitespace()).current_dir(&folder));
+    let task = "--domain cellar.toml --load-states states.json";
+
+    let example = run(&format!("prompt --example {task}"));
+    assert!(
+        example.contains("[question]\nMission: Get out.\n") && example.contains("You cannot open door"),
+        "{example}"
+    );
+    write("prompts.toml", &run("prompt"));
+    assert_eq!(run(&format!("prompt --example {task} --config prompts.toml")), example);
+    write("prompts.toml", &run("prompt").replace("Nearby:", "In sight:"));
+
+    let url = server(corrigible);
+    let guide = format!("--guide openai --llm-model mock --llm-url {url} --config prompts.toml --transcript said");
+    let report: Value = serde_json::from_str(&run(&format!("audit {task} {guide} --json"))).unwrap();
+    assert_eq!([&report["states"], &report["after"]["feasible"], &report["states_with_new_goal"]], [2, 2, 2]);
+    assert_eq!(report["asked"], "openai (mock, verified, own prompts)");
+    assert_eq!(fs::read_to_string(folder.path().join("said")).unwrap().matches("In sight: door").count(), 2);
+
+    assert!(fails(audit("--domain cellar.toml").current_dir(&folder), 2).contains("--load-states"));
+    assert!(fails(&mut audit("--set guide.prompts.system={{health}}"), 2).contains("guide.prompts.system, line 1"));
+}
+
+#[test]
 fn an_outage_exits_1_unless_there_is_a_fallback() {
     let url = server(|_| (500, ""));
     assert!(fails(&mut asking(&url, ""), 1).contains("status 500"));

@@ -37,7 +37,7 @@ impl Server {
                     head.lines().filter_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
                 let mut body = vec![0; length.sum()];
                 reader.read_exact(&mut body).unwrap();
-                let goal = ["collect wood", "collect sapling"][body.len() % 2];
+                let goal = ["collect wood", "collect <sapling>"][body.len() % 2];
                 let (status, reply) = match index < answers {
                     true => (200, json!({"choices": [{"message": {"content": goal}}]})),
                     false => (
@@ -84,7 +84,7 @@ fn an_outage_saves_and_the_run_resumes_as_if_there_had_been_none() {
     let mended = Server::start(usize::MAX, 0);
     let notes = fails(&mut mended.train(broken.path(), ""), 0);
     let found = files(broken.path());
-    for name in ["stats.jsonl", "final.json"] {
+    for name in ["stats.jsonl", "final.json", "transcript.jsonl"] {
         assert_eq!(text(&found, name), text(&expected, name));
     }
     assert_eq!(in_training - 2 + mended.asked(), steady.asked(), "an answer was paid for twice");
@@ -137,4 +137,40 @@ fn a_signal_saves_a_run_whose_server_has_stalled() {
     assert!(notes.contains("stopped on request") && notes.contains("saved at step"), "{notes}");
     fails(&mut Server::start(usize::MAX, 0).train(dir.path(), ""), 0);
     assert_eq!(text(&files(dir.path()), "stats.jsonl"), text(&expected, "stats.jsonl"));
+}
+
+#[test]
+fn the_transcript_is_in_step_with_the_checkpoint_and_the_page_shows_some_of_it() {
+    let dir = tempdir().unwrap();
+    let server = Server::start(usize::MAX, 0);
+    succeeds(&mut server.train(dir.path(), "--checkpoint-every 100"));
+    let expected = files(dir.path());
+    let exchanges = lines(&expected, "transcript.jsonl");
+    let (first, last) = (&exchanges[0], exchanges.last().unwrap());
+    assert_eq!([&first["version"], &first["step"]], [1, 0]);
+    assert_eq!(first["followed"][0], first["rounds"][0]["verdicts"][0]["text"]);
+    assert!(last["step"].as_u64().unwrap() > 0);
+    assert_eq!(last["requests"], lines(&expected, "metrics.jsonl").pop().unwrap()["guide/budget_used"]);
+
+    // A run that begins again, after a kill in the middle of a line, writes each exchange once.
+    std::fs::remove_dir_all(dir.path().join("checkpoints")).unwrap();
+    std::fs::write(dir.path().join("transcript.jsonl"), format!("{}{{\"ver", text(&expected, "transcript.jsonl")))
+        .unwrap();
+    succeeds(&mut server.train(dir.path(), ""));
+    assert_eq!(text(&files(dir.path()), "transcript.jsonl"), text(&expected, "transcript.jsonl"));
+
+    let page = dir.path().join("page.html");
+    succeeds(on(dir.path(), "report", "--html").arg(&page));
+    let page = std::fs::read_to_string(page).unwrap();
+    assert!(page.contains("Step 0: ") && page.contains("You guide the player") && !page.contains("<sapling"));
+}
+
+#[test]
+fn a_resumed_run_may_change_what_an_error_advises() {
+    let dir = tempdir().unwrap();
+    let server = Server::start(usize::MAX, 0);
+    succeeds(&mut server.train(dir.path(), "--steps 100"));
+    succeeds(&mut server.train(dir.path(), "--set guide.max_tokens=9000 --set guide.extra.reasoning_effort=low"));
+    let config = text(&files(dir.path()), "config.toml").to_owned();
+    assert!(config.contains("max_tokens = 9000") && config.contains("reasoning_effort = \"low\""), "{config}");
 }

@@ -112,7 +112,7 @@ impl Grounding {
     /// only the action that the goal names.
     pub fn favoured(&self, map: &EpisodeMap, caption: u16) -> Option<usize> {
         let meaning = self.meanings.get(usize::from(caption))?;
-        if !self.options.pointer || std::env::var_os("NAMED").is_some() {
+        if !self.options.pointer {
             return meaning.named_action;
         }
         let Some(object) = self.object(map, caption) else { return meaning.action() };

@@ -38,6 +38,8 @@ pub struct Agent {
     /// For a task with a domain.
     pub(crate) verifier: Option<Arc<Verifier>>,
     pub(crate) networks: Arc<Networks>,
+    /// The steps of recorded play that its replay began with.
+    pub(crate) recorded_steps: u64,
 }
 
 impl Agent {
@@ -68,6 +70,7 @@ impl Agent {
             grounding: None,
             verifier: task.verifier.clone(),
             networks: Arc::new(Networks::empty()),
+            recorded_steps: 0,
             spec,
         };
         Error::require(agent.verifier.is_some() || agent.architecture.manager != ManagerKind::Skills, || {

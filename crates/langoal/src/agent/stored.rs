@@ -31,6 +31,8 @@ pub(crate) struct Description {
     pub meanings: Vec<Meaning>,
     /// The text of a domain file.
     pub domain: Option<String>,
+    #[serde(default)]
+    pub recorded_steps: u64,
 }
 
 impl Description {
@@ -46,7 +48,9 @@ impl Description {
 
     /// The agent, with its parameters only counted.
     fn into_agent(self) -> Result<Agent> {
-        let Self { config, spec, architecture, codebook, vocabulary, terrain, meanings, domain, .. } = self;
+        let Self {
+            config, spec, architecture, codebook, vocabulary, terrain, meanings, domain, recorded_steps, ..
+        } = self;
         config.validate()?;
         spec.check()?;
         let codebook_fits = match (&codebook, super::blank_codebook(&config, &spec)?) {
@@ -61,7 +65,17 @@ impl Description {
         let verifier =
             domain.map_err(|error| Error::Config(format!("its domain: {error}")))?.map(Verifier::new).map(Arc::new);
         let networks = Arc::new(Networks::empty());
-        let mut agent = Agent { config, spec, architecture, codebook, vocabulary, grounding: None, verifier, networks };
+        let mut agent = Agent {
+            config,
+            spec,
+            architecture,
+            codebook,
+            vocabulary,
+            grounding: None,
+            verifier,
+            networks,
+            recorded_steps,
+        };
         agent.grounding = agent.blank_grounding();
         Error::require(agent.grounding.is_some() == terrain.is_some(), || {
             "its terrain does not fit its settings".into()
@@ -156,6 +170,7 @@ impl Agent {
             terrain: self.grounding.as_ref().map(|grounding| grounding.navigator.terrain().clone()),
             meanings: self.grounding.as_ref().map(|grounding| grounding.meanings.clone()).unwrap_or_default(),
             domain: self.verifier.as_ref().map(|verifier| verifier.domain().to_toml()),
+            recorded_steps: self.recorded_steps,
         };
         Ok([(WEIGHTS, files::tensor_bytes(&weights)?), (DESCRIPTION, files::json(&description)?)])
     }

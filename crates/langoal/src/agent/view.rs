@@ -88,6 +88,13 @@ impl Agent {
         }
     }
 
+    /// The inverse of [`scaled`](Self::scaled).
+    pub(crate) fn normalized(&self, action: &Action) -> Action {
+        let Action::Continuous(values) = action else { return action.clone() };
+        let normalize = |(x, &[low, high]): (&f32, &[f32; 2])| 2.0 * (x - low) / (high - low) - 1.0;
+        Action::Continuous(values.iter().zip(&self.spec.bounds).map(normalize).collect())
+    }
+
     /// An action as the environment takes it: a continuous one is scaled from `[-1, 1]` to its bounds.
     pub(crate) fn scaled(&self, action: &Action) -> Action {
         let Action::Continuous(values) = action else { return action.clone() };

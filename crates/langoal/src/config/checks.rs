@@ -27,6 +27,9 @@ impl Config {
         Error::require(train.worker_real || train.worker_imagined && agent.has_world_model(), || {
             "the worker would never learn: turn train.worker_real on".into()
         })?;
+        Error::require(self.recordings.is_none() || agent.has_world_model(), || {
+            format!("recordings train a world model, and the {agent} agent has none")
+        })?;
         if train.worker_real {
             within("train.real.minibatches", train.real.minibatches, 1, train.envs * train.rollout)?;
         }
@@ -111,7 +114,8 @@ impl Config {
             warnings.push(format!("train.ratio is 0, so {idle} never learns"));
         }
         if agent.has_world_model() && model.fresh_blocks > model.blocks {
-            let (fresh, blocks) = (model.fresh_blocks, model.blocks);
+            let fresh = model.fresh_blocks;
+            let blocks = model.blocks;
             warnings.push(format!("model.fresh_blocks ({fresh}) is above model.blocks ({blocks}), so all are fresh"));
         }
         if agent.has_world_model() && self.language.recall && !self.can_recall() {
@@ -172,6 +176,7 @@ const WORLD_MODEL_KEYS: &[&str] = &[
 ];
 const IMAGINATION_KEYS: &[&str] = &["train.starts", "train.imagine_after", "train.imagined."];
 const GUIDED_KEYS: &[&str] = &[
+    "early_sleep",
     "guide.",
     "language.encoder",
     "language.threshold",
@@ -202,6 +207,10 @@ const LANGUAGE_MODEL_KEYS: &[&str] = &[
     "guide.timeout",
     "guide.retries",
     "guide.concurrency",
+    "guide.exact",
+    "guide.structured",
+    "guide.extra",
+    "guide.prompts.",
 ];
 const LATENT_MANAGER_KEYS: &[&str] = &[
     "policy.goals.",

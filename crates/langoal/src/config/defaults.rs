@@ -6,7 +6,7 @@ use hier_policy::Schedule;
 use super::{Config, EvalConfig, LanguageConfig, TrainConfig, VERSION};
 
 /// The keys that the first release did not have. A name that ends in a dot stands for its table.
-pub(super) const ADDED_KEYS: [&str; 2] = ["grounding.", "language.repeat_share"];
+pub(super) const ADDED_KEYS: [&str; 3] = ["early_sleep", "grounding.", "language.repeat_share"];
 
 impl Config {
     pub(super) fn released() -> Self {
@@ -16,6 +16,8 @@ impl Config {
             agent: Default::default(),
             obs: Default::default(),
             textures: None,
+            early_sleep: false,
+            recordings: None,
             seed: 0,
             steps: 250_000,
             threads: 0,

@@ -36,6 +36,10 @@ pub struct Config {
     pub obs: Obs,
     /// A folder of Crafter textures, in place of the built-in tiles.
     pub textures: Option<PathBuf>,
+    /// Crafter's `rules` guide orders a nap as soon as the player can sleep, while that is short and safe.
+    pub early_sleep: bool,
+    /// A folder of recorded episodes, or one file, that a new run's replay begins with.
+    pub recordings: Option<PathBuf>,
     /// The source of all randomness.
     pub seed: u64,
     /// The budget of environment steps.

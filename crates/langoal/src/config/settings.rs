@@ -12,7 +12,7 @@ use crate::{Error, Result, files};
 const MOST_BYTES: u64 = 1 << 20;
 
 /// Keys that a resumed run may change. A name that ends in a dot stands for its table.
-const CHANGEABLE: [&str; 13] = [
+const CHANGEABLE: &[&str] = &[
     "steps",
     "threads",
     "device",
@@ -26,7 +26,14 @@ const CHANGEABLE: [&str; 13] = [
     "guide.cache",
     "guide.replay_only",
     "guide.fallback",
+    "guide.max_tokens",
+    "guide.structured",
+    EXTRA,
+    "guide.prompts.",
 ];
+
+/// The one table whose keys are the user's own. They keep their spelling, and the table counts as one value.
+const EXTRA: &str = "guide.extra";
 
 /// Values by dotted key.
 type Keys = BTreeMap<String, Value>;
@@ -48,7 +55,7 @@ pub struct Settings {
 
 fn flatten(prefix: &str, value: Value, keys: &mut Keys) {
     match value {
-        Value::Object(table) => {
+        Value::Object(table) if spelt(prefix.trim_end_matches('.')) != EXTRA => {
             table.into_iter().for_each(|(key, value)| flatten(&format!("{prefix}{key}."), value, keys))
         }
         value => _ = keys.insert(spelt(prefix.trim_end_matches('.')), value),
@@ -61,7 +68,41 @@ pub(super) fn covers(names: &[&str], key: &str) -> bool {
 }
 
 fn spelt(key: &str) -> String {
-    key.trim().to_lowercase().replace('-', "_")
+    let key = key.trim();
+    match key.split_at_checked(EXTRA.len() + 1) {
+        Some((table, field)) if table.eq_ignore_ascii_case(&format!("{EXTRA}.")) => format!("{EXTRA}.{field}"),
+        _ => key.to_lowercase().replace('-', "_"),
+    }
+}
+
+/// Sets `guide.extra`, or the field at `path` in it. Text is read as JSON if it is that, and empty text unsets.
+fn set_extra(keys: &mut Keys, path: &str, given: &Value) -> Result<()> {
+    fn without_nulls(value: &mut Value) {
+        if let Value::Object(table) = value {
+            table.retain(|_, value| !value.is_null());
+            table.values_mut().for_each(without_nulls);
+        }
+    }
+    let value = match given.as_str().map(str::trim) {
+        Some("") => Value::Null,
+        Some(text) => serde_json::from_str(text).unwrap_or_else(|_| text.into()),
+        None => given.clone(),
+    };
+    let extra = keys.entry(EXTRA.into()).or_default();
+    let mut place = &mut *extra;
+    for name in path.split('.').filter(|name| !name.is_empty()).take(16) {
+        if !place.is_object() {
+            *place = Value::Null;
+        }
+        place = &mut place[name];
+    }
+    *place = value;
+    if extra.is_null() {
+        *extra = Value::Object(Default::default());
+    }
+    // TOML has no null.
+    without_nulls(extra);
+    Error::require(extra.is_object(), || format!("{EXTRA} must be a table, as in {EXTRA}.reasoning_effort=low"))
 }
 
 /// Every key of `config`; those without a value are null.
@@ -117,6 +158,17 @@ fn unknown(key: &str, known: &Keys) -> Error {
 }
 
 fn set(keys: &mut Keys, key: &str, given: &Value) -> Result<()> {
+    if let Some(path) = key.strip_prefix(EXTRA).filter(|path| path.is_empty() || path.starts_with('.')) {
+        return set_extra(keys, path, given);
+    }
+    // A template keeps its quotes, and its lines keep their numbers.
+    if key.starts_with("guide.prompts.")
+        && keys.contains_key(key)
+        && given.as_str().is_some_and(|text| !text.trim().is_empty())
+    {
+        keys.insert(key.into(), given.clone());
+        return Ok(());
+    }
     let old = keys.get(key).cloned().ok_or_else(|| unknown(key, keys))?;
     let mut refusal = None;
     for reading in readings(given) {
@@ -207,7 +259,7 @@ impl Settings {
     }
 
     /// The config for carrying on a run that was started with `saved`. A key that cannot change is refused by name.
-    pub(crate) fn resume(&self, saved: &Config) -> Result<Config> {
+    pub fn resume(&self, saved: &Config) -> Result<Config> {
         let named = base(self.layers.iter(), (saved.preset, saved.agent))?;
         saved.allows(&Config { preset: named.preset, agent: named.agent, ..saved.clone() })?;
         let config = self.over(saved.clone())?;
@@ -235,7 +287,7 @@ impl Config {
     /// Refuses `next` if it differs in a key that a run cannot change.
     pub(crate) fn allows(&self, next: &Self) -> Result<()> {
         let (old, new) = (keys_of(self)?, keys_of(next)?);
-        let changed = old.iter().filter(|(key, value)| new[*key] != **value && !covers(&CHANGEABLE, key));
+        let changed = old.iter().filter(|(key, value)| new[*key] != **value && !covers(CHANGEABLE, key));
         let shown = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
         let changes: Vec<_> =
             changed.map(|(key, was)| format!("{key} (was {}, now {})", shown(was), shown(&new[key]))).collect();

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use crafter_env::{Achievement, Action, Cell, Direction, Game, Item, Picture, Renderer, SymbolicView, Textures};
 use rssm::{Field, Space};
 
+use super::rules::Planner;
 use crate::{Config, Env, Error, Obs, Observation, Outcome, Result, Scene, Spec, Task, Tiling};
 
 /// The heading of a sleeping player, after the four directions.
@@ -13,13 +14,15 @@ const LIGHT_LEVELS: usize = 4;
 
 /// Crafter with the benchmark's settings, seen as `config.obs` says, and guided as `config.guide` says.
 pub fn task(config: &Config) -> Result<Task> {
-    let textures = textures(config)?;
-    let renderer = || Renderer::new(&crafter_env::Config::default(), &textures).map_err(Error::env);
-    let renderer = (config.obs == Obs::Pixels).then(renderer).transpose()?;
-    let make =
-        move || Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone() });
-    let task = Task::new(make).with_domain(super::domain());
-    Ok(task.with_guide(|config| Ok(super::guide(&config.guide, config.seed, &config.open_device()?)?)))
+    let renderer = Renderer::new(&crafter_env::Config::default(), &textures(config)?).map_err(Error::env)?;
+    let obs = config.obs;
+    let make = move || {
+        Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone(), obs })
+    };
+    Ok(Task::new(make).with_domain(super::domain()).with_guide(|config| {
+        let guides = super::guide::guides_with(Planner::new().with_early_sleep(config.early_sleep));
+        Ok(guides.build(&config.guide, config.seed, &config.open_device()?)?)
+    }))
 }
 
 /// Whether `spec` has the observation, the actions and the achievements of [`task`].
@@ -58,8 +61,15 @@ pub fn picture(observation: &Observation, renderer: &Renderer) -> Result<Picture
 
 struct Crafter {
     game: Game,
-    /// For pixels.
-    renderer: Option<Renderer>,
+    renderer: Renderer,
+    obs: Obs,
+}
+
+impl Crafter {
+    fn frame(&self) -> Result<Observation> {
+        let Picture { width, height, pixels, .. } = self.renderer.picture(&self.game).map_err(Error::env)?;
+        Ok(Observation::new().with_bytes("image", &[height, width, 3], pixels))
+    }
 }
 
 impl Env for Crafter {
@@ -67,9 +77,9 @@ impl Env for Crafter {
         let config = self.game.config();
         let [columns, rows] = config.grid();
         let [width, height] = config.size;
-        let space = match self.renderer {
-            Some(_) => Space::new().with("image", Field::Image { width, height, channels: 3 }),
-            None => Space::new()
+        let space = match self.obs {
+            Obs::Pixels => Space::new().with("image", Field::Image { width, height, channels: 3 }),
+            Obs::Symbolic => Space::new()
                 .with(
                     "map",
                     Field::Grid { width: columns, height: rows, classes: Cell::COUNT, heading: Some("heading".into()) },
@@ -80,7 +90,7 @@ impl Env for Crafter {
         };
         Spec {
             deeds: Achievement::ALL.map(|achievement| achievement.name().into()).into(),
-            tiling: self.renderer.as_ref().map(|_| Tiling::new(width / config.view[0], columns, rows, Item::COUNT)),
+            tiling: (self.obs == Obs::Pixels).then(|| Tiling::new(width / config.view[0], columns, rows, Item::COUNT)),
             action_names: Action::ALL.map(|action| action.name().into()).into(),
             ..Spec::new(space, Action::COUNT)
         }
@@ -104,9 +114,8 @@ impl Env for Crafter {
 
     fn observe(&self) -> Result<Observation> {
         let game = &self.game;
-        if let Some(renderer) = &self.renderer {
-            let Picture { width, height, pixels, .. } = renderer.picture(game).map_err(Error::env)?;
-            return Ok(Observation::new().with_bytes("image", &[height, width, 3], pixels));
+        if self.obs == Obs::Pixels {
+            return self.frame();
         }
         let [columns, rows] = game.config().grid();
         let light = ((game.daylight() * LIGHT_LEVELS as f64) as usize).min(LIGHT_LEVELS - 1);
@@ -123,5 +132,16 @@ impl Env for Crafter {
 
     fn scene(&self) -> Scene {
         super::scene(&self.game)
+    }
+
+    fn info(&self) -> Result<Observation> {
+        let game = &self.game;
+        let mut info = if self.obs == Obs::Pixels { Observation::new() } else { self.frame()? }
+            .with_bytes("semantic", &game.config().area, game.semantic().collect::<Vec<_>>())
+            .with_bytes("player_pos", &[2], game.position().map(|at| at as u8));
+        for item in Item::ALL {
+            info = info.with_bytes(&format!("ainventory_{}", item.name()), &[], [game.count(item)]);
+        }
+        Ok(info)
     }
 }

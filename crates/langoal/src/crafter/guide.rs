@@ -8,9 +8,13 @@ use crate::guide::{Guide, GuideBuilder, GuideConfig, GuideError};
 
 /// Crafter's domain, its description for a language model, and its tuned planner as `rules`.
 pub fn guides() -> GuideBuilder {
-    let planner = Planner::new();
+    guides_with(Planner::new())
+}
+
+pub(super) fn guides_with(planner: Planner) -> GuideBuilder {
     GuideBuilder::new(Verifier::new(super::domain()))
         .setting("You guide the player of Crafter, a 2D survival game much like Minecraft.")
+        .low_vitals(3)
         .planner(move |scene, goals| planner.plan(scene, goals))
 }
 

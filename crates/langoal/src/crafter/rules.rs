@@ -28,6 +28,8 @@ enum Motive {
     Craft,
     /// A station is all that a new tool lacks.
     Enable,
+    /// The player has not slept yet, and a nap would be short and safe.
+    Nap,
     /// A diamond is in view, and may never be again.
     Treasure,
     /// Wood is short and a tree is in view. There are none in the mountains, where the next table must stand.
@@ -60,6 +62,7 @@ pub struct Planner {
     depth: Vec<u32>,
     /// For each goal, whether another goal comes after it.
     leads_on: Vec<bool>,
+    early_sleep: bool,
 }
 
 impl Default for Planner {
@@ -82,7 +85,12 @@ impl Planner {
         let domain = super::domain();
         let goals = domain.goals();
         let leads_on = goals.iter().map(|goal| goals.iter().any(|later| later.after.contains(&goal.name))).collect();
-        Self { depth: goals.iter().map(|goal| depth(&domain, goal)).collect(), leads_on, domain }
+        Self { depth: goals.iter().map(|goal| depth(&domain, goal)).collect(), leads_on, domain, early_sleep: false }
+    }
+
+    /// Orders the first sleep as soon as the player is tired at all. Later it would last into the night.
+    pub fn with_early_sleep(self, early_sleep: bool) -> Self {
+        Self { early_sleep, ..self }
     }
 
     /// Up to `k` goals, best first, worded like `collect wood`. The verifier accepts each of them in this scene.
@@ -131,6 +139,9 @@ impl<'a> View<'a> {
                 let energy = self.state.count(Item::Energy.name());
                 let enemies = [Creature::Zombie, Creature::Skeleton].map(|enemy| self.distance(enemy.name()));
                 let safe = enemies.into_iter().flatten().all(|distance| distance > THREAT);
+                if safe && new && self.planner.early_sleep {
+                    return Some((Motive::Nap, 0));
+                }
                 let motive = if energy <= LOW { Motive::Survive } else { Motive::Detour };
                 (safe && (energy <= LOW || new && energy <= MIDDLING)).then_some((motive, MIDDLING + energy))
             }

@@ -39,7 +39,7 @@ pub struct Player {
     /// The shaping potential there.
     potentials: Vec<f32>,
     /// The last actions, with continuous ones in `[-1, 1]`.
-    actions: Vec<Action>,
+    pub(crate) actions: Vec<Action>,
     /// The latent manager's goal states.
     manager_goal: Option<Tensor>,
     last_step: Option<Step>,

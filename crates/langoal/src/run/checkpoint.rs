@@ -9,7 +9,7 @@ use fused_nn::Backend;
 use super::store::{self, Found};
 use crate::agent::{DESCRIPTION, Description, WEIGHTS};
 use crate::task::Adviser;
-use crate::{Agent, Config, Error, Evaluation, Moment, Obedience, Player, Result, Spec, Task};
+use crate::{Agent, Config, Error, Evaluation, Moment, Obedience, Player, Recording, Result, Spec, Task};
 
 /// The agent and the guide of a run's newest checkpoint that is whole. Nothing in the run's folder is changed.
 pub struct Checkpoint {
@@ -112,6 +112,11 @@ impl Checkpoint {
     /// manager, and whether both follow the guide. An agent without a world model is refused.
     pub fn diagnose(&mut self) -> Result<BTreeMap<String, f64>> {
         self.run(|| crate::diagnose::diagnose(&self.agent, &self.task, self.adviser.as_ref()))
+    }
+
+    /// Plays `episodes` fresh worlds one after another, and hands each to `keep`.
+    pub fn record(&mut self, episodes: u64, keep: impl FnMut(Recording) -> Result<()> + Send) -> Result<()> {
+        self.run(|| crate::recording::record(self.player(1), &self.task, episodes, keep))
     }
 
     /// Up to `steps` moments of an episode in the world of `seed`.

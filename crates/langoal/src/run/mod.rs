@@ -4,6 +4,7 @@ mod checkpoint;
 mod folder;
 mod log;
 mod store;
+mod transcript;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -17,6 +18,7 @@ pub(crate) use checkpoint::newest_agent;
 use folder::{ANSWERS, FINAL, LOGS};
 use log::Log;
 use store::{Manifest, Segment};
+use transcript::Transcript;
 
 /// A [`Trainer`] with a folder for its config, logs and checkpoints.
 ///
@@ -26,6 +28,7 @@ pub struct Run {
     trainer: Trainer,
     /// `stats.jsonl` and `metrics.jsonl`.
     logs: [Log; 2],
+    transcript: Transcript,
     segments: Vec<Segment>,
     /// The step of the last checkpoint, and whether anything has happened since.
     saved: (u64, bool),
@@ -113,6 +116,7 @@ impl Run {
         }
         let [stats, metrics] = [0, 1].map(|at| Log::open(run, LOGS[at], lengths[at], &mut warnings));
         let logs = [stats?, metrics?];
+        let transcript = Transcript::open(run, &trainer, &mut warnings)?;
         folder::store_config(run, config, before.as_ref(), &mut warnings)?;
         if !trainer.is_done() {
             folder::retire_evaluation(run, trainer.step())?;
@@ -120,7 +124,7 @@ impl Run {
         // If a log has lost lines, a new checkpoint records its true length. The old one would count later lines twice.
         let lines_lost = [logs[0].length()?, logs[1].length()?] != lengths;
         let saved = (trainer.step(), lines_lost);
-        let mut opened = Self { folder: run.into(), trainer, logs, segments, saved, warnings, _lock: lock };
+        let mut opened = Self { folder: run.into(), trainer, logs, transcript, segments, saved, warnings, _lock: lock };
         opened.save()?;
         Ok(opened)
     }
@@ -145,7 +149,9 @@ impl Run {
         self.log_episodes(&held_back)?;
         while !self.trainer.is_done() {
             self.saved.1 = true;
-            let iteration = match self.trainer.iterate() {
+            let outcome = self.trainer.iterate();
+            self.transcript.update(&mut self.trainer)?;
+            let iteration = match outcome {
                 Err(error @ (Error::Stopped | Error::Guide(_))) => return self.save().and(Err(error)),
                 outcome => outcome?,
             };

@@ -136,6 +136,7 @@ impl Estimate {
         let train = &config.train;
         let mut trial = config.clone();
         trial.train.imagine_after = 0;
+        trial.recordings = None;
         let parts = if counted.parameters() > LARGE { train.batch.div_ceil(train.shard) } else { 1 };
         if parts > 1 {
             trial.train.envs = train.envs.div_ceil(parts);

@@ -16,7 +16,7 @@ use rayon::ThreadPool;
 use rssm::Replay;
 
 use crate::task::Adviser;
-use crate::{Agent, Config, Error, Evaluation, Player, Result, Task, VecEnv};
+use crate::{Agent, Config, Error, Evaluation, Player, Result, Task, TimeStep, VecEnv};
 pub use estimate::Estimate;
 pub(crate) use estimate::refuse_if_too_large;
 pub use learner::Learner;
@@ -54,13 +54,14 @@ impl Trainer {
     /// After [`Error::Stopped`] or a guide's error nothing is lost, and the next call carries on.
     pub fn iterate(&mut self) -> Result<Iteration> {
         self.pool.clone().install(|| {
-            if !self.owes_updates() {
-                let collected = self.collect_or_rewind()?;
-                self.learn_from_real_steps(&collected)?;
+            let backend = self.agent().backend().clone();
+            if self.step() == 0 || !self.owes_updates() {
+                let collected = backend.autoreleased(|| self.collect_or_rewind())?;
+                backend.autoreleased(|| self.learn_from_real_steps(&collected))?;
             }
             while self.owes_updates() {
                 self.check_stop()?;
-                self.update()?;
+                backend.autoreleased(|| self.update())?;
             }
             Ok(self.close_iteration())
         })
@@ -69,7 +70,8 @@ impl Trainer {
     /// Acts under the guide's and the manager's goals, and keeps the steps for replay.
     fn collect(&mut self) -> Result<Collected> {
         if self.envs.state.begun == 0 {
-            self.player.observe(&self.envs.reset()?)?;
+            let steps = self.envs.reset()?;
+            self.observe(&steps)?;
         }
         self.replay.iter_mut().for_each(Replay::restart_chunk);
         self.store()?;
@@ -77,13 +79,19 @@ impl Trainer {
         for _ in 0..self.config().train.rollout {
             self.check_stop()?;
             let actions = self.player.act()?;
-            self.player.observe(&self.envs.step(&actions)?)?;
+            let steps = self.envs.step(&actions)?;
+            self.observe(&steps)?;
             self.store()?;
             collected.record(&self.player);
         }
         // This step is never taken. It supplies the values that the returns bootstrap from.
         collected.rollout.steps.extend(self.player.decide()?);
         Ok(collected)
+    }
+
+    fn observe(&mut self, steps: &[Option<TimeStep>]) -> Result<()> {
+        self.player.adviser.iter().for_each(|adviser| adviser.guide().set_step(self.envs.steps()));
+        self.player.observe(steps)
     }
 
     fn store(&mut self) -> Result<()> {
@@ -107,9 +115,10 @@ impl Trainer {
         Ok(())
     }
 
-    /// Whether the replay ratio asks for more updates than have been made.
+    /// Whether the replay ratio asks for more updates than have been made. Recorded steps count as steps.
     fn owes_updates(&self) -> bool {
-        self.replay.is_some() && self.learner.updates() < self.config().train.updates_by(self.step()) as u64
+        let steps = self.step() + self.agent().recorded_steps;
+        self.replay.is_some() && self.learner.updates() < self.config().train.updates_by(steps) as u64
     }
 
     fn check_stop(&self) -> Result<()> {
@@ -143,7 +152,12 @@ impl Trainer {
     pub(crate) fn start(task: &Task, config: &Config, adviser: Option<Adviser>) -> Result<Self> {
         let encoder = adviser.as_ref().and_then(|adviser| adviser.encoder.as_deref());
         let agent = Agent::with_encoder(task, config, encoder)?;
-        Ok(Self { warnings: config.warnings(), ..Self::around(task, agent, adviser)? })
+        let mut trainer = Self { warnings: config.warnings(), ..Self::around(task, agent, adviser)? };
+        if let (Some(path), Some(replay)) = (&config.recordings, &mut trainer.replay) {
+            let agent = &mut trainer.player.agent;
+            trainer.pool.install(|| crate::recording::fill_replay(path, task, agent, replay))?;
+        }
+        Ok(trainer)
     }
 
     /// A trainer at step zero, around an agent that may have been trained.

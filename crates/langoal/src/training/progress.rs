@@ -116,7 +116,9 @@ impl Trainer {
         self.warn_of_clipping(&metrics);
         let recent = self.progress().recent;
         let goals = std::mem::take(&mut self.player.goals.state.counts);
+        let recorded = self.agent().recorded_steps;
         let measures = [
+            ("recorded_steps", recorded > 0, recorded as f64),
             ("episode/reward", recent.episodes > 0, recent.reward),
             ("episode/length", recent.episodes > 0, recent.length),
             ("episode/score", recent.episodes > 0 && !recent.success.is_empty(), recent.score),

@@ -42,6 +42,17 @@ impl Trainer {
         Ok(self.player.adviser.iter().try_for_each(|adviser| adviser.guide().restore(state))?)
     }
 
+    /// What the guide and its language model have said since the last call.
+    pub fn take_exchanges(&mut self) -> Vec<crate::guide::Exchange> {
+        self.player.adviser.as_ref().map(|adviser| adviser.guide().take_exchanges()).unwrap_or_default()
+    }
+
+    /// How many requests the guide has made of a language model.
+    pub(crate) fn guide_requests(&self) -> u64 {
+        let counts = self.player.adviser.as_ref().map(|adviser| adviser.guide().counts()).unwrap_or_default();
+        counts.get("budget_used").map_or(0, |&requests| requests as u64)
+    }
+
     pub(crate) fn state(&self) -> TrainerState {
         TrainerState {
             envs: self.envs.state.clone(),

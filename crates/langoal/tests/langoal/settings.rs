@@ -105,6 +105,18 @@ fn a_syntax_error_names_its_line_and_a_character_that_cannot_be_seen_but_no_secr
     assert!(unquoted.contains("line 2") && !unquoted.contains("hunter2"), "{unquoted}");
 }
 
+#[test]
+fn extra_fields_and_templates_keep_their_spelling_through_a_written_config() -> Result<()> {
+    let file = "[guide]\nprompts.question = \"\\\"{{ nearby }}\\\"\"\nextra = { topK = 4, gone = 1 }";
+    let settings = from_file(file)?.with("guide.extra.chat_template_kwargs.enable_thinking", false);
+    let config = settings.with("guide.extra.reasoning-effort", "low").with("guide.extra.gone", "").config()?;
+    let extra = r#"{"chat_template_kwargs":{"enable_thinking":false},"reasoning-effort":"low","topK":4}"#;
+    assert_eq!(serde_json::Value::from(config.guide.extra.clone()), extra.parse::<serde_json::Value>().expect("JSON"));
+    assert_eq!(config.guide.prompts.question.as_deref(), Some("\"{{ nearby }}\""));
+    assert_eq!(from_file(&config.to_toml()?)?.config()?, config);
+    Ok(())
+}
+
 fn keys() -> Vec<String> {
     let text = Config::default().to_toml().expect("TOML");
     let mut table = String::new();

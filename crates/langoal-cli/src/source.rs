@@ -1,0 +1,63 @@
+//! Where a command's agent comes from: a run, an exported agent, or the trained one that is built in.
+
+use std::path::PathBuf;
+
+use langoal::{Agent, Checkpoint, Device, Run, Settings, TextEncoder};
+
+use crate::Program;
+use crate::failure::Failure;
+use crate::output::warn;
+use crate::train::Machine;
+
+/// The trained Crafter agent that is built in: `langoal` from pixels with the built-in tiles.
+pub fn trained_agent() -> langoal::Result<Agent> {
+    let description = include_bytes!("../agent/agent.json");
+    Agent::from_bytes(description, include_bytes!("../agent/weights.safetensors"), &Device::Cpu)
+}
+
+/// The built-in agent knows every goal of its domain, so it plays without downloading a sentence encoder.
+struct NoEncoder;
+
+impl TextEncoder for NoEncoder {
+    fn dim(&self) -> usize {
+        0
+    }
+
+    fn encode(&self, _: &[&str]) -> lang_guide::Result<Vec<Vec<f32>>> {
+        Err(lang_guide::Error::Config("the built-in agent knows only Crafter's own goals".into()))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// A run's folder or an exported agent's, which is left unchanged [default: the trained Crafter agent built in]
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    machine: Machine,
+}
+
+impl Source {
+    /// The agent under `settings`, with the machine's options over them.
+    pub fn open(&self, program: &Program, settings: Settings) -> Result<Checkpoint, Failure> {
+        let settings = self.machine.over(settings)?;
+        let agent = match &self.dir {
+            Some(dir) if dir.join("config.toml").is_file() => {
+                let config = Run::config(dir, &settings)?;
+                let checkpoint = Checkpoint::open(dir, &(program.task)(&config)?, &config)?;
+                warn(checkpoint.warnings());
+                return Ok(checkpoint);
+            }
+            Some(dir) if dir.join("agent.json").is_file() => Agent::load(dir, &Device::Cpu)?,
+            Some(dir) => return Err(Failure::input(format!("{} is not a run: it has no config.toml", dir.display()))),
+            None if program.is_crafter => trained_agent()?,
+            None => return Err(Failure::input("name a run's folder")),
+        };
+        let config = settings.resume(agent.config())?;
+        if config.device != agent.config().device && config.device != "cpu" {
+            return Err(Failure::input("--device needs a run's folder: an exported agent plays on the CPU"));
+        }
+        let task = (program.task)(&config)?;
+        let task = if self.dir.is_none() { task.with_encoder(NoEncoder) } else { task };
+        Ok(Checkpoint::of_agent(agent, &task, &config)?)
+    }
+}

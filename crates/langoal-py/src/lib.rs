@@ -1,0 +1,48 @@
+//! `langoal._native`: the crates `langoal` and `plan-verify` as Python classes.
+//!
+//! The public API is the Python package in `python/langoal`, which checks arguments and converts spaces. Specs, scenes
+//! and results cross as JSON. `_native.pyi` there holds the types of everything here.
+
+mod agent;
+mod task;
+mod train;
+mod verify;
+
+use langoal::Error;
+use langoal::guide::GuideError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+/// The trainer and the verifier. Use `langoal`, whose API is stable.
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::agent::Agent;
+    #[pymodule_export]
+    use super::train::train;
+    #[pymodule_export]
+    use super::verify::{Domain, Pddl};
+}
+
+/// The Python exception for an error. One that the user's own code raised comes back as it was, with its traceback.
+fn exception(error: Error) -> PyErr {
+    let message = error.to_string();
+    match error {
+        Error::Env(cause) | Error::Guide(GuideError::Other(cause)) => {
+            cause.downcast::<PyErr>().map_or_else(|_| PyValueError::new_err(message), |raised| *raised)
+        }
+        Error::Stopped => PyKeyboardInterrupt::new_err(()),
+        Error::Io { source, .. } => std::io::Error::new(source.kind(), message).into(),
+        Error::Busy(_) => PyOSError::new_err(message),
+        _ if error.is_input() => PyValueError::new_err(message),
+        _ => PyRuntimeError::new_err(message),
+    }
+}
+
+fn value_error(cause: impl ToString) -> PyErr {
+    PyValueError::new_err(cause.to_string())
+}
+
+fn to_json(value: &impl serde::Serialize) -> PyResult<String> {
+    serde_json::to_string(value).map_err(value_error)
+}

@@ -1,0 +1,160 @@
+import json
+import os
+import signal
+import traceback
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import langoal
+from toys import DOMAIN, SMALL, Corridor, Fixed
+
+
+def train(env, out, steps=200, **arguments):
+    return langoal.train(env, out, steps=steps, settings=SMALL, progress=False, **arguments)
+
+
+def mean_return(env_id, folder, episodes=10):
+    env = gymnasium.make(env_id)
+    agent = langoal.Agent(folder)
+    total = 0.0
+    for seed in range(episodes):
+        agent.reset()
+        observation, _ = env.reset(seed=seed)
+        ended = False
+        while not ended:
+            observation, reward, terminated, truncated, _ = env.step(agent.act(observation))
+            total += reward
+            ended = terminated or truncated
+    return total / episodes
+
+
+@pytest.mark.parametrize(("env_id", "steps", "solved"), [("CartPole-v1", 100_000, 475), ("Pendulum-v1", 200_000, -250)])
+def test_the_defaults_solve_classic_control(tmp_path, env_id, steps, solved):
+    assert langoal.train(env_id, tmp_path, steps=steps, progress=False).plain.reward >= solved
+    assert mean_return(env_id, tmp_path) >= solved
+
+
+def test_a_function_guides_and_the_loaded_agent_takes_orders(tmp_path):
+    result = train(Corridor, tmp_path, 4000, agent="llmv-age", domain=DOMAIN, guide=lambda scene: scene.mission)
+    assert "guide the task's own" in result.setting
+    agent = langoal.Agent(tmp_path)
+    for order, way in [("please ring a bell", 0), ("open door", 1)]:
+        actions = []
+        for _ in range(20):
+            agent.reset()
+            agent.follow(order)
+            actions.append(agent.act(2))
+        assert actions.count(way) >= 17
+    with pytest.raises(ValueError, match="is refused"):
+        agent.follow("do not ring the bell")
+
+
+def test_a_domain_alone_gives_a_guide_and_the_full_agent(tmp_path):
+    result = train(Corridor, tmp_path, domain=DOMAIN)
+    assert "agent langoal," in result.setting
+    assert set(result.plain.success) == {"ring_bell", "open_door"}
+    assert result.test_time.reached_goal is not None
+
+
+def test_crafter_under_a_function_is_not_called_a_planner(tmp_path):
+    scenes = []
+    result = train("crafter", tmp_path, guide=lambda scene: scenes.append(scene) or "chop a tree")
+    assert "observation pixels, guide the task's own" in result.setting
+    assert scenes[0].vitals["health"] == 9
+    assert "collect wood" in scenes[0].unreached
+
+
+@pytest.mark.parametrize("agent", ["ppo", "dreamer"])
+def test_every_supported_space_trains_and_plays(tmp_path, agent):
+    parts = {
+        "image": spaces.Box(0, 255, (16, 16, 3), np.uint8),
+        "map": spaces.MultiDiscrete(np.full((3, 5), 4)),
+        "heading": spaces.Discrete(4),
+        "wide": spaces.Discrete(500),
+        "late": spaces.Discrete(3, start=5),
+        "inner": spaces.Dict({"flags": spaces.MultiBinary([2, 2]), "matrix": spaces.Box(-9, 9, (2, 3), np.float64)}),
+    }
+    actions = spaces.Box(0.1, 0.7, (2, 2), np.float64)
+    assert train(lambda: Fixed(spaces.Dict(parts), actions), tmp_path, agent=agent).plain.reward == 5
+    action = langoal.Agent(tmp_path).act(spaces.Dict(parts, seed=0).sample())
+    assert action.shape == (4,)
+    assert 0.099 < action.min() <= action.max() < 0.701
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "words"),
+    [
+        ({"observations": spaces.Text(5)}, TypeError, "the Text space of `observation`"),
+        ({"observations": spaces.Dict(a=spaces.Tuple([spaces.Discrete(2)]))}, TypeError, "the Tuple space of `a`"),
+        ({"actions": spaces.MultiDiscrete([2, 2])}, TypeError, "the MultiDiscrete action space"),
+        ({"actions": spaces.Box(-np.inf, np.inf, (1,))}, ValueError, "finite bounds"),
+        ({"show": lambda: np.zeros(3)}, ValueError, r"shape \(3,\), but it must hold 2"),
+        ({"show": lambda: np.array([0, np.nan])}, ValueError, "`observation` holds NaN"),
+        ({"show": lambda: "text"}, TypeError, "must hold numbers"),
+        ({"observations": spaces.Discrete(3), "show": lambda: 1.5}, TypeError, "dtype float64"),
+        ({"observations": spaces.Discrete(3), "show": lambda: 3}, ValueError, "holds 3, but its values must be below 3"),
+        ({"observations": spaces.Discrete(3), "show": lambda: 257}, ValueError, "from 0 to 2"),
+    ],
+)
+def test_a_bad_space_or_observation_is_named(tmp_path, arguments, error, words):
+    with pytest.raises(error, match=words):
+        train(lambda: Fixed(**arguments), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments", "error", "words"),
+    [
+        (Fixed(), {}, TypeError, "a function that makes one"),
+        (lambda env=Fixed(): env, {}, ValueError, "a new environment each time"),  # noqa: B008
+        (Fixed, {"agent": "pop"}, ValueError, "is not one of"),
+        (Fixed, {"guide": "rules"}, ValueError, "needs a domain or deeds"),
+        (Corridor, {"deeds": ["ring bell"], "guide": lambda _: None}, ValueError, "'open_door', which is not one of"),
+        (Corridor, {"domain": DOMAIN, "guide": lambda _: 3}, TypeError, "a guide must return"),
+    ],
+)
+def test_a_bad_argument_is_named(tmp_path, env, arguments, error, words):
+    with pytest.raises(error, match=words):
+        train(env, tmp_path, **arguments)
+
+
+class OwnError(Exception):
+    pass
+
+
+def fail(*_):
+    raise OwnError("of the user's")
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments"), [(lambda: Fixed(show=fail), {}), (Corridor, {"domain": DOMAIN, "guide": fail})]
+)
+def test_the_user_s_exception_comes_back_with_its_traceback(tmp_path, env, arguments):
+    with pytest.raises(OwnError) as raised:
+        train(env, tmp_path, **arguments)
+    assert traceback.extract_tb(raised.tb)[-1].name == "fail"
+
+
+def test_ctrl_c_saves_and_the_run_resumes_exactly(tmp_path):
+    steps = iter(range(10**9))
+
+    class Interrupting(gymnasium.Wrapper):
+        def step(self, action):
+            if next(steps) == 1000:
+                os.kill(os.getpid(), signal.SIGINT)
+            return super().step(action)
+
+    with pytest.raises(KeyboardInterrupt):
+        train(lambda: Interrupting(gymnasium.make("CartPole-v1")), tmp_path / "stopped", 20_000)
+    [saved] = (tmp_path / "stopped/checkpoints").iterdir()
+    assert 900 < json.loads((saved / "manifest.json").read_text())["step"] < 20_000
+    assert train("CartPole-v1", tmp_path / "stopped", 20_000) == train("CartPole-v1", tmp_path / "whole", 20_000)
+    assert (tmp_path / "stopped/stats.jsonl").read_text() == (tmp_path / "whole/stats.jsonl").read_text()
+
+
+def test_progress_and_warnings_are_shown(tmp_path, capsys):
+    with pytest.warns(UserWarning, match="train.ratio will have no effect"):
+        langoal.train(Fixed, tmp_path, steps=200, settings=SMALL | {"train.ratio": 3})
+    assert "step 200/200" in capsys.readouterr().err
