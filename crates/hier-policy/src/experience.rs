@@ -16,6 +16,14 @@ pub struct Experience {
     pub(crate) manager: Option<Samples>,
 }
 
+impl Experience {
+    /// Multiplies the worker's loss on it by `weight`, to trust it less than experience from another source.
+    pub fn with_worker_weight(mut self, weight: f32) -> Self {
+        self.worker.weights.iter_mut().for_each(|own| *own *= weight);
+        self
+    }
+}
+
 impl Policy {
     /// Works out both levels' rewards and λ-returns. The manager gets a transition for every whole segment.
     pub fn experience(&self, rollout: &Rollout, lambda: f32, rng: &mut Generator) -> Result<Experience> {

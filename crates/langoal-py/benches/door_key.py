@@ -1,6 +1,6 @@
 """MiniGrid's DoorKey: langoal with a small domain and a guide, beside Stable-Baselines3's PPO.
 
-Both get the same observation, actions and reward, on 16 environments. A run counts as solved once 90 of the last 100
+Both get the same observation, actions and reward. A run counts as solved once 90 of the last 100
 training episodes reach the goal. It needs `pip install minigrid stable-baselines3`.
 """
 
@@ -15,7 +15,7 @@ import minigrid  # noqa: F401  It registers the environments.
 import numpy as np
 from minigrid.core.constants import OBJECT_TO_IDX
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import langoal
 
@@ -27,7 +27,6 @@ goals = [
     { name = "reach exit", near = ["exit"], after = ["open door"] },
 ]""")
 OPEN_DOOR = len(OBJECT_TO_IDX)
-ENVS = 16
 
 
 def guide(scene: langoal.Scene) -> str:
@@ -101,9 +100,9 @@ def train_langoal(name: str, tally: Tally, seed: int) -> None:
 
 
 def train_ppo(name: str, tally: Tally, seed: int) -> None:
-    """With the settings that RL Baselines3 Zoo has for MiniGrid, but for the number of environments."""
-    envs = DummyVecEnv([lambda: DoorKey(name, tally)] * ENVS)
-    PPO("MlpPolicy", envs, n_steps=64, batch_size=64, learning_rate=2.5e-4, seed=seed).learn(tally.budget)
+    """With RL Baselines3 Zoo's settings for DoorKey. Ids are one-hot, so only rewards are normalised."""
+    envs = VecNormalize(DummyVecEnv([lambda: DoorKey(name, tally)] * 8), norm_obs=False)
+    PPO("MlpPolicy", envs, n_steps=128, batch_size=64, learning_rate=2.5e-4, seed=seed).learn(tally.budget)
 
 
 def main() -> None:

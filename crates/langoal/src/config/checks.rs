@@ -81,6 +81,7 @@ impl Config {
         }
         let amounts = [
             ("train.ratio", train.ratio, 1e4),
+            ("train.imagined_weight", train.imagined_weight, 1.0),
             ("grounding.action_prior", grounding.action_prior, 20.0),
             ("grounding.item_reward", grounding.item_reward, 1e6),
             ("grounding.vital_reward", grounding.vital_reward, 1e6),
@@ -137,7 +138,7 @@ impl Config {
             (agent.has_world_model(), "the agent has no world model", WORLD_MODEL_KEYS),
             (agent.is_guided(), "the agent has no guide", GUIDED_KEYS),
             (guide.kind.is_model(), "the guide is not a language model", LANGUAGE_MODEL_KEYS),
-            (has_manager, "the agent has no manager", &["policy.manager.", "policy.manager_discount", "language.hide"]),
+            (has_manager, "the agent has no manager", &["policy.manager.", "policy.manager_discount", "policy.explore_weight", "language.hide"]),
             (self.policy.hierarchy, "the agent has no latent manager", LATENT_MANAGER_KEYS),
             (self.imagines(), "nothing learns in imagination", IMAGINATION_KEYS),
             (train.worker_real, "train.worker_real is off", &["train.real."]),
@@ -174,7 +175,7 @@ const WORLD_MODEL_KEYS: &[&str] = &[
     "policy.state_scale",
     "language.recall",
 ];
-const IMAGINATION_KEYS: &[&str] = &["train.starts", "train.imagine_after", "train.imagined."];
+const IMAGINATION_KEYS: &[&str] = &["train.starts", "train.imagine_after", "train.imagined.", "train.imagined_weight"];
 const GUIDED_KEYS: &[&str] = &[
     "early_sleep",
     "guide.",
@@ -216,7 +217,6 @@ const LATENT_MANAGER_KEYS: &[&str] = &[
     "policy.goals.",
     "policy.goal_weight",
     "policy.goal_scale",
-    "policy.explore_weight",
     "policy.worker_reads_guide",
     "policy.cosine_goal_reward",
     "policy.explore_by_goal_distance",

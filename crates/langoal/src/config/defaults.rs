@@ -6,7 +6,7 @@ use hier_policy::Schedule;
 use super::{Config, EvalConfig, LanguageConfig, TrainConfig, VERSION};
 
 /// The keys that the first release did not have. A name that ends in a dot stands for its table.
-pub(super) const ADDED_KEYS: [&str; 3] = ["early_sleep", "grounding.", "language.repeat_share"];
+pub(super) const ADDED_KEYS: [&str; 4] = ["early_sleep", "grounding.", "language.repeat_share", "train.imagined_weight"];
 
 impl Config {
     pub(super) fn released() -> Self {
@@ -60,6 +60,7 @@ impl Default for TrainConfig {
             tile_codes: 48,
             worker_real: true,
             worker_imagined: true,
+            imagined_weight: 1.0,
             real,
             imagined: Schedule::default(),
             optimizer,

@@ -105,6 +105,8 @@ pub struct TrainConfig {
     pub worker_real: bool,
     /// The worker learns in imagination.
     pub worker_imagined: bool,
+    /// Where it learns from both, the weight of its loss in imagination.
+    pub imagined_weight: f32,
     /// How it learns from each real rollout.
     pub real: Schedule,
     /// How it learns from each imagined batch.

@@ -45,6 +45,7 @@ impl Config {
             config.policy.manager.entropy_target = 0.0;
             config.policy.manager.entropy = 0.05;
             config.policy.manager_discount = 0.995;
+            config.policy.explore_weight = 1.0;
         }
         if matches!(agent, AgentKind::LlmvAge | AgentKind::Ellm) {
             config.guide.goals = 3;

@@ -156,6 +156,7 @@ impl Lane {
             paid: self.paid.clone(),
             renews: self.renew,
             ordered: false,
+            done: 0,
         }
     }
 
@@ -206,6 +207,7 @@ pub fn state(bytes: &[u8], tensors: &mut NamedTensors) -> Result<super::State> {
     let goals = goals::TrackerState {
         rows: lanes().map(Lane::goal_state).collect(),
         captioner: goals::Captioner { counts: play.deed_counts, movement: true },
+        novelty: goals::Novelty::default(),
         ticks: play.ticks,
         counts: goals::GoalCounts { set, reached, similar },
     };

@@ -2,6 +2,7 @@
 
 mod captions;
 mod expected;
+mod novelty;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Config, Result, Spec, TimeStep};
 pub(crate) use captions::{Captioner, Events, captions};
 pub(crate) use expected::{ExpectedPayouts, nearest_caption};
+pub(crate) use novelty::Novelty;
 
 /// How a [`GoalTracker`] renews goals and pays for them.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +64,8 @@ pub struct Tracked {
     pub caption: u16,
     /// r_LLM.
     pub reward: f32,
+    /// A bonus for each deed that is new to the episode, which is larger the fewer recent episodes had it.
+    pub novelty: f32,
 }
 
 /// Some steps of one row, and the goals in force at their start.
@@ -105,6 +109,8 @@ pub(crate) struct GoalState {
     pub renews: bool,
     /// The goal is an order, which stands until it is lifted.
     pub ordered: bool,
+    /// A bit for each deed of the episode so far.
+    pub done: u64,
 }
 
 impl GoalState {
@@ -141,6 +147,7 @@ pub(crate) struct GoalCounts {
 pub(crate) struct TrackerState {
     pub rows: Vec<GoalState>,
     pub captioner: Captioner,
+    pub novelty: Novelty,
     /// The calls to [`GoalTracker::advance`] so far.
     pub ticks: u64,
     pub counts: GoalCounts,
@@ -158,15 +165,20 @@ pub struct GoalTracker {
 impl GoalTracker {
     /// A tracker for `rows` episodes of the environment of `spec`.
     pub fn new(spec: &Spec, rules: GoalRules, rows: usize) -> Self {
-        let rows = vec![GoalState::default(); rows];
-        let state = TrackerState { rows, captioner: Captioner::new(spec), ticks: 0, counts: GoalCounts::default() };
+        let state = TrackerState {
+            rows: vec![GoalState::default(); rows],
+            captioner: Captioner::new(spec),
+            novelty: Novelty::default(),
+            ticks: 0,
+            counts: GoalCounts::default(),
+        };
         Self { rules, spec: spec.clone(), state }
     }
 
     /// Takes in a step of each row, and decides which rows [renew](Self::renews) their goals.
     /// Without a vocabulary there are no goals and no rewards.
     pub fn advance(&mut self, steps: &[Option<TimeStep>], vocabulary: Option<&Vocabulary>) -> Result<Vec<Tracked>> {
-        let Self { rules, spec, state: TrackerState { rows, captioner, ticks, counts } } = self;
+        let Self { rules, spec, state: TrackerState { rows, captioner, novelty, ticks, counts } } = self;
         fused_nn::Error::same_shape("the steps of a batch", &[steps.len()], &[rows.len()])?;
         let mut tracked = vec![Tracked::default(); rows.len()];
         for ((row, step), tracked) in rows.iter_mut().zip(steps).zip(&mut tracked) {
@@ -177,6 +189,11 @@ impl GoalTracker {
             };
             let events = Events { deeds: spec.deed_bits(outcome)?, moved: outcome.moved };
             captioner.count(events);
+            tracked.novelty = novelty.bonus(events.deeds & !row.done);
+            row.done |= events.deeds;
+            if outcome.is_last() {
+                novelty.add_episode(row.done, spec.deeds.len());
+            }
             if row.window.steps == 0 {
                 row.window.goals.clone_from(&row.segment.goals);
             }

@@ -15,7 +15,7 @@ use rssm::{Replay, Transition};
 
 use crate::guide::Guide;
 use crate::task::Adviser;
-use crate::{Action, Agent, Error, GoalRules, GoalTracker, Perception, Result, TimeStep};
+use crate::{Action, Agent, Error, GoalRules, GoalTracker, Perception, Result, TimeStep, Tracked};
 pub(crate) use state::PlayerState;
 
 /// An [`Agent`] with its memory of a batch of episodes, and optionally a guide.
@@ -34,8 +34,8 @@ pub struct Player {
     pub(crate) rng: Generator,
     /// What led to each row's latest observation.
     pub(crate) transitions: Vec<Transition>,
-    /// r_LLM for it.
-    pub(crate) guidance: Vec<f32>,
+    /// What the goal tracker made of it.
+    pub(crate) tracked: Vec<Tracked>,
     /// The shaping potential there.
     potentials: Vec<f32>,
     /// The last actions, with continuous ones in `[-1, 1]`.
@@ -75,7 +75,7 @@ impl Player {
             guidance_scale: 0.0,
             rng,
             transitions: vec![Transition::default(); rows],
-            guidance: vec![0.0; rows],
+            tracked: vec![Tracked::default(); rows],
             potentials: vec![0.0; rows],
             actions: vec![Action::default(); rows],
             manager_goal: None,
@@ -143,7 +143,7 @@ impl Player {
             transition.spent = self.goals.spent(row);
             transition.recall = recall.as_ref().map_or(0, |recall| recall[row]);
             self.transitions[row] = transition;
-            self.guidance[row] = tracked[row].reward;
+            self.tracked[row] = tracked[row];
         }
         Ok(())
     }

@@ -61,8 +61,8 @@ impl Learner {
         Ok(metrics.into_iter().map(|(key, value)| (key.replace("worker/", "worker_real/"), value)).collect())
     }
 
-    /// PPO for the skill manager on its `choices` in the rollout.
-    pub(crate) fn learn_skills(&mut self, choices: &[(usize, Choice)], rollout: &Rollout) -> Result<Metrics> {
+    /// PPO for the skill manager on its `choices` in the rollout, paid the rewards and each transition's `novelty`.
+    pub(crate) fn learn_skills(&mut self, choices: &[(usize, Choice)], rollout: &Rollout, novelty: &[f32]) -> Result<Metrics> {
         let (Some(manager), Some(trainer)) = (&self.networks.skills, &mut self.skills) else {
             return Ok(Metrics::new());
         };
@@ -70,7 +70,11 @@ impl Learner {
         let mut schedule = Schedule::default();
         schedule.epochs = 2;
         schedule.lambda = 0.3;
-        Ok(trainer.train(manager, choices, rollout, &schedule, &mut self.rng)?)
+        let mut rollout = rollout.clone();
+        for (reward, bonus) in rollout.rewards.iter_mut().zip(novelty) {
+            *reward += self.config.policy.explore_weight * bonus;
+        }
+        Ok(trainer.train(manager, choices, &rollout, &schedule, &mut self.rng)?)
     }
 
     /// One update: the world model on a batch of `replay`, then the goal autoencoder on its states, and the manager
@@ -115,10 +119,11 @@ impl Learner {
         let Some((states, transitions)) = batch.starts(train.starts, &mut self.rng)? else { return Ok(Vec::new()) };
         // On the CPU a few dozen shares keep the threads busy, and large ones multiply faster. A GPU takes them whole.
         let shard = if agent.backend().is_fused() { train.shard.max(train.starts.div_ceil(32)) } else { usize::MAX };
+        let weight = if train.worker_real { train.imagined_weight } else { 1.0 };
         agent.backend().sharded(transitions.len(), shard, &mut self.rng, |range, rng| {
             let start = states.select(&range.clone().map(|row| row as u32).collect::<Vec<_>>())?;
             let rollout = imagine(agent, start, &transitions[range], rng)?;
-            Ok(policy.experience(&rollout, train.imagined.lambda, rng)?)
+            Ok(policy.experience(&rollout, train.imagined.lambda, rng)?.with_worker_weight(weight))
         })
     }
 

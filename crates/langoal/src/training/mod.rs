@@ -46,6 +46,8 @@ pub struct Trainer {
 struct Collected {
     rollout: Rollout,
     choices: Vec<(usize, Choice)>,
+    /// The skill manager's r_expl for each transition.
+    novelty: Vec<f32>,
 }
 
 impl Trainer {
@@ -75,7 +77,7 @@ impl Trainer {
         }
         self.replay.iter_mut().for_each(Replay::restart_chunk);
         self.store()?;
-        let mut collected = Collected { rollout: Rollout::new(Source::Real), choices: Vec::new() };
+        let mut collected = Collected { rollout: Rollout::new(Source::Real), choices: Vec::new(), novelty: Vec::new() };
         for _ in 0..self.config().train.rollout {
             self.check_stop()?;
             let actions = self.player.act()?;
@@ -99,10 +101,10 @@ impl Trainer {
     }
 
     /// PPO on the fresh rollout, for the worker and for a skill manager.
-    fn learn_from_real_steps(&mut self, Collected { rollout, choices }: &Collected) -> Result<()> {
+    fn learn_from_real_steps(&mut self, Collected { rollout, choices, novelty }: &Collected) -> Result<()> {
         self.learner.decay_rates(self.step());
         self.tally.add(self.learner.learn_from_rollout(rollout)?);
-        self.tally.add(self.learner.learn_skills(choices, rollout)?);
+        self.tally.add(self.learner.learn_skills(choices, rollout, novelty)?);
         Ok(())
     }
 
@@ -135,8 +137,9 @@ impl Collected {
         rollout.continues.extend(player.transitions.iter().map(|transition| f32::from(!transition.terminal)));
         rollout.resets.extend(player.transitions.iter().map(|transition| transition.first));
         if player.agent.vocabulary.is_some() {
-            rollout.guidance.extend(&player.guidance);
+            rollout.guidance.extend(player.tracked.iter().map(|tracked| tracked.reward));
         }
+        self.novelty.extend(player.tracked.iter().map(|tracked| tracked.novelty));
         self.choices.extend(player.choice.clone().map(|choice| (rollout.steps.len(), choice)));
     }
 }
