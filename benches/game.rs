@@ -45,12 +45,13 @@ fn drawing(criterion: &mut Criterion) {
     let config = Config::default();
     let mut group = criterion.benchmark_group("game/render");
     for (name, side, steps) in [("day", 64, 40), ("night", 64, 160), ("day_576", 576, 40)] {
-        let (renderer, game) =
-            (Renderer::with_size(&config, &Textures::built_in(), [side; 2]).unwrap(), game_at(steps));
+        let renderer = Renderer::with_size(&config, &Textures::built_in(), [side; 2]).unwrap();
+        let game = game_at(steps);
         let mut frame = vec![0; renderer.frame_len()];
         group.bench_function(name, |bencher| bencher.iter(|| renderer.draw(&game, black_box(&mut frame)).unwrap()));
     }
-    let (game, mut view) = (game_at(40), vec![0; config.symbolic_len()]);
+    let game = game_at(40);
+    let mut view = vec![0; config.symbolic_len()];
     group.bench_function("symbolic", |bencher| bencher.iter(|| game.write_symbolic(black_box(&mut view)).unwrap()));
 }
 

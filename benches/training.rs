@@ -156,8 +156,9 @@ fn matmul(criterion: &mut Criterion) {
     let right = values(depth * columns);
     let tensor =
         |values: &[f32], rows| Backend::composed(Device::Cpu).matrix(values.to_vec(), rows).expect("whole rows");
-    let (a, b, packed): (Tensor, Tensor, _) =
-        (tensor(&left, rows), tensor(&right, depth), Matrix::from_columns(&right, depth));
+    let a: Tensor = tensor(&left, rows);
+    let b: Tensor = tensor(&right, depth);
+    let packed = Matrix::from_columns(&right, depth);
     let mut group = group(criterion, "matmul", 2 * rows * depth * columns);
     group.bench_function("fused", |bencher| {
         bencher.iter(|| left.par_chunks(depth * rows / 16).for_each(|left| drop(black_box(packed.multiply(left)))));

@@ -114,7 +114,9 @@ impl<'de> Visitor<'de> for Fields {
     }
 
     fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<EpisodeStats, M::Error> {
-        let (mut length, mut reward, mut counts) = (None, None, [None; Achievement::COUNT]);
+        let mut length = None;
+        let mut reward = None;
+        let mut counts = [None; Achievement::COUNT];
         while let Some(key) = map.next_key::<String>()? {
             match (key.as_str(), key.strip_prefix(PREFIX).and_then(Achievement::from_name)) {
                 ("length", _) => length = Some(map.next_value()?),

@@ -71,7 +71,8 @@ impl Categorical {
             let one_hot = rank.broadcast_eq(&self.ranks)?.to_dtype(DType::F32)?.reshape(probs.shape())?;
             return Ok(if probs.track_op() { (one_hot + (&probs - probs.detach())?)? } else { one_hot });
         }
-        let (values, draws): (&[f32], &[f32]) = (&host::read(&probs)?, &host::read(&draws)?);
+        let values: &[f32] = &host::read(&probs)?;
+        let draws: &[f32] = &host::read(&draws)?;
         let mut one_hot = vec![0.0; values.len()];
         for (group, (probs, draw)) in values.chunks_exact(self.classes).zip(draws).enumerate() {
             let mut below = 0.0;
@@ -98,7 +99,8 @@ impl Categorical {
         }
         let weights = weights.contiguous()?;
         let width = groups * self.classes;
-        let (mut logs, values): (Vec<f32>, &[f32]) = (host::to_vec(&probs)?, &host::read(&weights)?);
+        let mut logs: Vec<f32> = host::to_vec(&probs)?;
+        let values: &[f32] = &host::read(&weights)?;
         let mut sums = vec![0.0; rows];
         vectorized!({
             for value in &mut logs {
@@ -112,7 +114,8 @@ impl Categorical {
         let kept = (probs.clone(), weights.clone());
         pass.derive(sums, rows, &[&probs, &weights], move |grad, sink| {
             if let Some(total) = sink.total(&kept.0) {
-                let (probs, weights): (&[f32], &[f32]) = (&host::read(&kept.0)?, &host::read(&kept.1)?);
+                let probs: &[f32] = &host::read(&kept.0)?;
+                let weights: &[f32] = &host::read(&kept.1)?;
                 let rows =
                     total.chunks_exact_mut(width).zip(probs.chunks_exact(width)).zip(weights.chunks_exact(width));
                 vectorized!(for (((total, probs), weights), grad) in rows.zip(&grad) {

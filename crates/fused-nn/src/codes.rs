@@ -141,8 +141,10 @@ impl Codes {
         let layout = &*self.layout;
         let logits = logits.contiguous()?;
         let (previous, gates) = on_host(&copied)?;
-        let (logits, width): (&[f32], _) = (&host::read(&logits)?, layout.slots * layout.classes);
-        let (mut row, mut ids) = (vec![0.0; width], vec![0u8; rows * layout.slots]);
+        let logits: &[f32] = &host::read(&logits)?;
+        let width = layout.slots * layout.classes;
+        let mut row = vec![0.0; width];
+        let mut ids = vec![0u8; rows * layout.slots];
         vectorized!(for (at, ids) in ids.chunks_exact_mut(layout.slots).enumerate() {
             row.copy_from_slice(&logits[at * width..][..width]);
             layout.add_copies(&mut row, at, &previous, &gates);
@@ -174,7 +176,8 @@ impl Codes {
         let values = host::read::<f32>(&logits)?;
         let width = slots * classes;
         let (previous, gates) = on_host(&copied)?;
-        let (mut slopes, mut losses) = (Vec::with_capacity(rows * width), vec![0.0; rows]);
+        let mut slopes = Vec::with_capacity(rows * width);
+        let mut losses = vec![0.0; rows];
         vectorized!(for (at, loss) in losses.iter_mut().enumerate() {
             slopes.extend_from_slice(&values[at * width..][..width]);
             layout.add_copies(&mut slopes[at * width..], at, &previous, &gates);

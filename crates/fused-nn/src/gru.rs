@@ -70,7 +70,8 @@ impl BlockGru {
         });
         let kept = (state.clone(), gates.clone());
         pass.derive(next, rows, &[&state, &gates], move |mut grad, sink| {
-            let (state, mut gates): (&[f32], Vec<f32>) = (&host::read(&kept.0)?, host::to_vec(&kept.1)?);
+            let state: &[f32] = &host::read(&kept.0)?;
+            let mut gates: Vec<f32> = host::to_vec(&kept.1)?;
             let blocks = grad.chunks_exact_mut(block).zip(state.chunks_exact(block)).zip(offsets.iter().cycle());
             vectorized!(for (((grad, state), offset), gates) in blocks.zip(gates.chunks_exact_mut(3 * block)) {
                 step_back(grad, state, gates, *offset);

@@ -72,7 +72,9 @@ impl Features {
 
     fn active(&self, codes: &[u8]) -> Active {
         let rows = codes.len() / self.slots;
-        let (mut entries, mut ends, mut end) = (vec![(0, 0.0); rows * self.terms.len()], Vec::with_capacity(rows), 0);
+        let mut entries = vec![(0, 0.0); rows * self.terms.len()];
+        let mut ends = Vec::with_capacity(rows);
+        let mut end = 0;
         for row in codes.chunks_exact(self.slots) {
             for term in &self.terms {
                 let feature = term.features.get(usize::from(row[term.slot])).copied().unwrap_or(NO_FEATURE);
@@ -144,7 +146,8 @@ impl Lookup {
             let dense = Tensor::zeros((rows, self.features.width), DType::F32, codes.device())?;
             return Ok(dense.scatter_add(&features, &values, 1)?.matmul(&self.weight.tensor(pass))?);
         }
-        let (active, table): (_, &[f32]) = (self.features.active(&host::read(&codes)?), &host::read(&self.weight.var)?);
+        let active = self.features.active(&host::read(&codes)?);
+        let table: &[f32] = &host::read(&self.weight.var)?;
         let mut y = vec![0.0; rows * self.outputs];
         vectorized!(for (y, entries) in y.chunks_exact_mut(self.outputs).zip(active.rows()) {
             math::sum_rows(y, table, entries);

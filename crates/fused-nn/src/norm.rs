@@ -45,7 +45,8 @@ impl NormSilu {
             let rms = (runs.sqr()?.mean_keepdim(1)? + f64::from(EPSILON))?.sqrt()?;
             return Ok(runs.broadcast_div(&rms)?.broadcast_mul(&self.gain.tensor(pass))?.silu()?.reshape(x.shape())?);
         }
-        let (values, gain): (&[f32], &[f32]) = (&host::read(&x)?, &host::read(&self.gain.var)?);
+        let values: &[f32] = &host::read(&x)?;
+        let gain: &[f32] = &host::read(&self.gain.var)?;
         let mut y = vec![0.0; values.len()];
         vectorized!({
             for (y, x) in y.chunks_exact_mut(width).zip(values.chunks_exact(width)) {
@@ -59,7 +60,8 @@ impl NormSilu {
         let param = self.gain.clone();
         let kept = x.clone();
         pass.record(y, rows, &[&x], move |mut grad, sink| {
-            let (values, gain): (&[f32], &[f32]) = (&host::read(&kept)?, &host::read(&param.var)?);
+            let values: &[f32] = &host::read(&kept)?;
+            let gain: &[f32] = &host::read(&param.var)?;
             let mut gain_grad = vec![0.0; width];
             vectorized!(for (grad, x) in grad.chunks_exact_mut(width).zip(values.chunks_exact(width)) {
                 backward_run(grad, x, gain, &mut gain_grad);

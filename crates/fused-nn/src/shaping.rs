@@ -27,7 +27,8 @@ impl Pass {
         let parts = contiguous(parts)?;
         let rows = parts[0].dims()[0];
         let width: usize = parts.iter().map(|part| part.dims()[1]).sum();
-        let (mut joined, mut at) = (vec![0.0; rows * width], 0);
+        let mut joined = vec![0.0; rows * width];
+        let mut at = 0;
         for part in &parts {
             let own = part.dims()[1];
             Error::same_shape("a matrix to join", part.dims(), &[rows, own])?;
@@ -83,7 +84,8 @@ impl Pass {
         if !self.fused() || !x.track_op() || range.is_empty() {
             return Ok(x.narrow(0, range.start, range.len())?);
         }
-        let (x, width) = (x.contiguous()?, x.dims2()?.1);
+        let x = x.contiguous()?;
+        let width = x.dims2()?.1;
         let values = host::to_vec(&x.detach().narrow(0, range.start, range.len())?)?;
         let kept = x.clone();
         self.derive(values, range.len(), &[&x], move |grad, sink| {

@@ -101,7 +101,8 @@ impl Noise {
             let first_dx = (f64::from(xs.start) * pitch[0] - x) as f32;
             for run in ys.start.max(0) as usize / RUN..(ys.end.max(0) as usize).div_ceil(RUN).min(runs) {
                 let first_dy = ((run * RUN) as f64 * pitch[1] - y) as f32;
-                let (mut reach, mut ramp) = ([0.0; RUN], [0.0; RUN]);
+                let mut reach = [0.0; RUN];
+                let mut ramp = [0.0; RUN];
                 for lane in 0..RUN {
                     let dy = first_dy + lane as f32 * pitch[1] as f32;
                     reach[lane] = disc as f32 - dy * dy;

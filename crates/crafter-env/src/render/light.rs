@@ -26,7 +26,8 @@ type Channels = [[i32; RUN]; 3];
 impl Light {
     /// Lights a rectangle without noise.
     pub fn apply(self, canvas: &mut Canvas<'_>, at: [usize; 2], size: [usize; 2]) {
-        let (mut plain, mut lit) = ([[0; RUN]; 3], [[0; RUN]; 3]);
+        let mut plain = [[0; RUN]; 3];
+        let mut lit = [[0; RUN]; 3];
         Run::each(
             at,
             size,
@@ -49,8 +50,11 @@ impl Light {
         mut random: Random,
     ) {
         let strength = 2.0 * (NIGHT - self.daylight);
-        let (mut plain, mut noisy, mut lit) = ([[0; RUN]; 3], [[0; RUN]; 3], [[0; RUN]; 3]);
-        let (mut weights, mut draws) = ([0.0; RUN], [0.0; RUN]);
+        let mut plain = [[0; RUN]; 3];
+        let mut noisy = [[0; RUN]; 3];
+        let mut lit = [[0; RUN]; 3];
+        let mut weights = [0.0; RUN];
+        let mut draws = [0.0; RUN];
         Run::each(
             at,
             size,

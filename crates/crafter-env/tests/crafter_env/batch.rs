@@ -71,7 +71,8 @@ fn a_batch_on_one_thread_writes_symbols_and_resets_without_allocating() {
         }
     });
     assert_eq!(allocations.count_total, 0);
-    let (last, mut expected) = (&batch.games()[GAMES - 1], [0; 82]);
+    let last = &batch.games()[GAMES - 1];
+    let mut expected = [0; 82];
     last.write_symbolic(&mut expected).unwrap();
     assert!(last.episode() > 1);
     assert_eq!(views.row(GAMES - 1).to_vec(), expected);
@@ -102,7 +103,8 @@ fn wrong_arguments_are_errors_that_move_no_game() {
 
     let mut batch = Batch::new(&config, 0..2, 1).unwrap();
     let mut attempt = |actions: usize, mut views: Array2<u8>, outcomes: usize| {
-        let (actions, mut buffers) = (vec![Action::Noop; actions], Buffers::new(outcomes));
+        let actions = vec![Action::Noop; actions];
+        let mut buffers = Buffers::new(outcomes);
         batch.step(&actions, Observations::Symbolic(views.view_mut()), buffers.outcomes()).unwrap_err()
     };
     assert!(matches!(attempt(3, Array2::zeros((2, 82)), 2), Error::Shape { name: "actions", .. }));

@@ -61,7 +61,8 @@ proptest! {
 #[test]
 fn steps_resets_and_observations_allocate_nothing() {
     let renderer = Renderer::new(&Config::default(), &Textures::built_in()).unwrap();
-    let (mut frame, mut symbols) = (vec![0; renderer.frame_len()], [0; 82]);
+    let mut frame = vec![0; renderer.frame_len()];
+    let mut symbols = [0; 82];
     for trace in Trace::all() {
         // A copy, which must have kept the spare capacity of the original.
         let mut game = trace.start().clone();

@@ -63,7 +63,8 @@ fn any_two_counts_of_an_item_differ_in_three_pixels() {
 fn a_true_symbolic_view_draws_as_the_game_does_by_day() {
     let scene = Scene::new([2, 4]).ground([3, 3], Material::Water).holding(Item::Coal, 3);
     let game = scene.creature("arrow", [1, 4], 1, 0).creature("cow", [5, 5], 3, 0).start();
-    let (renderer, mut frame) = (renderer(64), vec![1; 64 * 64 * 3]);
+    let renderer = renderer(64);
+    let mut frame = vec![1; 64 * 64 * 3];
     renderer.draw_symbolic(&game.symbolic(), &mut frame).unwrap();
     assert_eq!(frame, renderer.picture(&game).unwrap().pixels);
 }
@@ -72,7 +73,9 @@ fn a_true_symbolic_view_draws_as_the_game_does_by_day() {
 fn an_impossible_symbolic_view_draws_as_the_nearest_possible_one() {
     let mut wild = SymbolicView::new(Cell::ALL.into_iter().cycle().take(63).collect());
     let mut tame = wild.clone();
-    (wild.inventory, wild.daylight, tame.inventory) = ([255; 16], f64::NAN, [9; 16]);
+    wild.inventory = [255; 16];
+    wild.daylight = f64::NAN;
+    tame.inventory = [9; 16];
     let [mut a, mut b] = [0, 1].map(|fill| vec![fill; 64 * 64 * 3]);
     renderer(64).draw_symbolic(&wild, &mut a).unwrap();
     renderer(64).draw_symbolic(&tame, &mut b).unwrap();
@@ -83,7 +86,8 @@ fn an_impossible_symbolic_view_draws_as_the_nearest_possible_one() {
 fn night_noise_is_the_same_each_time_that_a_state_is_drawn() {
     let game = game_at_night();
     let renderer = renderer(100);
-    let (picture, mut calm) = (renderer.picture(&game).unwrap(), vec![0; renderer.frame_len()]);
+    let picture = renderer.picture(&game).unwrap();
+    let mut calm = vec![0; renderer.frame_len()];
     assert_eq!(picture, renderer.picture(&game).unwrap());
     renderer.draw_symbolic(&game.symbolic(), &mut calm).unwrap();
     assert!(picture.pixels.iter().zip(calm).filter(|&(&a, b)| a != b).count() > 10_000);
@@ -101,7 +105,8 @@ fn the_map_shows_each_tile_in_its_place() {
 
 #[test]
 fn a_wrong_buffer_or_view_is_an_error() {
-    let (renderer, mut frame) = (renderer(64), vec![0; 64 * 64 * 3]);
+    let renderer = renderer(64);
+    let mut frame = vec![0; 64 * 64 * 3];
     assert!(matches!(renderer.draw(&default_game(0), &mut frame[1..]), Err(Error::Shape { .. })));
     assert!(matches!(renderer.draw_symbolic(&SymbolicView::new(vec![]), &mut frame), Err(Error::Shape { .. })));
     let mut config = Config::default();

@@ -7,7 +7,8 @@ use crate::{assert_close, backends};
 #[test]
 fn divergence_and_entropy_match_hand_worked_values() -> Result<()> {
     for backend in backends() {
-        let (pass, coins) = (Pass::inference(&backend), Categorical::new(2, 0.0, &backend)?);
+        let pass = Pass::inference(&backend);
+        let coins = Categorical::new(2, 0.0, &backend)?;
         let p = coins.probs(&backend.matrix(vec![3f32.ln(), 0.0, 0.0, 0.0], 1)?, &pass)?;
         assert_close(&p, &[0.75, 0.25, 0.5, 0.5], "probabilities");
         // 0.75 ln 1.5 + 0.25 ln 0.5, and nothing from the fair coin.
@@ -19,7 +20,8 @@ fn divergence_and_entropy_match_hand_worked_values() -> Result<()> {
 
 #[test]
 fn samples_follow_their_probabilities() -> Result<()> {
-    let (backend, rows) = (Backend::fused(), 20_000);
+    let backend = Backend::fused();
+    let rows = 20_000;
     let noise = Noise::new(rows, &mut generator(0, "noise"), &backend)?;
     let probs = backend.matrix([0.1f32, 0.0, 0.6, 0.3].repeat(rows), rows)?;
     let shares = Categorical::new(4, 0.0, &backend)?.sample(&probs, &noise, &Pass::inference(&backend))?.mean(0)?;

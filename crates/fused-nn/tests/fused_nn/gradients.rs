@@ -65,7 +65,8 @@ fn linear_layers_dense_repeated_and_in_blocks() {
 #[test]
 fn hidden_layers_with_stock_operations_between_them() {
     check(10, true, |params| {
-        let (first, second) = (Dense::new(&params.scope("a"), 10, 37)?, Mlp::new(&params.scope("b"), 37, 37, 2)?);
+        let first = Dense::new(&params.scope("a"), 10, 37)?;
+        let second = Mlp::new(&params.scope("b"), 37, 37, 2)?;
         layer(move |x, pass| {
             let hidden = first.forward(&x.sin()?, pass)?;
             Ok((second.forward(&(hidden.sqr()? + 1.0)?, pass)? * hidden)?)
@@ -108,9 +109,11 @@ fn the_squared_error() {
 #[test]
 fn probabilities_entropy_and_divergence() {
     check(18, true, |params| {
-        let (groups, other) = (Categorical::new(9, 0.01, params.backend())?, Linear::new(params, 18, 18)?);
+        let groups = Categorical::new(9, 0.01, params.backend())?;
+        let other = Linear::new(params, 18, 18)?;
         layer(move |x, pass| {
-            let (p, q) = (groups.probs(x, pass)?, groups.probs(&other.forward(x, pass)?, pass)?);
+            let p = groups.probs(x, pass)?;
+            let q = groups.probs(&other.forward(x, pass)?, pass)?;
             pass.concat(&[groups.kl(&p, &q, pass)?, groups.entropy(&p, pass)?, q])
         })
     });

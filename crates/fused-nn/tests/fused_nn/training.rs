@@ -51,7 +51,8 @@ fn the_thread_count_changes_no_bit() {
 
 #[test]
 fn a_restored_learner_has_the_same_future() -> Result<()> {
-    let (mut first, mut second) = (Learner::new(0, Backend::fused())?, Learner::new(1, Backend::fused())?);
+    let mut first = Learner::new(0, Backend::fused())?;
+    let mut second = Learner::new(1, Backend::fused())?;
     assert_ne!(first.train(3, 1.0)?, second.train(1, 1.0)?);
     second.params.load(&first.params.tensors())?;
     second.optimizer.load(&first.optimizer.tensors()?)?;

@@ -47,7 +47,8 @@ impl Ring {
         config.worker.entropy = 0.3;
         change(&mut config);
         let mut shape = PolicyShape::new(3);
-        (shape.state, shape.no_goal) = (CELLS, vec![0.0; CELLS]);
+        shape.state = CELLS;
+        shape.no_goal = vec![0.0; CELLS];
         let params = Params::new(seed, Backend::fused());
         let policy = Policy::new(&params, &config, &shape)?;
         Ok(Self { trainer: PolicyTrainer::new(&policy)?, params, policy, rng: generator(0, "ring") })
@@ -80,7 +81,8 @@ impl Ring {
             }
             rollout.steps.push(step);
         }
-        (rollout.rewards, rollout.continues) = (vec![0.0; 2 * SEGMENT * ROWS], vec![1.0; 2 * SEGMENT * ROWS]);
+        rollout.rewards = vec![0.0; 2 * SEGMENT * ROWS];
+        rollout.continues = vec![1.0; 2 * SEGMENT * ROWS];
         Ok((rollout, cells))
     }
 

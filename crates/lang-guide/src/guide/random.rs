@@ -56,7 +56,9 @@ impl Guide for RandomGuide {
     }
 
     fn restore(&mut self, state: &[u8]) -> Result<(), GuideError> {
-        (self.rng, self.counts) = load_state(STATE_FORMAT, state)?;
+        let (rng, counts) = load_state(STATE_FORMAT, state)?;
+        self.rng = rng;
+        self.counts = counts;
         Ok(())
     }
 }

@@ -79,8 +79,10 @@ impl Llama {
             Some(tensor) => tensor.to_dtype(DType::F32),
             None => bail!("its weights lack {name}"),
         };
-        let (width, inner) = (shape.hidden_size, shape.intermediate_size);
-        let (queries, keys) = (shape.num_attention_heads * shape.head_dim(), shape.kv_heads() * shape.head_dim());
+        let width = shape.hidden_size;
+        let inner = shape.intermediate_size;
+        let queries = shape.num_attention_heads * shape.head_dim();
+        let keys = shape.kv_heads() * shape.head_dim();
         let mut layers = Vec::new();
         for i in 0..shape.num_hidden_layers {
             let mut take = |name: &str, dims: &[usize]| take(&format!("model.layers.{i}.{name}"), dims);
@@ -171,7 +173,9 @@ impl Llama {
 
     /// One sequence's attention in one layer, `[tokens, heads × head_dim]`. Its keys and values join the context.
     fn attend(&self, qkv: &Tensor, span: &Span, context: &mut Context, layer: usize) -> Result<Tensor> {
-        let (heads, kv_heads, dim) = (self.shape.num_attention_heads, self.shape.kv_heads(), self.shape.head_dim());
+        let heads = self.shape.num_attention_heads;
+        let kv_heads = self.shape.kv_heads();
+        let dim = self.shape.head_dim();
         let all =
             qkv.narrow(0, span.start, span.len)?.reshape((span.len, heads + 2 * kv_heads, dim))?.transpose(0, 1)?;
         let rotated = rope(&all.narrow(0, 0, heads + kv_heads)?.contiguous()?.unsqueeze(0)?, &span.cos, &span.sin)?;

@@ -62,7 +62,8 @@ fn printed(child: Child) -> String {
 
 #[test]
 fn processes_on_a_cold_cache_all_load_and_one_downloads_with_progress() {
-    let (hub, home) = (hub(false), tempdir().unwrap());
+    let hub = hub(false);
+    let home = tempdir().unwrap();
     let children: Vec<Child> = (0..5).map(|_| start(&hub, &home, &[])).collect();
     let outputs: Vec<String> = children.into_iter().map(printed).collect();
     assert!(outputs.iter().all(|output| output.contains("=> loaded")), "{outputs:?}");
@@ -84,7 +85,8 @@ fn the_cache_is_where_huggingface_hub_keeps_it() {
 
 #[test]
 fn a_named_revision_is_fetched_and_kept_apart() {
-    let (hub, home) = (hub(false), tempdir().unwrap());
+    let hub = hub(false);
+    let home = tempdir().unwrap();
     assert!(printed(start(&hub, &home, &[("MODEL", "some/model@v2")])).contains("=> loaded"));
     assert!(hub.requests().iter().any(|request| request.path == "/some/model/resolve/v2/model.safetensors"));
     let offline = |model| printed(start(&hub, &home, &[("MODEL", model), ("HF_HUB_OFFLINE", "1")]));

@@ -56,7 +56,9 @@ pub fn tiny(changes: Value) -> TempDir {
 
 fn try_load(folder: &TempDir, temperature: f64, seed: u64) -> Result<LocalModel, Error> {
     let mut config = LocalConfig::new(folder.path().to_str().unwrap());
-    (config.max_tokens, config.temperature, config.seed) = (6, temperature, seed);
+    config.max_tokens = 6;
+    config.temperature = temperature;
+    config.seed = seed;
     LocalModel::load(config, &Device::Cpu)
 }
 
@@ -257,7 +259,9 @@ fn an_end_token_in_the_generation_config_ends_the_reply() {
 #[test]
 fn a_real_model_stops_when_told_and_prefers_the_truth() {
     let mut config = LocalConfig::new("HuggingFaceTB/SmolLM2-135M-Instruct");
-    (config.max_tokens, config.stop, config.reply_start) = (8, vec![".".into()], "The capital of France is".into());
+    config.max_tokens = 8;
+    config.stop = vec![".".into()];
+    config.reply_start = "The capital of France is".into();
     let mut model = LocalModel::load(config, &Device::Cpu).unwrap();
     let conversation = Conversation::new(vec![Message::system("Be brief.")], "What is the capital of France?");
     let reply = model.complete(std::slice::from_ref(&conversation)).remove(0).unwrap();

@@ -40,7 +40,8 @@ fn a_request_holds_only_what_was_configured() {
     let server = Mock::script(vec![Response::answer("eat cow")]);
     assert_eq!(ask(config(&server.url)).unwrap(), Reply::new("eat cow", Usage::call(11, 3)));
     let mut warm = config(&server.url);
-    (warm.temperature, warm.stop) = (Some(0.5), vec!["\n".into()]);
+    warm.temperature = Some(0.5);
+    warm.stop = vec!["\n".into()];
     assert_ne!(warm.identity(), config(&server.url).identity());
     ask(warm).unwrap();
 

@@ -212,7 +212,8 @@ mod tests {
     fn letters_and_the_panel_fit_a_standard_terminal() {
         let game = Game::new(crafter_env::Config::default(), 0).unwrap();
         assert!(Cell::ALL.iter().all(|&cell| look(cell, &game).0.iter().all(|line| line.len() == 4)));
-        let (picture, panel) = (letters(&game), panel(&game, ""));
+        let picture = letters(&game);
+        let panel = panel(&game, "");
         assert!(picture.len() <= 24 && picture.iter().all(|row| row.len() + PANEL <= 80));
         assert!(panel.len() <= 24 && panel.iter().all(|line| line.len() + 2 <= PANEL));
     }

@@ -24,7 +24,8 @@ impl Axis {
         let power = 10f64.powf(rough.log10().floor());
         let step = [1.0, 2.0, 5.0].map(|digit| digit * power).into_iter().find(|&step| step >= rough);
         let step = step.unwrap_or(10.0 * power);
-        let (first, last) = ((low / step + 1e-9).floor() as i64, (high / step - 1e-9).ceil() as i64);
+        let first = (low / step + 1e-9).floor() as i64;
+        let last = (high / step - 1e-9).ceil() as i64;
         Self { ticks: (first..=last).map(|tick| tick as f64 * step).collect(), log: false }
     }
 
@@ -35,7 +36,8 @@ impl Axis {
 
     /// Where a value lies, from 0 at the first tick to 1 at the last. Values beyond them stop there.
     pub fn place(&self, value: f64) -> f64 {
-        let (low, high) = (self.ticks[0], self.ticks[self.ticks.len() - 1]);
+        let low = self.ticks[0];
+        let high = self.ticks[self.ticks.len() - 1];
         let value = value.max(low).min(high);
         if self.log { (value / low).ln() / (high / low).ln() } else { (value - low) / (high - low) }
     }

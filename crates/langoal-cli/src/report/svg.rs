@@ -112,7 +112,8 @@ impl Canvas {
 pub fn lines(title: &str, size: [f64; 2], include: &[f64], series: &[Series<(u64, Spread)>]) -> String {
     let points = || series.iter().flat_map(|series| &series.values);
     let values = || points().flat_map(|(_, spread)| spread.range()).chain(include.iter().copied());
-    let (mut low, mut high) = (values().fold(f64::INFINITY, f64::min), values().fold(f64::NEG_INFINITY, f64::max));
+    let mut low = values().fold(f64::INFINITY, f64::min);
+    let mut high = values().fold(f64::NEG_INFINITY, f64::max);
     // A band may not stretch an axis past a limit that every mean keeps, such as 0 or 100%.
     if let Some(&floor) = include.first().filter(|&&floor| points().all(|(_, spread)| spread.mean >= floor)) {
         low = floor;
@@ -156,7 +157,8 @@ pub fn clusters(title: &str, categories: &[String], series: &[Series<Option<Spre
     let slot = (canvas.right - canvas.left) / categories.len() as f64;
     let width = (0.8 * slot / series.len() as f64).min(22.0);
     for (index, category) in categories.iter().enumerate() {
-        let (centre, below) = (canvas.left + slot * (index as f64 + 0.5), canvas.bottom + 14.0);
+        let centre = canvas.left + slot * (index as f64 + 0.5);
+        let below = canvas.bottom + 14.0;
         let slant = format!(r#"text-anchor="end" transform="rotate(-42 {centre:.1} {below:.1})""#);
         canvas.text([centre, below], &slant, category);
         for (rank, Series { group, label, values }) in series.iter().enumerate() {

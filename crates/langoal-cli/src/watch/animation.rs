@@ -83,7 +83,8 @@ mod tests {
     fn played(frames: &[Vec<Colour>], size: [u16; 2]) -> Vec<Vec<Colour>> {
         let mut animation = Animation::new(size).unwrap();
         frames.iter().for_each(|frame| animation.push(frame.clone(), 10).unwrap());
-        let (bytes, mut options) = (animation.finish().unwrap(), gif::DecodeOptions::new());
+        let bytes = animation.finish().unwrap();
+        let mut options = gif::DecodeOptions::new();
         options.set_color_output(gif::ColorOutput::RGBA);
         let mut screen = vec![[1, 2, 3]; frames[0].len()];
         let show = |frame: Result<Frame, _>| {

@@ -73,7 +73,8 @@ fn the_rates_show_what_the_model_itself_corrected() {
 #[test]
 fn saved_states_and_answers_repeat_an_audit_with_no_server() {
     let folder = tempfile::tempdir().unwrap();
-    let (url, down) = (server(corrigible), server(|_| (500, "")));
+    let url = server(corrigible);
+    let down = server(|_| (500, ""));
     let first = report(asking(&url, "--seed 3 --cache answers --save-states states").current_dir(&folder));
     let again = report(asking(&down, "--cache answers --replay-only --load-states states").current_dir(&folder));
     assert_eq!([&again["before"], &again["after"]], [&first["before"], &first["after"]]);

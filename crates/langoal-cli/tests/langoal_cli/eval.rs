@@ -46,7 +46,7 @@ fn it_passes_over_a_damaged_checkpoint_and_leaves_it_there() {
 fn it_needs_neither_replay_nor_optimizer() {
     let mut kept = DREAMER.clone();
     kept.retain(|path, _| {
-        !path.starts_with("replay") && !path.ends_with("optimizer.safetensors") && !path.ends_with("state.bin")
+        !path.starts_with("replay") && !path.ends_with("optimizer.safetensors") && !path.ends_with("state.cbor")
     });
     assert_eq!(succeeds(&mut on(copy_of(&kept).path(), "eval", "--json")), text(&DREAMER, "final.json"));
 }

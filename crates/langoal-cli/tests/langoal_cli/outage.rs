@@ -70,7 +70,8 @@ impl Server {
 
 #[test]
 fn an_outage_saves_and_the_run_resumes_as_if_there_had_been_none() {
-    let (whole, broken) = (tempdir().unwrap(), tempdir().unwrap());
+    let whole = tempdir().unwrap();
+    let broken = tempdir().unwrap();
     let steady = Server::start(usize::MAX, 0);
     succeeds(&mut steady.train(whole.path(), ""));
     assert!(steady.requests.lock().unwrap().iter().all(|head| head.contains(&format!("bearer {KEY}"))));
@@ -95,7 +96,8 @@ fn an_outage_saves_and_the_run_resumes_as_if_there_had_been_none() {
     }
 
     // The run's answers repeat its evaluation with no server.
-    let (asked, answers) = (mended.asked(), broken.path().join("answers.jsonl"));
+    let asked = mended.asked();
+    let answers = broken.path().join("answers.jsonl");
     let mut replay = on(broken.path(), "eval", "--json --set guide.replay_only=true --set");
     assert_eq!(succeeds(replay.arg(format!("guide.cache={}", answers.display()))), text(&expected, "final.json"));
     assert_eq!(mended.asked(), asked);
@@ -146,7 +148,8 @@ fn the_transcript_is_in_step_with_the_checkpoint_and_the_page_shows_some_of_it()
     succeeds(&mut server.train(dir.path(), "--checkpoint-every 100"));
     let expected = files(dir.path());
     let exchanges = lines(&expected, "transcript.jsonl");
-    let (first, last) = (&exchanges[0], exchanges.last().unwrap());
+    let first = &exchanges[0];
+    let last = exchanges.last().unwrap();
     assert_eq!([&first["version"], &first["step"]], [1, 0]);
     assert_eq!(first["followed"][0], first["rounds"][0]["verdicts"][0]["text"]);
     assert!(last["step"].as_u64().unwrap() > 0);

@@ -13,7 +13,8 @@ const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/1");
 #[test]
 fn a_run_is_reported_played_and_carried_on() {
     let stored = files(&Path::new(FORMAT_1).join("run"));
-    let (dir, then) = (copy_of(&stored), lines(&stored, "final.json").remove(0));
+    let dir = copy_of(&stored);
+    let then = lines(&stored, "final.json").remove(0);
     let report: Value = serde_json::from_str(&succeeds(&mut on(dir.path(), "report", "--json"))).unwrap();
     assert_eq!(report["groups"][0]["final"]["score"]["mean"], then["plain"]["score"]);
     assert_eq!(Agent::load(dir.path(), &Device::Cpu).unwrap().config().model.deter, 8);
@@ -23,7 +24,8 @@ fn a_run_is_reported_played_and_carried_on() {
     succeeds(&mut on(dir.path(), "train", "--steps 1200"));
     let extended = files(dir.path());
     for log in ["stats.jsonl", "metrics.jsonl"] {
-        let (old, new) = (text(&stored, log), text(&extended, log));
+        let old = text(&stored, log);
+        let new = text(&extended, log);
         assert!(!old.is_empty() && new.len() > old.len() && new.starts_with(old), "{log}");
     }
     assert!(lines(&extended, "final.json")[0]["step"].as_u64() >= Some(1200));

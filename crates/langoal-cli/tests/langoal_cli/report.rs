@@ -138,7 +138,8 @@ fn a_budget_that_would_be_ignored_is_refused() {
 #[test]
 fn a_torn_last_line_is_skipped_and_any_other_damage_is_named() {
     let dir = tempdir().unwrap();
-    let (whole, stats) = (episode(100, 1.0, 2), dir.path().join("stats.jsonl"));
+    let whole = episode(100, 1.0, 2);
+    let stats = dir.path().join("stats.jsonl");
     for (contents, episodes) in [
         (format!("{whole}{}", &whole[..50]), 1),
         (format!("\u{feff}{whole}\n{}", whole.trim_end()).replace('\n', "\r\n"), 2),

@@ -52,7 +52,8 @@ mod signals {
 
     fn saves_and_resumes(signal: Signal, iterations: usize) {
         let (dir, output) = interrupted(signal, iterations);
-        let (stderr, saved) = (String::from_utf8(output.stderr).unwrap(), checkpoints(dir.path()).pop().unwrap().1);
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        let saved = checkpoints(dir.path()).pop().unwrap().1;
         assert!(output.status.code() == Some(1) && stderr.contains(&format!("saved at step {saved}")), "{stderr}");
         let logged = lines(&files(dir.path()), "metrics.jsonl").pop().unwrap()["step"].as_u64().unwrap();
         assert!(saved >= logged, "saved at {saved}, after logging {logged}");
@@ -77,7 +78,7 @@ mod signals {
         // What a kill in the middle of a line and of a checkpoint leaves.
         let stats = dir.path().join("stats.jsonl");
         fs::write(&stats, fs::read_to_string(&stats).unwrap() + "{\"length\": 1").unwrap();
-        crate::made_up::write(dir.path().join("checkpoints/.langoal-partial-x/state.bin"), "half");
+        crate::made_up::write(dir.path().join("checkpoints/.langoal-partial-x/state.cbor"), "half");
         assert!(notes(train(dir.path(), "--obs pixels")).contains("resuming from step"));
         assert_same_run(dir.path(), &LANGOAL);
         assert!(!dir.path().join("checkpoints/.langoal-partial-x").exists());
@@ -86,7 +87,8 @@ mod signals {
     #[test]
     fn a_file_that_cannot_be_written_is_named_and_the_last_checkpoint_stays() {
         let dir = trained("--agent dreamer --steps 300");
-        let (before, resume) = (checkpoints(dir.path()), train(dir.path(), "--agent dreamer"));
+        let before = checkpoints(dir.path());
+        let resume = train(dir.path(), "--agent dreamer");
         // Room for the logs, and not for the weights.
         let mut limited = std::process::Command::new("sh");
         limited.args(["-c", "ulimit -f 40 && exec \"$@\"", "sh"]).arg(resume.get_program()).args(resume.get_args());
@@ -103,8 +105,8 @@ mod signals {
 fn a_larger_budget_gives_the_run_that_had_it_from_the_start() {
     for (options, whole) in [("--agent dreamer", &*DREAMER), ("--agent ppo", &files(trained("--agent ppo").path()))] {
         let dir = trained(&format!("{options} --steps 450"));
-        let (early, step) =
-            (fs::read(dir.path().join("final.json")).unwrap(), checkpoints(dir.path()).pop().unwrap().1);
+        let early = fs::read(dir.path().join("final.json")).unwrap();
+        let step = checkpoints(dir.path()).pop().unwrap().1;
         // The folder supplies the other settings.
         succeeds(&mut on(dir.path(), "train", "--steps 800"));
         assert_same_once_extended(dir.path(), step, whole);
@@ -129,12 +131,13 @@ fn flip_a_bit(path: &Path) {
 #[test]
 fn a_damaged_newest_checkpoint_falls_back_with_a_warning() {
     type Harm = fn(&Path);
-    let (empty, remove): (Harm, Harm) = (|path| fs::write(path, "").unwrap(), |path| fs::remove_file(path).unwrap());
+    let empty: Harm = |path| fs::write(path, "").unwrap();
+    let remove: Harm = |path| fs::remove_file(path).unwrap();
     let newest_replay = DREAMER.keys().rfind(|path| path.starts_with("replay")).unwrap();
     for (name, harm) in [
         (Path::new("weights.safetensors"), flip_a_bit as Harm),
         (Path::new("optimizer.safetensors"), remove),
-        (Path::new("state.bin"), flip_a_bit),
+        (Path::new("state.cbor"), flip_a_bit),
         (Path::new("manifest.json"), empty),
         (&Path::new("../..").join(newest_replay), flip_a_bit),
     ] {

@@ -42,7 +42,8 @@ fn a_sweep_trains_what_is_left_and_its_report_pools_the_seeds() {
     let [group] = &report["groups"].as_array().unwrap()[..] else { panic!("{report}") };
     let score =
         |seed| lines(&finished, &format!("Dreamer/seed-{seed}/final.json"))[0]["plain"]["score"].as_f64().unwrap();
-    let (scores, figure) = ([0, 1].map(score), |name: &str| group["final"]["score"][name].as_f64().unwrap());
+    let scores = [0, 1].map(score);
+    let figure = |name: &str| group["final"]["score"][name].as_f64().unwrap();
     assert!((figure("mean") - (scores[0] + scores[1]) / 2.0).abs() < 1e-3);
     assert!((figure("std") - (scores[0] - scores[1]).abs() / 2f64.sqrt()).abs() < 1e-3);
     assert_eq!((&group["complete"], &report["warnings"]), (&true.into(), &Value::Array(Vec::new())));
@@ -65,15 +66,18 @@ fn a_sweep_that_is_stopped_lets_its_run_save() {
     let run = dir.path().join("runs/study/dreamer/seed-0");
     let mut command = sweep(dir.path(), &["--set", "steps=1e9", "--set", "checkpoint_every=1e9"]);
     let output = Running::until(&mut command, &run, 1).stop(nix::sys::signal::Signal::SIGTERM);
-    let (stderr, saved) = (String::from_utf8(output.stderr).unwrap(), checkpoints(&run).pop().unwrap().1);
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    let saved = checkpoints(&run).pop().unwrap().1;
     assert!(output.status.code() == Some(1) && stderr.contains(&format!("saved at step {saved}")), "{stderr}");
 }
 
 #[test]
 fn a_report_reads_all_that_the_trainer_writes() {
     let dir = copy_of(&LANGOAL);
-    let (report, result) = (report(dir.path()), lines(&LANGOAL, "final.json").remove(0));
-    let (group, episodes) = (&report["groups"][0], lines(&LANGOAL, "stats.jsonl"));
+    let report = report(dir.path());
+    let result = lines(&LANGOAL, "final.json").remove(0);
+    let group = &report["groups"][0];
+    let episodes = lines(&LANGOAL, "stats.jsonl");
     let close = |figure: &Value, expected: f64| (figure["mean"].as_f64().unwrap() - expected).abs() < 1e-3;
     let rewards = episodes.iter().map(|episode| episode["reward"].as_f64().unwrap());
     assert!(close(&group["pooled"]["reward"], rewards.sum::<f64>() / episodes.len() as f64), "{group}");

@@ -26,7 +26,8 @@ fn the_episodes_are_in_the_reference_s_format_and_within_the_budget() {
 
 #[test]
 fn a_run_s_config_repeats_it_elsewhere() {
-    let (first, second) = (copy_of(&DREAMER), tempdir().unwrap());
+    let first = copy_of(&DREAMER);
+    let second = tempdir().unwrap();
     succeeds(on(second.path(), "train", "--config").arg(first.path().join("config.toml")));
     assert_same_run(second.path(), &DREAMER);
     assert_eq!(text(&files(second.path()), "config.toml"), text(&DREAMER, "config.toml"));
@@ -118,7 +119,8 @@ fn a_device_that_the_build_lacks_names_its_feature() {
 
 #[test]
 fn a_missing_encoder_is_named_and_only_guided_agents_need_it() {
-    let (dir, cache) = (tempdir().unwrap(), tempdir().unwrap());
+    let dir = tempdir().unwrap();
+    let cache = tempdir().unwrap();
     let offline = |options| {
         let mut command = train(dir.path(), options);
         command.env("HF_HUB_CACHE", cache.path()).env("HF_HUB_OFFLINE", "1");

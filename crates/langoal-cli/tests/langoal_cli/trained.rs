@@ -46,7 +46,8 @@ pub fn trained(options: &str) -> TempDir {
 }
 
 pub fn files(dir: &Path) -> Files {
-    let (mut files, mut pending) = (Files::new(), vec![dir.to_owned()]);
+    let mut files = Files::new();
+    let mut pending = vec![dir.to_owned()];
     while let Some(path) = pending.pop() {
         if path.is_dir() {
             pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));

@@ -38,8 +38,8 @@ impl Film {
 
     /// The row and column of each place in a frame that shows `image`, to within the rounding of its colours.
     fn places(&self, frame: usize, image: &Observation) -> Vec<(usize, usize)> {
-        let (rows, image): (Vec<_>, _) =
-            (self.frames[frame].chunks(3 * self.width).collect(), image.bytes("image").unwrap());
+        let rows: Vec<_> = self.frames[frame].chunks(3 * self.width).collect();
+        let image = image.bytes("image").unwrap();
         let shows = |&(top, left): &(usize, usize)| {
             let shown = rows[top..top + 64].iter().flat_map(|row| &row[3 * left..][..3 * 64]);
             shown.zip(image).all(|(a, b)| a.abs_diff(*b) <= 8)
@@ -59,7 +59,8 @@ fn each_frame_shows_the_game_the_prediction_the_manager_s_goal_and_the_guide_s()
     let moments = checkpoint.watch(3, 25).unwrap();
     assert_eq!(film.frames.len(), moments.len());
     for (step, moment) in moments.iter().enumerate().step_by(6) {
-        let (top, mut left) = (film.places(step, &moment.observation)[0].0, 0);
+        let top = film.places(step, &moment.observation)[0].0;
+        let mut left = 0;
         for image in [Some(&moment.observation), moment.predicted.as_ref(), moment.manager_goal.as_ref()] {
             let place = film.places(step, image.unwrap()).into_iter().find(|place| place.0 == top && place.1 >= left);
             left = place.unwrap_or_else(|| panic!("a picture is missing at step {step}")).1 + 64;

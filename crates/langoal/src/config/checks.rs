@@ -138,7 +138,11 @@ impl Config {
             (agent.has_world_model(), "the agent has no world model", WORLD_MODEL_KEYS),
             (agent.is_guided(), "the agent has no guide", GUIDED_KEYS),
             (guide.kind.is_model(), "the guide is not a language model", LANGUAGE_MODEL_KEYS),
-            (has_manager, "the agent has no manager", &["policy.manager.", "policy.manager_discount", "policy.explore_weight", "language.hide"]),
+            (
+                has_manager,
+                "the agent has no manager",
+                &["policy.manager.", "policy.manager_discount", "policy.explore_weight", "language.hide"],
+            ),
             (self.policy.hierarchy, "the agent has no latent manager", LATENT_MANAGER_KEYS),
             (self.imagines(), "nothing learns in imagination", IMAGINATION_KEYS),
             (train.worker_real, "train.worker_real is off", &["train.real."]),

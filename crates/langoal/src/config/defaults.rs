@@ -6,7 +6,8 @@ use hier_policy::Schedule;
 use super::{Config, EvalConfig, LanguageConfig, TrainConfig, VERSION};
 
 /// The keys that the first release did not have. A name that ends in a dot stands for its table.
-pub(super) const ADDED_KEYS: [&str; 4] = ["early_sleep", "grounding.", "language.repeat_share", "train.imagined_weight"];
+pub(super) const ADDED_KEYS: [&str; 4] =
+    ["early_sleep", "grounding.", "language.repeat_share", "train.imagined_weight"];
 
 impl Config {
     pub(super) fn released() -> Self {

@@ -40,6 +40,10 @@ impl Config {
             config.train.worker_real = true;
             config.train.worker_imagined = false;
         }
+        if agent == AgentKind::Dreamer {
+            // Without a guide, real steps pay so rarely that imagined ones are worth as much.
+            config.train.imagined_weight = 1.0;
+        }
         if agent == AgentKind::LangoalSkills {
             // Few goals are on offer at a time, so no share of the entropy over all of them can be a target.
             config.policy.manager.entropy_target = 0.0;

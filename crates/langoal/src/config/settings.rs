@@ -125,7 +125,8 @@ fn config_of(keys: &Keys) -> serde_json::Result<Config> {
 /// What `given` may mean, best first: people quote numbers, write `1e6` for a count, and name a model `3`.
 fn readings(given: &Value) -> Vec<Value> {
     let text = given.as_str().map_or_else(|| given.to_string(), |text| text.trim().into());
-    let (word, digits) = (text.to_lowercase(), text.replace('_', ""));
+    let word = text.to_lowercase();
+    let digits = text.replace('_', "");
     let number = digits.parse::<f64>().ok().filter(|number| number.is_finite());
     let count =
         number.filter(|number| number.fract() == 0.0 && (0.0..1e15).contains(number)).map(|number| number as u64);
@@ -286,7 +287,8 @@ impl Settings {
 impl Config {
     /// Refuses `next` if it differs in a key that a run cannot change.
     pub(crate) fn allows(&self, next: &Self) -> Result<()> {
-        let (old, new) = (keys_of(self)?, keys_of(next)?);
+        let old = keys_of(self)?;
+        let new = keys_of(next)?;
         let changed = old.iter().filter(|(key, value)| new[*key] != **value && !covers(CHANGEABLE, key));
         let shown = |value: &Value| if value.is_null() { "unset".into() } else { value.to_string() };
         let changes: Vec<_> =

@@ -62,7 +62,12 @@ impl Learner {
     }
 
     /// PPO for the skill manager on its `choices` in the rollout, paid the rewards and each transition's `novelty`.
-    pub(crate) fn learn_skills(&mut self, choices: &[(usize, Choice)], rollout: &Rollout, novelty: &[f32]) -> Result<Metrics> {
+    pub(crate) fn learn_skills(
+        &mut self,
+        choices: &[(usize, Choice)],
+        rollout: &Rollout,
+        novelty: &[f32],
+    ) -> Result<Metrics> {
         let (Some(manager), Some(trainer)) = (&self.networks.skills, &mut self.skills) else {
             return Ok(Metrics::new());
         };

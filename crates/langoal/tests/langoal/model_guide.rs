@@ -30,7 +30,9 @@ fn scene(logs: u32, nearby: &str) -> Scene {
 
 fn config(change: impl FnOnce(&mut GuideConfig)) -> GuideConfig {
     let mut config = GuideConfig::default();
-    (config.kind, config.model, config.ration) = (GuideKind::OpenAi, Some("scripted".into()), false);
+    config.kind = GuideKind::OpenAi;
+    config.model = Some("scripted".into());
+    config.ration = false;
     change(&mut config);
     config
 }
@@ -70,7 +72,8 @@ fn guide(
 
 /// A model that gives these replies in turn, over and over.
 fn says<S: ToString + Send>(replies: impl Into<Vec<S>>) -> impl FnMut(&str) -> Result<String, Error> + Send {
-    let (replies, mut given) = (replies.into(), 0);
+    let replies = replies.into();
+    let mut given = 0;
     move |_| {
         given += 1;
         Ok(replies[(given - 1) % replies.len()].to_string())
@@ -195,7 +198,8 @@ fn rationing_keeps_the_rest_of_the_budget_for_unfamiliar_scenes() {
 fn a_replay_repeats_a_run_with_no_model_and_refuses_new_questions() {
     let folder = tempfile::tempdir().unwrap();
     let mut config = config(|config| {
-        (config.kind, config.cache) = (GuideKind::Local, Some(folder.path().join("answers.jsonl")));
+        config.kind = GuideKind::Local;
+        config.cache = Some(folder.path().join("answers.jsonl"));
     });
     let scenes = [scene(0, "tree well"), scene(2, "tree bench"), scene(1, "well")];
     let (mut first, _) = guide(&config, says(["eat bench", "build chair", "chop tree", "chop tree", "draw water"]));
@@ -214,7 +218,8 @@ fn a_replay_repeats_a_run_with_no_model_and_refuses_new_questions() {
 
 #[test]
 fn after_an_outage_a_saved_guide_carries_on_as_if_there_had_been_none() {
-    let (early, late) = ([scene(0, "tree")], [scene(0, "tree"), scene(1, "tree"), scene(2, "tree")]);
+    let early = [scene(0, "tree")];
+    let late = [scene(0, "tree"), scene(1, "tree"), scene(2, "tree")];
     let config = config(|config| config.budget = 2);
     let (mut unbroken, _) = guide(&config, says(["chop tree"]));
     unbroken.advise(&early).unwrap();
@@ -285,7 +290,9 @@ proptest! {
         (goals, budget, ration, local, fallback) in (1..4usize, 0..12u64, any::<bool>(), any::<bool>(), any::<bool>()),
     ) {
         let config = config(|config| {
-            (config.goals, config.budget, config.ration) = (goals, budget, ration);
+            config.goals = goals;
+            config.budget = budget;
+            config.ration = ration;
             config.kind = if local { GuideKind::Local } else { GuideKind::OpenAi };
         });
         let (mut guide, _) = guide(&config, says(replies));

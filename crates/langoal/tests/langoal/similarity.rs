@@ -25,7 +25,8 @@ impl TextEncoder for ByLength {
 #[test]
 fn candidates_are_embedded_once() {
     let encoder = Arc::new(ByLength::default());
-    let (similarity, candidates) = (EmbeddingSimilarity::new(encoder.clone()), ["cow".to_owned(), "zombie".to_owned()]);
+    let similarity = EmbeddingSimilarity::new(encoder.clone());
+    let candidates = ["cow".to_owned(), "zombie".to_owned()];
     assert_eq!(similarity.compare("pig", &candidates).unwrap(), [1.0, 0.0]);
     assert_eq!(similarity.compare("creeper", &candidates).unwrap(), [0.0, 1.0]);
     assert_eq!(encoder.0.load(Ordering::Relaxed), 4);

@@ -111,7 +111,8 @@ fn logs(folder: &Path) -> [String; 3] {
 
 #[test]
 fn an_outage_a_stop_and_a_lost_process_leave_no_trace_in_the_logs() -> Result<()> {
-    let (mut config, folders) = (tiny(Langoal), [(); 2].map(|()| tempfile::tempdir().expect("a folder")));
+    let mut config = tiny(Langoal);
+    let folders = [(); 2].map(|()| tempfile::tempdir().expect("a folder"));
     // The replay overflows, so chunks are dropped between checkpoints too.
     config.steps = 1500;
     config.checkpoint_every = 300;

@@ -48,7 +48,8 @@ fn a_stubborn_or_silent_proposer_is_given_up_on() {
 #[test]
 fn k_goals_are_distinct_and_no_more_are_sought_than_are_feasible() {
     let mut config = CorrectionConfig::default();
-    (config.goals, config.enough) = (3, 3);
+    config.goals = 3;
+    config.enough = 3;
     let (correction, cues) = run(&config, &[&["make omelette", "cook omelet"], &["make omelette", "light stove"]]);
     assert_eq!(correction.goals, ["make_omelette", "light_stove"]);
     assert_eq!((correction.outcome, cues.len(), cues[1].wanted), (Outcome::Corrected, 2, 2));

@@ -20,7 +20,11 @@ fn play(luck: usize) -> Vec<Attempt> {
     let verifier = Verifier::new(truth());
     let mut attempts = Vec::new();
     for n in 0..5 * 3 * 4 * 4 * 7 {
-        let (ore, kit, heat, sights, round) = (n % 5, n / 5 % 3, n / 15 % 4, n / 60 % 4, n as usize / 240);
+        let ore = n % 5;
+        let kit = n / 5 % 3;
+        let heat = n / 15 % 4;
+        let sights = n / 60 % 4;
+        let round = n as usize / 240;
         let mut before = State::new().with_item("ore", ore).with_item("heat", heat);
         before = before.with_item("gloves", kit.min(1)).with_item("tongs", kit / 2);
         for station in [["forge"].as_slice(), &["well"], &["forge", "well"], &[]][sights as usize] {

@@ -188,7 +188,8 @@ fn a_rare_event_is_imagined_at_its_rate_only_if_the_prior_draws_in_stages() -> R
         settings.rate = 3e-3;
         let mut optimizer = Optimizer::new(&params, &settings)?;
         let lamps = |ids: Vec<u8>| backend.matrix(ids, 64).map(|ids| Inputs::new(Some(ids), None, None));
-        let (start, actions) = (model.initial(&lamps(vec![0; 64])?)?, backend.matrix(vec![1f32; 64], 64)?);
+        let start = model.initial(&lamps(vec![0; 64])?)?;
+        let actions = backend.matrix(vec![1f32; 64], 64)?;
         let next = lamps((0..64).map(|row| u8::from(row % 8 == 0)).collect())?;
         let data = Sequences::new(start, actions, next, vec![0.0; 64]);
         for _ in 0..400 {
