@@ -15,6 +15,10 @@ use langoal::{AgentKind, Config, Observation, Preset, Result, TextEncoder, Workl
 use rand::Rng;
 use rayon::prelude::*;
 
+/// The allocator of the `langoal` program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A unit vector drawn from each text, so that the benchmarks need no download. The networks' shapes are the same.
 struct Drawn;
 
@@ -39,13 +43,12 @@ fn cpu() -> Config {
 /// About ten times the parameters.
 fn large() -> Config {
     let mut config = cpu();
-    config.model.deter = 1536;
-    config.model.hidden = 1024;
-    config.model.latents = 32;
-    config.model.classes = 16;
-    config.policy.worker.hidden = 1024;
-    config.policy.manager.hidden = 512;
-    config.policy.goals.hidden = 512;
+    config.model.deter = 768;
+    config.model.hidden = 512;
+    config.model.latents = 16;
+    config.policy.worker.hidden = 640;
+    config.policy.manager.hidden = 320;
+    config.policy.goals.hidden = 320;
     config
 }
 
@@ -98,7 +101,7 @@ fn imagination(criterion: &mut Criterion) {
         (format!("imagination_batch_{starts}"), config)
     };
     let sizes = [("imagination".into(), cpu()), ("imagination_large".into(), large())];
-    for (name, config) in sizes.into_iter().chain([16, 128, 1024].map(with_starts)) {
+    for (name, config) in sizes.into_iter().chain([64, 256, 1024].map(with_starts)) {
         compare(criterion, &name, &config, config.train.starts * config.train.horizon, Workload::imagine);
     }
 }

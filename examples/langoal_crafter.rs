@@ -12,6 +12,10 @@ use lang_guide::MiniLm;
 use langoal::guide::GuideKind;
 use langoal::{AgentKind, Config, Device, Error, Preset, Trainer, crafter};
 
+/// Every layer returns a new tensor, so training spends a tenth of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 struct Args {
     /// An OpenAI-compatible server, whose model then sets the goals in place of the rule-based planner

@@ -14,9 +14,27 @@ ACTIONS, DEEDS, CAPTIONS = 17, 22, 27
 COLUMNS, ROWS, CELLS, CENTRE = 9, 7, 63, 31
 MOVES = [(-1, 0), (1, 0), (0, -1), (0, 1)]
 # The fields after the map, as (name, first column, slots, classes, ways of copying).
-FIELDS = [("heading", 63, 1, 5, 2), ("light", 64, 1, 4, 6), ("gauges", 65, 16, 10, 6)]
+FIELDS = [("heading", 63, 1, 5, 2), ("light", 64, 1, 4, 6), ("gauges", 65, 16, 10, 2)]
 CODES = 81
 DISTANCES = np.array([abs(cell % COLUMNS - 4) + abs(cell // COLUMNS - 3) for cell in range(CELLS)]).clip(1, 6) - 1
+# A grounded policy reads the cells within four steps, in a view that is turned to face up.
+NEAR = [(x, y) for y in range(-4, 5) for x in range(-4, 5) if 1 <= abs(x) + abs(y) <= 4]
+# The classes of its other ids: the pointer, the path to each of 14 objects, and what is unexplored each way.
+PATH_CLASSES = [82, 9, 6] + [12] * 14 + [4] * 4
+HUD_FEATURES = 3 + 16 * 10
+
+
+def turned_cells() -> Array:
+    """For each heading, the place in the view of each of `NEAR`, or `CELLS` if it lies outside."""
+    places = []
+    for ahead_x, ahead_y in [*MOVES, (0, -1)]:
+        offsets = [(-x * ahead_y - y * ahead_x, x * ahead_x - y * ahead_y) for x, y in NEAR]
+        places.append([CENTRE + x + COLUMNS * y if abs(y) <= ROWS // 2 else CELLS for x, y in offsets])
+    return jnp.array(places)
+
+
+def hud(codes: Array) -> list[Array]:
+    return [1.0 * (codes[:, 64:65] > np.arange(3)), jax.nn.one_hot(codes[:, 65:], 10).reshape(len(codes), -1)]
 
 
 def linear(p: Tree, x: Array) -> Array:
@@ -70,15 +88,17 @@ class Networks:
         stack = [self.linear(hidden if i else inputs, hidden) | {"gain": jnp.ones(hidden)} for i in range(layers)]
         return stack + ([self.linear(hidden, outputs)] if outputs else [])
 
-    def stem(self, dense: int, outputs: int) -> Tree:
-        features = (CELLS + 2) * self.classes + 5 + 3 + 16 * 9
+    def stem(self, features: int, dense: int, outputs: int) -> Tree:
         table = jnp.asarray(self.rng.normal(0, 1 / 32, (features, outputs)), jnp.float32)
         return {"table": table, "gain": jnp.ones(outputs)} | (self.linear(dense, outputs) if dense else {})
 
     def level(self, name: str, dense: int, outputs: int) -> Tree:
         hidden, layers, bins = (self.policy[name][key] for key in ("hidden", "layers", "bins"))
         heads = {"actor": self.linear(hidden, outputs), "values": self.linear(hidden, 3 * bins)}
-        return {"stem": self.stem(dense, hidden), "rest": self.mlp(hidden, hidden, layers - 1)} | heads
+        if name == "worker":
+            heads["gate"] = self.linear(hidden, 1)
+        features = (len(NEAR) + 1) * (self.classes + 1) + sum(PATH_CLASSES) + 1 + HUD_FEATURES
+        return {"stem": self.stem(features, dense, hidden), "rest": self.mlp(hidden, hidden, layers - 1)} | heads
 
     def parameters(self) -> Tree:
         m, goals = self.model, self.policy["goals"]
@@ -86,7 +106,7 @@ class Networks:
         code, seen = goals["latents"] * goals["classes"], DEEDS + deter + CAPTIONS
         stages = m["prior_stages"]
         model = {
-            "encoder": self.stem(0, hidden),
+            "encoder": self.stem((CELLS + 2) * self.classes + 5 + HUD_FEATURES, 0, hidden),
             "input": self.mlp(deter + stoch + ACTIONS + hidden, hidden, 1),
             "from_input": self.linear(hidden, deter),
             "from_state": self.linear(deter, deter, m["blocks"]),
@@ -115,7 +135,7 @@ class Networks:
         levels = {"worker": self.level("worker", seen + deter, ACTIONS), "manager": self.level("manager", seen, code)}
         return {"model": model, "goals": autoencoder} | levels
 
-    def embed(self, p: Tree, codes: Array, dense: Array | None = None) -> Array:
+    def embed(self, p: Tree, codes: Array) -> Array:
         """The egocentric encoder. The cells go through either a gather or a one-hot product."""
         cells, heading, split = codes[:, :CELLS], codes[:, CELLS], CELLS * self.classes
         scales = jnp.array([1.5, 0.7, 0.4, 0.3, 0.2, 0.15])[DISTANCES][:, None]
@@ -129,11 +149,27 @@ class Networks:
             0.7 * jax.nn.one_hot(cells[:, np.array(around)], self.classes).sum(1),
             2 * (faced * jax.nn.one_hot(heading, 4)[..., None]).sum(1),
             jax.nn.one_hot(heading, 5),
-            1.0 * (codes[:, 64:65] > np.arange(3)),
-            0.5 * (codes[:, 65:, None] > np.arange(9)).reshape(len(codes), -1),
+            *hud(codes),
         ]
         y = y + jnp.concatenate(rest, -1) @ p["table"][split:]
-        return norm(p["gain"], y if dense is None else y + linear(p, dense))
+        return norm(p["gain"], y)
+
+    def embed_grounded(self, p: Tree, codes: Array, dense: Array) -> Array:
+        """A policy's first layer. Cells stand in for the ids of paths, so JAX is spared the search for those."""
+        classes = self.classes + 1
+        padded = jnp.pad(codes[:, :CELLS], ((0, 0), (0, 1)), constant_values=self.classes)
+        cells = jnp.take_along_axis(padded, turned_cells()[codes[:, CELLS]], 1)
+        split = len(NEAR) * classes
+        if self.gather:
+            y = p["table"][cells + np.arange(len(NEAR)) * classes].sum(1)
+        else:
+            y = jax.nn.one_hot(cells, classes).reshape(len(codes), -1) @ p["table"][:split]
+        around = np.array([index for index, (dx, dy) in enumerate(NEAR) if max(abs(dx), abs(dy)) == 1])
+        paths = codes[:, : len(PATH_CLASSES)] % np.array(PATH_CLASSES) + np.cumsum([0, *PATH_CLASSES[:-1]])
+        y = y + p["table"][split + paths].sum(1)
+        rest = [0.7 * jax.nn.one_hot(cells[:, around], classes).sum(1), 1.0 * (codes[:, CELLS, None] == 4), *hud(codes)]
+        y = y + jnp.concatenate(rest, -1) @ p["table"][split + sum(PATH_CLASSES) :]
+        return norm(p["gain"], y + linear(p, dense))
 
     def advance(self, p: Tree, deter: Array, stoch: Array, action: Array, seen: Array) -> Array:
         x = mlp(p["input"], jnp.concatenate([deter, stoch, action, seen], -1))
@@ -172,9 +208,12 @@ class Networks:
 
     def act(self, p: Tree, codes: Array, dense: Array) -> tuple[Array, Array]:
         """A level's logits for its action and, `[N, 3, bins]`, for its values."""
-        hidden = self.embed(p["stem"], codes, dense)
+        hidden = self.embed_grounded(p["stem"], codes, dense)
         hidden = hidden + mlp(p["rest"], hidden)
-        return linear(p["actor"], hidden), linear(p["values"], hidden).reshape(len(codes), 3, -1)
+        logits = linear(p["actor"], hidden)
+        if "gate" in p:
+            logits += jax.nn.one_hot(codes[:, 0] % ACTIONS, ACTIONS) * (3 + linear(p["gate"], hidden))
+        return logits, linear(p["values"], hidden).reshape(len(codes), 3, -1)
 
     def mean(self, logits: Array) -> Array:
         return jnp.dot(jax.nn.softmax(logits), self.bins)

@@ -1,12 +1,13 @@
-"""Times the benchmarks' imagination and update in JAX, and prints the ratios to criterion's timings.
+"""Times the benchmarks' imagination and update in Rust and in JAX, in alternating rounds, and prints the ratios.
 
-Run `cargo bench --bench training` first. It leaves the configs and the counts of parameters and multiply-adds that this
-script reads. The batch is random, since the time does not depend on it.
+It runs `cargo bench --bench training`, which leaves the configs and the counts of parameters and multiply-adds that
+this script reads. JAX's batch is random, since the time does not depend on it.
 """
 
 import argparse
 import json
 import statistics
+import subprocess
 import time
 import tomllib
 from collections.abc import Callable
@@ -32,6 +33,8 @@ from jax_networks import (
     probs,
     sample,
 )
+
+Work = Callable[[], object]
 
 
 def flat(x: Array) -> Array:
@@ -201,61 +204,79 @@ def finish(result: object) -> None:
         leaf.block_until_ready()
 
 
-def seconds(work: Callable[[], object]) -> float:
-    """The median over about three seconds, after compiling."""
-    finish(work())
+def seconds(work: Work) -> float:
+    """The median over about a second."""
     times: list[float] = []
-    while len(times) < 5 or sum(times) < 3:
+    while len(times) < 5 or sum(times) < 1:
         began = time.perf_counter()
         finish(work())
         times.append(time.perf_counter() - began)
     return statistics.median(times)
 
 
-def time_peer(config: Tree, gather: bool) -> dict[str, float]:
-    peer, key = Peer(config, gather), jax.random.key(0)
-    params, data = peer.net.parameters(), peer.batch()
+def compile_peer(config: Tree, gather: bool) -> dict[str, Work]:
+    peer = Peer(config, gather)
+    key = jax.random.key(0)
+    params = peer.net.parameters()
+    data = peer.batch()
     count = sum(leaf.size for leaf in jax.tree.leaves(params))
     if count != config["parameters"]:
         raise SystemExit(f"the peer has {count} parameters and the benchmark {config['parameters']}")
     states = jax.jit(peer.model_loss)(params["model"], data, key)[1]
-    imagine, update = jax.jit(peer.imagine), jax.jit(peer.update, donate_argnums=(0, 1))
-    imagination = seconds(lambda: imagine(params, states, key))
+    imagine = jax.jit(peer.imagine)
+    update = jax.jit(peer.update, donate_argnums=(0, 1))
     state = [params, {name: jax.tree.map(jnp.zeros_like, params) for name in ("squares", "momentum")}]
 
     def step() -> object:
         state[:] = update(state[0], state[1], data, key)
         return state
 
-    return {"imagination": imagination, "update": seconds(step)}
+    works: dict[str, Work] = {"imagination": lambda: imagine(state[0], states, key), "update": step}
+    for work in works.values():
+        finish(work())
+    return works
+
+
+def criterion(target: Path, name: str) -> float:
+    """Runs one benchmark for about a second, and returns its median."""
+    options = ["--exact", name, "--warm-up-time", "0.3", "--measurement-time", "1", "--nresamples", "1000"]
+    command = ["cargo", "bench", "--quiet", "--target-dir", str(target), "--bench", "training", "--", *options]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode != 0:
+        raise SystemExit(result.stderr)
+    estimates = json.loads((target / "criterion" / name / "new/estimates.json").read_text())
+    return float(estimates["median"]["point_estimate"]) / 1e9
+
+
+def spread(values: list[float], form: str) -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", type=Path, default=Path("target"), help="cargo's target folder")
-    target: Path = parser.parse_args().target
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    if args.rounds < 1:
+        parser.error("it takes at least one round")
 
-    def read(path: str) -> str:
-        if not (target / path).is_file():
-            raise SystemExit(f"{target / path} is missing: run `cargo bench --bench training` first")
-        return (target / path).read_text()
-
-    def criterion(name: str) -> float:
-        return float(json.loads(read(f"criterion/{name}/new/estimates.json"))["median"]["point_estimate"]) / 1e9
-
-    ceiling = 2 * 1024 * 512 * 256 / min(criterion("matmul/fused"), criterion("matmul/composed"))
-    print(f"JAX {jax.__version__}; matmul ceiling {ceiling / 1e9:.0f} GFLOP/s\n")
-    print("| benchmark | fused ms | composed ms | JAX ms | against composed | against JAX | share of the ceiling |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print(f"JAX {jax.__version__}; medians of {args.rounds} rounds, with the least and the most\n")
+    print("| benchmark | fused ms | JAX ms | times as fast | share of the ceiling |")
+    print("|---|--:|--:|--:|--:|")
     for size in ("", "_large"):
-        # JAX gets the faster of its two ways to embed the cells.
-        peers = [time_peer(tomllib.loads(read(f"tmp/update{size}.toml")), gather) for gather in (True, False)]
+        peers: list[dict[str, Work]] = []
         for work in ("imagination", "update"):
-            fused, composed = criterion(f"{work}{size}/fused"), criterion(f"{work}{size}/composed")
-            peer = min(times[work] for times in peers)
-            share = 2 * tomllib.loads(read(f"tmp/{work}{size}.toml"))["multiply_adds"] / fused / ceiling
-            times = " | ".join(f"{1e3 * value:.1f}" for value in (fused, composed, peer))
-            print(f"| `{work}{size}` | {times} | {composed / fused:.1f}× | {peer / fused:.1f}× | {share:.0%} |")
+            rounds = []
+            for _ in range(args.rounds):
+                ours = criterion(args.target, f"{work}{size}/fused")
+                config = tomllib.loads((args.target / f"tmp/{work}{size}.toml").read_text())
+                # JAX gets the faster of its two ways to embed the cells.
+                peers = peers or [compile_peer(config, gather) for gather in (True, False)]
+                peer = min(seconds(works[work]) for works in peers)
+                ceiling = 1024 * 512 * 256 / criterion(args.target, "matmul/fused")
+                rounds.append((1e3 * ours, 1e3 * peer, peer / ours, config["multiply_adds"] / ours / ceiling))
+            columns = zip(zip(*rounds, strict=True), [".1f", ".1f", ".2f", ".0%"], strict=True)
+            print(f"| `{work}{size}` |", " | ".join(spread(list(values), form) for values, form in columns), "|")
 
 
 if __name__ == "__main__":

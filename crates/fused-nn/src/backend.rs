@@ -111,6 +111,12 @@ impl Backend {
         work()
     }
 
+    /// Runs `first` and `second`, which must not depend on each other, side by side in the current rayon pool.
+    /// The composed path runs them in turn, which bounds its memory.
+    pub fn join<A: Send, B: Send>(&self, first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B + Send) -> (A, B) {
+        if self.fused { rayon::join(first, second) } else { (first(), second()) }
+    }
+
     /// Runs `work` on slices of a batch of `rows`, in the current rayon pool, and returns the results in order.
     ///
     /// The slices and their generators depend only on `rows`, `size` and `rng`, so results are the same on any

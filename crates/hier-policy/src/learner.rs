@@ -10,8 +10,11 @@ use crate::{Error, Metrics, Result, Schedule, maths};
 
 /// The rate of the moving average S.
 const RANGE_RATE: f32 = 0.01;
-/// The most rows in one thread's share of a minibatch, so that its activations stay in the cache.
-const SHARD: usize = 128;
+/// A minibatch is cut into this many shares for threads, within the bounds below.
+const SHARES: usize = 4;
+/// The rows of a share. Fewer multiply slowly, and the activations of more do not stay in the cache.
+const LEAST_SHARD: usize = 32;
+const MOST_SHARD: usize = 128;
 
 /// Sums of the means over minibatches.
 #[derive(Clone, Copy, Default)]
@@ -107,7 +110,8 @@ impl Learner {
         schedule.check()?;
         let advantages = self.advantages(level, blocks);
         let backend = self.params.backend().clone();
-        let shard = if backend.is_fused() { SHARD } else { usize::MAX };
+        let rows = blocks.iter().map(|block| block.weights.len()).sum::<usize>() / schedule.minibatches;
+        let shard = if backend.is_fused() { rows.div_ceil(SHARES).clamp(LEAST_SHARD, MOST_SHARD) } else { usize::MAX };
         let mut orders: Vec<Vec<u32>> = blocks.iter().map(|block| (0..block.weights.len() as u32).collect()).collect();
         let mut totals = Diagnostics::default();
         let steps = schedule.epochs * schedule.minibatches;

@@ -147,8 +147,9 @@ impl Product<'_> {
                     let column = index * PANEL;
                     while row < end {
                         row += match end - row {
-                            // Two tiles of four keep the multipliers busy, where six and two would not.
+                            // Two equal tiles keep the multipliers busy, where a tall and a short one would not.
                             8 if HEIGHT == 6 => self.tile::<S, 4, VECTORS>(simd, lines, row, k, column),
+                            16 if HEIGHT == 12 => self.tile::<S, 8, VECTORS>(simd, lines, row, k, column),
                             left if left >= HEIGHT => self.tile::<S, HEIGHT, VECTORS>(simd, lines, row, k, column),
                             8.. if VECTORS == 1 => self.tile::<S, 8, VECTORS>(simd, lines, row, k, column),
                             4.. => self.tile::<S, 4, VECTORS>(simd, lines, row, k, column),

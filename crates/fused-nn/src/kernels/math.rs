@@ -136,30 +136,31 @@ pub fn softmax(logits: &mut [f32], classes: usize) {
     }
 }
 
-/// `out = Σ weight * table[row]`, keeping a stretch of the sum in registers.
+/// `out += Σ weight * table[row]`.
 #[inline(always)]
 pub fn sum_rows(out: &mut [f32], table: &[f32], entries: &[(u32, f32)]) {
-    const STRETCH: usize = 64;
+    let done = sum_stretches::<64>(out, 0, table, entries);
+    let done = sum_stretches::<32>(out, done, table, entries);
+    let done = sum_stretches::<16>(out, done, table, entries);
+    sum_stretches::<1>(out, done, table, entries);
+}
+
+/// [`sum_rows`] from column `start` on, with `STRETCH` columns of the sum in registers. Returns the first column left.
+#[inline(always)]
+fn sum_stretches<const STRETCH: usize>(out: &mut [f32], mut start: usize, table: &[f32], entries: &[(u32, f32)]) -> usize {
     let width = out.len();
-    let (stretches, rest) = out.as_chunks_mut::<STRETCH>();
-    for (at, stretch) in stretches.iter_mut().enumerate() {
+    for stretch in out[start..].as_chunks_mut::<STRETCH>().0 {
         let mut total = *stretch;
         for &(row, weight) in entries {
-            let values = &table[row as usize * width + at * STRETCH..][..STRETCH];
+            let values = &table[row as usize * width + start..][..STRETCH];
             for i in 0..STRETCH {
                 total[i] = values[i].mul_add(weight, total[i]);
             }
         }
         *stretch = total;
+        start += STRETCH;
     }
-    if !rest.is_empty() {
-        let start = width - rest.len();
-        for &(row, weight) in entries {
-            for (total, value) in rest.iter_mut().zip(&table[row as usize * width + start..]) {
-                *total = value.mul_add(weight, *total);
-            }
-        }
-    }
+    start
 }
 
 #[cfg(test)]

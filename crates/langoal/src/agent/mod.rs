@@ -85,6 +85,13 @@ impl Agent {
         Ok(Self { networks: Arc::new(Networks::new(&self, params)?), ..self })
     }
 
+    /// Networks of their own, with this agent's weights as they are now.
+    pub(crate) fn copy_networks(&self) -> Result<Arc<Networks>> {
+        let copy = Networks::new(self, Params::new(0, self.backend().clone()))?;
+        copy.params.load(&self.networks.params.tensors())?;
+        Ok(Arc::new(copy))
+    }
+
     /// The grounding that the config asks for and the environment allows, before anything is learned.
     fn blank_grounding(&self) -> Option<Grounding> {
         let Config { grounding, agent, .. } = &self.config;

@@ -174,6 +174,7 @@ const WORLD_MODEL_KEYS: &[&str] = &[
     "train.batch",
     "train.length",
     "train.shard",
+    "train.overlap",
     "train.optimizer.",
     "train.worker_imagined",
     "policy.state_scale",

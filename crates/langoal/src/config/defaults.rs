@@ -6,8 +6,8 @@ use hier_policy::Schedule;
 use super::{Config, EvalConfig, LanguageConfig, TrainConfig, VERSION};
 
 /// The keys that the first release did not have. A name that ends in a dot stands for its table.
-pub(super) const ADDED_KEYS: [&str; 4] =
-    ["early_sleep", "grounding.", "language.repeat_share", "train.imagined_weight"];
+pub(super) const ADDED_KEYS: [&str; 5] =
+    ["early_sleep", "grounding.", "language.repeat_share", "train.imagined_weight", "train.overlap"];
 
 impl Config {
     pub(super) fn released() -> Self {
@@ -57,6 +57,7 @@ impl Default for TrainConfig {
             horizon: 8,
             imagine_after: 200,
             shard: 16,
+            overlap: false,
             decay_steps: 0,
             tile_codes: 48,
             worker_real: true,

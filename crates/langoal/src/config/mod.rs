@@ -97,6 +97,8 @@ pub struct TrainConfig {
     pub imagine_after: u64,
     /// Sequences or rollouts in one thread's share. Smaller shares keep more threads busy, and give another run.
     pub shard: usize,
+    /// A rollout is played while the updates for the one before it run, so it acts on weights that lack those.
+    pub overlap: bool,
     /// The policy's learning rates fall to a fifth over this many steps; zero keeps them.
     pub decay_steps: u64,
     /// The size of the codebook for an image that is made of tiles; zero for convolutions on its pixels.

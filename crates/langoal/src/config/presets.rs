@@ -47,9 +47,12 @@ impl Config {
         if agent == AgentKind::LangoalSkills {
             // Few goals are on offer at a time, so no share of the entropy over all of them can be a target.
             config.policy.manager.entropy_target = 0.0;
-            config.policy.manager.entropy = 0.05;
-            config.policy.manager_discount = 0.995;
-            config.policy.explore_weight = 1.0;
+            config.policy.manager.entropy = 0.12;
+            config.policy.manager.hidden = 128;
+            config.policy.manager.bin_range = 4.0;
+            config.policy.manager.optimizer.rate = 1.5e-3;
+            config.policy.manager_discount = 0.988;
+            config.policy.explore_weight = 3.0;
         }
         if matches!(agent, AgentKind::LlmvAge | AgentKind::Ellm) {
             config.guide.goals = 3;

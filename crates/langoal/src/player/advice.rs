@@ -7,6 +7,7 @@ use lang_guide::{TextEncoder, Vocabulary};
 use rand::Rng;
 
 use super::Player;
+use crate::agent::Grounding;
 use crate::guide::GuideError;
 use crate::{Error, Result, Scene, TimeStep};
 
@@ -88,9 +89,14 @@ impl Player {
         }
         let mut rows = Vec::new();
         let mut scenes = Vec::new();
+        let mut dormant = Vec::new();
         for (row, step) in steps.iter().enumerate() {
             let is_due = self.goals.renews(row) && !self.goals.state.rows[row].ordered;
             let Some(step) = step.as_ref().filter(|step| is_due && !step.is_last()) else { continue };
+            if self.keeps_goal(row) {
+                dormant.push(row);
+                continue;
+            }
             let mut scene = match (&step.scene, &self.adviser) {
                 (Some(scene), _) => scene.clone(),
                 (None, None) => continue,
@@ -103,7 +109,14 @@ impl Player {
             scenes.push(scene);
         }
         self.ask_guide(&rows, &scenes)?;
-        self.choose_skills(&rows, &scenes)
+        self.choose_skills(&rows, &scenes, &dormant)
+    }
+
+    /// An agent that cannot act, as in sleep, keeps its goal. A goal that takes longer than a segment could otherwise
+    /// be replaced before it pays, and the worker would unlearn it.
+    fn keeps_goal(&self, row: usize) -> bool {
+        let is_dormant = |grounding: &Grounding| grounding.navigator.is_dormant(&self.perception.maps[row]);
+        !self.goals.goals(row).is_empty() && self.agent.grounding.as_ref().is_some_and(is_dormant)
     }
 
     fn ask_guide(&mut self, rows: &[usize], scenes: &[Scene]) -> Result<()> {
@@ -126,7 +139,8 @@ impl Player {
     }
 
     /// Replaces the advice in `rows` by the skill manager's choice among it, the useful goals, and no goal.
-    fn choose_skills(&mut self, rows: &[usize], scenes: &[Scene]) -> Result<()> {
+    /// The `dormant` rows are offered only their own goal, so that the critic learns their values too.
+    fn choose_skills(&mut self, rows: &[usize], scenes: &[Scene], dormant: &[usize]) -> Result<()> {
         let agent = &self.agent;
         let (Some(manager), Some(verifier), Some(vocabulary)) =
             (&agent.networks.skills, &agent.verifier, &agent.vocabulary)
@@ -143,7 +157,7 @@ impl Player {
         let advice: Vec<u16> = (0..count).map(|row| self.goal_caption(row)).collect();
         let mut options = vec![0f32; count * width];
         for (row, &advised) in advice.iter().enumerate() {
-            options[row * width + usize::from(nothing)] = 1.0;
+            options[row * width + usize::from(nothing)] = f32::from(!dormant.contains(&row));
             options[row * width + usize::from(advised)] = 1.0;
         }
         for (&row, scene) in rows.iter().zip(scenes) {
@@ -155,7 +169,7 @@ impl Player {
         let mut view = agent.view(self.perception.percept(), self.goal_embeddings()?, None)?;
         view.favoured =
             Some(agent.one_hot(advice.iter().map(|&goal| (goal != nothing).then_some(goal.into())), width)?);
-        let mask = agent.column((0..count).map(|row| rows.contains(&row)))?;
+        let mask = agent.column((0..count).map(|row| rows.contains(&row) || dormant.contains(&row)))?;
         let hide = if self.trains { agent.config.language.hide } else { 0.0 };
         let hidden = agent.column((0..count).map(|_| self.rng.random::<f32>() < hide))?;
         let mut control = Control::default();

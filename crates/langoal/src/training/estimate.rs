@@ -60,7 +60,8 @@ fn memory(agent: &Agent) -> f64 {
     let logits: f64 =
         space.fields().iter().map(|(_, field)| number(field.values() * field.classes().unwrap_or(1))).sum();
     // A parameter has a value, two packed copies, two moments and a gradient, and is copied to be saved.
-    let mut floats = 9.0 * number(agent.parameters());
+    // The weights that an overlapped rollout is played with have a value and a packed copy, and are saved too.
+    let mut floats = if train.overlap { 12.0 } else { 9.0 } * number(agent.parameters());
     let convolutions = 8.0 * pixels * number(model.conv_depth);
     let decision = plain + image + 6.0 * deter + 3.0 * stoch + 4.0 * number(policy.worker.bins + agent.spec.actions);
     let learning =

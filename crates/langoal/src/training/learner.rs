@@ -73,7 +73,7 @@ impl Learner {
         };
         // A rollout holds only a few segments of each row, and their returns are noisy, so the critic is trusted more.
         let mut schedule = Schedule::default();
-        schedule.epochs = 2;
+        schedule.epochs = 4;
         schedule.lambda = 0.3;
         let mut rollout = rollout.clone();
         for (reward, bonus) in rollout.rewards.iter_mut().zip(novelty) {

@@ -1,5 +1,6 @@
 //! LanGoal's Algorithm 1. Every agent is a setting of this one loop.
 
+mod collect;
 mod estimate;
 pub(crate) mod imagination;
 mod learner;
@@ -11,12 +12,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use hier_policy::{Choice, Rollout, Source};
 use rayon::ThreadPool;
 use rssm::Replay;
 
+use crate::agent::Networks;
 use crate::task::Adviser;
-use crate::{Agent, Config, Error, Evaluation, Player, Result, Task, TimeStep, VecEnv};
+use crate::{Agent, Config, Error, Evaluation, Player, Result, Task, VecEnv};
+use collect::Collected;
 pub use estimate::Estimate;
 pub(crate) use estimate::refuse_if_too_large;
 pub use learner::Learner;
@@ -34,6 +36,8 @@ pub struct Trainer {
     player: Player,
     pub(crate) replay: Option<Replay>,
     learner: Learner,
+    /// Under `train.overlap`: a copy of the weights from the end of the last iteration, to play with.
+    acting: Option<Arc<Networks>>,
     tally: Tally,
     warnings: Vec<String>,
     /// When this process began to train, and at which step.
@@ -42,106 +46,89 @@ pub struct Trainer {
     pool: Arc<ThreadPool>,
 }
 
-/// One rollout of real steps, with the skill manager's choices at its steps.
-struct Collected {
-    rollout: Rollout,
-    choices: Vec<(usize, Choice)>,
-    /// The skill manager's r_expl for each transition.
-    novelty: Vec<f32>,
-}
-
 impl Trainer {
     /// Plays one rollout in every environment, and learns from it.
     ///
     /// After [`Error::Stopped`] or a guide's error nothing is lost, and the next call carries on.
     pub fn iterate(&mut self) -> Result<Iteration> {
         self.pool.clone().install(|| {
-            let backend = self.agent().backend().clone();
-            if self.step() == 0 || !self.owes_updates() {
-                let collected = backend.autoreleased(|| self.collect_or_rewind())?;
-                backend.autoreleased(|| self.learn_from_real_steps(&collected))?;
-            }
-            while self.owes_updates() {
-                self.check_stop()?;
-                backend.autoreleased(|| self.update())?;
+            if let Some(acting) = self.acting.clone() {
+                let collected = self.or_rewind(|trainer| trainer.collect_while_updating(&acting))?;
+                self.learn_from_real_steps(&collected)?;
+                acting.params.load(&self.agent().networks.params.tensors())?;
+            } else {
+                if self.step() == 0 || !self.owes_updates() {
+                    let collected = self.or_rewind(Self::collect)?;
+                    self.learn_from_real_steps(&collected)?;
+                }
+                let Self { learner, player, replay, tally, envs, stop, .. } = self;
+                catch_up(learner, &player.agent, replay.as_mut(), envs.steps(), tally, stop)?;
             }
             Ok(self.close_iteration())
         })
     }
 
-    /// Acts under the guide's and the manager's goals, and keeps the steps for replay.
     fn collect(&mut self) -> Result<Collected> {
-        if self.envs.state.begun == 0 {
-            let steps = self.envs.reset()?;
-            self.observe(&steps)?;
-        }
-        self.replay.iter_mut().for_each(Replay::restart_chunk);
-        self.store()?;
-        let mut collected = Collected { rollout: Rollout::new(Source::Real), choices: Vec::new(), novelty: Vec::new() };
-        for _ in 0..self.config().train.rollout {
-            self.check_stop()?;
-            let actions = self.player.act()?;
-            let steps = self.envs.step(&actions)?;
-            self.observe(&steps)?;
-            self.store()?;
-            collected.record(&self.player);
-        }
-        // This step is never taken. It supplies the values that the returns bootstrap from.
-        collected.rollout.steps.extend(self.player.decide()?);
-        Ok(collected)
+        Collected::play(&mut self.envs, &mut self.player, &self.stop)
     }
 
-    fn observe(&mut self, steps: &[Option<TimeStep>]) -> Result<()> {
-        self.player.adviser.iter().for_each(|adviser| adviser.guide().set_step(self.envs.steps()));
-        self.player.observe(steps)
+    /// Plays with the weights `acting`, while the agent's own get the updates for the steps before this rollout.
+    fn collect_while_updating(&mut self, acting: &Arc<Networks>) -> Result<Collected> {
+        let Self { learner, player, replay, tally, envs, stop, .. } = self;
+        let agent = player.agent.clone();
+        let step = envs.steps();
+        player.agent.networks = acting.clone();
+        let (collected, updated) = agent.backend().join(
+            || Collected::play(envs, player, stop),
+            || catch_up(learner, &agent, replay.as_mut(), step, tally, stop),
+        );
+        player.agent.networks = agent.networks;
+        updated.and(collected)
     }
 
-    fn store(&mut self) -> Result<()> {
-        self.replay.iter_mut().try_for_each(|replay| self.player.store(replay))
+    /// Keeps the fresh rollout for replay, and runs PPO on it for the worker and for a skill manager.
+    fn learn_from_real_steps(&mut self, collected: &Collected) -> Result<()> {
+        let Collected { rollout, choices, novelty, .. } = collected;
+        self.agent().backend().clone().autoreleased(|| {
+            self.replay.iter_mut().try_for_each(|replay| collected.store(replay))?;
+            self.learner.decay_rates(self.step());
+            self.tally.add(self.learner.learn_from_rollout(rollout)?);
+            self.tally.add(self.learner.learn_skills(choices, rollout, novelty)?);
+            Ok(())
+        })
     }
 
-    /// PPO on the fresh rollout, for the worker and for a skill manager.
-    fn learn_from_real_steps(&mut self, Collected { rollout, choices, novelty }: &Collected) -> Result<()> {
-        self.learner.decay_rates(self.step());
-        self.tally.add(self.learner.learn_from_rollout(rollout)?);
-        self.tally.add(self.learner.learn_skills(choices, rollout, novelty)?);
-        Ok(())
-    }
-
-    /// The world model on replay, then the policies on what it imagines from there.
-    fn update(&mut self) -> Result<()> {
-        self.learner.decay_rates(self.step());
-        if let Some(replay) = &mut self.replay {
-            self.tally.add(self.learner.update(&self.player.agent, replay)?);
-        }
-        Ok(())
-    }
-
-    /// Whether the replay ratio asks for more updates than have been made. Recorded steps count as steps.
+    /// Whether updates are left of an iteration that was stopped. Overlapped ones wait for the next rollout instead.
     fn owes_updates(&self) -> bool {
-        let steps = self.step() + self.agent().recorded_steps;
-        self.replay.is_some() && self.learner.updates() < self.config().train.updates_by(steps) as u64
-    }
-
-    fn check_stop(&self) -> Result<()> {
-        if self.stop.load(Ordering::Relaxed) { Err(Error::Stopped) } else { Ok(()) }
+        self.replay.is_some() && self.acting.is_none() && self.learner.updates() < updates_due(self.agent(), self.step())
     }
 }
 
-impl Collected {
-    /// Adds the player's last action and what it led to.
-    fn record(&mut self, player: &Player) {
-        let rollout = &mut self.rollout;
-        rollout.steps.extend(player.last_step().cloned());
-        rollout.rewards.extend(player.transitions.iter().map(|transition| transition.reward));
-        rollout.continues.extend(player.transitions.iter().map(|transition| f32::from(!transition.terminal)));
-        rollout.resets.extend(player.transitions.iter().map(|transition| transition.first));
-        if player.agent.vocabulary.is_some() {
-            rollout.guidance.extend(player.tracked.iter().map(|tracked| tracked.reward));
-        }
-        self.novelty.extend(player.tracked.iter().map(|tracked| tracked.novelty));
-        self.choices.extend(player.choice.clone().map(|choice| (rollout.steps.len(), choice)));
+/// The updates that the replay ratio asks for by `step`. Recorded steps count as steps.
+fn updates_due(agent: &Agent, step: u64) -> u64 {
+    agent.config.train.updates_by(step + agent.recorded_steps) as u64
+}
+
+/// Makes the updates that are due by `step`: the world model on replay, then the policies on what it imagines.
+fn catch_up(
+    learner: &mut Learner,
+    agent: &Agent,
+    replay: Option<&mut Replay>,
+    step: u64,
+    tally: &mut Tally,
+    stop: &AtomicBool,
+) -> Result<()> {
+    let Some(replay) = replay else { return Ok(()) };
+    learner.decay_rates(step);
+    while learner.updates() < updates_due(agent, step) {
+        check_stop(stop)?;
+        tally.add(agent.backend().autoreleased(|| learner.update(agent, replay))?);
     }
+    Ok(())
+}
+
+fn check_stop(stop: &AtomicBool) -> Result<()> {
+    if stop.load(Ordering::Relaxed) { Err(Error::Stopped) } else { Ok(()) }
 }
 
 impl Trainer {
@@ -177,6 +164,7 @@ impl Trainer {
             envs,
             replay: agent.replay()?,
             learner: Learner::new(&agent)?,
+            acting: (config.train.overlap && config.agent.has_world_model()).then(|| agent.copy_networks()).transpose()?,
             tally: Tally::default(),
             warnings: Vec::new(),
             began: (Instant::now(), 0),

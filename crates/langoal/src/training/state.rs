@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use candle_core::Tensor;
 use fused_nn::{Generator, NamedTensors};
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +10,9 @@ use super::{Collected, Tally, Trainer};
 use crate::Result;
 use crate::player::PlayerState;
 use crate::vec_env::VecEnvState;
+
+/// The prefix of the names of the weights that an overlapped rollout is played with.
+const ACTING: &str = "acting.";
 
 /// All of a trainer but its agent, its tensors, its guide and its replay's steps.
 #[derive(Serialize, Deserialize)]
@@ -22,11 +26,11 @@ pub(crate) struct TrainerState {
 
 impl Trainer {
     /// A rollout that is cut short is taken back, so that a run which is stopped and resumed loses nothing.
-    pub(super) fn collect_or_rewind(&mut self) -> Result<Collected> {
+    pub(super) fn or_rewind(&mut self, collect: impl FnOnce(&mut Self) -> Result<Collected>) -> Result<Collected> {
         let envs = self.envs.state.clone();
         let player = self.player.clone();
         let guide = self.guide_state();
-        self.collect().or_else(|error| {
+        collect(self).or_else(|error| {
             self.player = player;
             self.envs.restore(envs)?;
             self.restore_guide(&guide)?;
@@ -67,6 +71,9 @@ impl Trainer {
     pub(crate) fn tensors(&self) -> Result<NamedTensors> {
         let mut tensors = self.learner.tensors()?;
         tensors.extend(self.player.tensors());
+        // After a stop, the agent's own weights may be some updates ahead of these.
+        let acting = self.acting.iter().flat_map(|acting| acting.params.tensors());
+        tensors.extend(acting.map(|(name, tensor)| (format!("{ACTING}{name}"), tensor)));
         tensors.extend(self.replay.as_ref().map(|replay| replay.tensors()).transpose()?.unwrap_or_default());
         Ok(tensors)
     }
@@ -74,6 +81,10 @@ impl Trainer {
     /// Makes a new trainer around a stored agent the one that was saved, but for its guide and its replay.
     pub(crate) fn restore(&mut self, state: TrainerState, tensors: &NamedTensors) -> Result<()> {
         self.learner.load(tensors)?;
+        if let Some(acting) = &self.acting {
+            let own = |(name, tensor): (&String, &Tensor)| Some((name.strip_prefix(ACTING)?.into(), tensor.clone()));
+            acting.params.load(&tensors.iter().filter_map(own).collect())?;
+        }
         self.learner.updates = state.updates;
         self.learner.rng = state.learner_rng;
         self.player.restore(state.player, tensors)?;

@@ -11,6 +11,13 @@ pub struct Workload {
     batch: Batch,
 }
 
+impl Trainer {
+    /// One update, whether or not it is due.
+    pub(super) fn update(&mut self) -> Result<()> {
+        self.replay.iter_mut().try_for_each(|replay| self.learner.update(&self.player.agent, replay).map(drop))
+    }
+}
+
 impl Workload {
     /// Plays one rollout and takes one step of the world model, which the agent must have.
     pub fn new(task: &Task, config: &Config) -> Result<Self> {
@@ -18,10 +25,11 @@ impl Workload {
         config.train.imagine_after = 0;
         let mut trainer = Trainer::new(task, &config)?;
         let batch = trainer.pool.clone().install(|| {
-            trainer.collect()?;
+            let collected = trainer.collect()?;
             let replay = trainer.replay.as_mut();
             let replay =
                 replay.ok_or_else(|| Error::Config(format!("the {} agent has no world model", config.agent)))?;
+            collected.store(replay)?;
             trainer.learner.learn_world_model(&trainer.player.agent, replay)
         })?;
         Ok(Self { trainer, batch })

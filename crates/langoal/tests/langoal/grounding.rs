@@ -247,3 +247,62 @@ fn a_grounded_run_with_a_skill_manager_resumes_exactly() -> Result<()> {
     assert_eq!(train(&workshop(), &config)?.0.evaluate()?, resumed);
     Ok(())
 }
+
+/// The workshop, in which the agent has no heading from step 3 to step 20.
+#[derive(Default)]
+struct Siesta(Workshop);
+
+impl Env for Siesta {
+    fn spec(&self) -> Spec {
+        let mut spec = self.0.spec();
+        let fields = spec.space.fields().to_vec();
+        let five_headings = Field::Categorical { slots: 1, classes: 5 };
+        spec.space = Space::new().with("map", fields[0].1.clone()).with("heading", five_headings);
+        spec.space = spec.space.with("clay", fields[2].1.clone());
+        spec
+    }
+
+    fn reset(&mut self, seed: u64) -> Result<()> {
+        self.0.reset(seed)
+    }
+
+    fn step(&mut self, _: usize) -> Result<Outcome> {
+        self.0.heading = 0;
+        let outcome = self.0.step(ACTIONS.len());
+        self.0.heading = if (3..=20).contains(&self.0.steps) { 4 } else { 0 };
+        outcome
+    }
+
+    fn observe(&self) -> Result<Observation> {
+        self.0.observe()
+    }
+
+    fn scene(&self) -> Scene {
+        self.0.scene()
+    }
+}
+
+#[test]
+fn a_goal_stands_while_the_agent_cannot_act() -> Result<()> {
+    for agent in [LangoalFlat, LangoalSkills] {
+        let mut config = settings(agent, 1);
+        config.guide.kind = guide::GuideKind::Random;
+        let domain = Domain::from_toml(DOMAIN).expect("a sound domain");
+        let guide = guide::GuideBuilder::new(plan_verify::Verifier::new(domain.clone()));
+        let task = Task::new(|| Ok(Siesta::default())).with_domain(domain).with_encoder(Axes);
+        let guide = guide.build(&config.guide, 0, &Device::Cpu)?;
+        let mut player = Player::new(&Agent::new(&task, &config)?, 32, 0).with_guide(guide, None);
+        let mut envs = VecEnv::for_training(&task, 32, 0)?;
+        player.observe(&envs.reset()?)?;
+        let goals = |player: &Player| (0..32).map(|row| player.goals(row).join("")).collect::<Vec<_>>();
+        let first = goals(&player);
+        let mut changes = Vec::new();
+        for _ in 0..24 {
+            let steps = envs.step(&player.act()?)?;
+            player.observe(&steps)?;
+            changes.push(goals(&player).iter().zip(&first).any(|(now, first)| !first.is_empty() && now != first));
+        }
+        assert_eq!(changes.iter().position(|&changed| changed), Some(23), "{agent}");
+    }
+    Ok(())
+}

@@ -101,6 +101,11 @@ impl Navigator {
         self.heading.map(|slot| usize::from(codes[slot])).filter(|&heading| heading < MOVES.len())
     }
 
+    /// Whether the latest heading in `map` is none of the four directions, which shows an agent that cannot act.
+    pub fn is_dormant(&self, map: &EpisodeMap) -> bool {
+        self.heading.is_some() && !map.codes.is_empty() && self.heading_in(&map.codes).is_none()
+    }
+
     /// The class of the cell at `offset` from `cell`, unless it is outside the view, the agent's own or illegible.
     fn legible(&self, codes: &[u8], cell: usize, offset: (isize, isize)) -> Option<u8> {
         let cell = neighbour(self.width, self.height, cell, offset).filter(|&cell| cell != self.centre())?;
