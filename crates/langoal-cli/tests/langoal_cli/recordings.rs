@@ -49,7 +49,9 @@ fn recorded_steps_are_learned_from_and_reported() {
     let dir = tempdir().unwrap();
     succeeds(train(dir.path(), "--agent dreamer --recordings").arg(recordings.path()));
     let run = files(dir.path());
-    let first_loss = |run: &Files| lines(run, "metrics.jsonl")[0]["model/loss_observation"].as_f64().unwrap();
+    let first_loss = |run: &Files| {
+        lines(run, "metrics.jsonl").iter().find_map(|line| line["model/loss_observation"].as_f64()).unwrap()
+    };
     assert!(first_loss(&run) < first_loss(&DREAMER));
     let label = format!("{steps} recorded steps");
     assert!(lines(&run, "final.json")[0]["setting"].as_str().unwrap().contains(&label));
