@@ -113,7 +113,11 @@ impl Backend {
 
     /// Runs `first` and `second`, which must not depend on each other, side by side in the current rayon pool.
     /// The composed path runs them in turn, which bounds its memory.
-    pub fn join<A: Send, B: Send>(&self, first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B + Send) -> (A, B) {
+    pub fn join<A: Send, B: Send>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
         if self.fused { rayon::join(first, second) } else { (first(), second()) }
     }
 

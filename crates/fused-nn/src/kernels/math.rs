@@ -147,7 +147,12 @@ pub fn sum_rows(out: &mut [f32], table: &[f32], entries: &[(u32, f32)]) {
 
 /// [`sum_rows`] from column `start` on, with `STRETCH` columns of the sum in registers. Returns the first column left.
 #[inline(always)]
-fn sum_stretches<const STRETCH: usize>(out: &mut [f32], mut start: usize, table: &[f32], entries: &[(u32, f32)]) -> usize {
+fn sum_stretches<const STRETCH: usize>(
+    out: &mut [f32],
+    mut start: usize,
+    table: &[f32],
+    entries: &[(u32, f32)],
+) -> usize {
     let width = out.len();
     for stretch in out[start..].as_chunks_mut::<STRETCH>().0 {
         let mut total = *stretch;

@@ -34,7 +34,9 @@ impl Subject {
 
     /// The guide's settings: those of `--config`, then `flags`, then `--set`.
     pub fn config(&self, flags: &[(&str, Option<String>)]) -> Result<GuideConfig, Failure> {
-        let mut settings = self.config.iter().try_fold(Settings::new(), Settings::with_file)?;
+        // No agent plays, so the settings are checked as those of one that takes any number of goals.
+        let defaults = Settings::new().with("agent", "llmv-age").with("guide.goals", 1);
+        let mut settings = self.config.iter().try_fold(defaults, Settings::with_file)?;
         for (key, value) in flags {
             settings = value.iter().fold(settings, |settings, value| settings.with(&format!("guide.{key}"), value));
         }

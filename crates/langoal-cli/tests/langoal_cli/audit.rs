@@ -87,7 +87,11 @@ fn saved_states_and_answers_repeat_an_audit_with_no_server() {
 #[test]
 fn a_reply_that_is_cut_short_is_counted_and_the_rest_go_on() {
     let url = server(|question| {
-        if question.contains("Inventory: nothing") { (400, "output limit was reached") } else { corrigible(question) }
+        if question.contains("Inventory: wood pickaxe\n") {
+            (400, "output limit was reached")
+        } else {
+            corrigible(question)
+        }
     });
     let report = report(&mut asking(&url, ""));
     let [unanswered, delivered] =
@@ -180,4 +184,11 @@ fn the_published_audits_replay_from_their_answers() {
             assert_eq!(report(langoal().args(options.split_whitespace()).current_dir(&root)), published);
         }
     }
+}
+
+#[test]
+fn several_goals_can_be_asked_for() {
+    let url = server(|_| (200, "Goals: collect wood, eat cow"));
+    let report: Value = serde_json::from_str(&succeeds(&mut asking(&url, "--goals 2 --rounds 0 --json"))).unwrap();
+    assert_eq!(report["before"]["valid"], 20);
 }

@@ -47,7 +47,7 @@ fn recorded_steps_are_learned_from_and_reported() {
     let recordings = recorded(&DREAMER);
     let steps: usize = load(&DREAMER, recordings.path()).iter().map(|episode| episode.actions().len()).sum();
     let dir = tempdir().unwrap();
-    succeeds(train(dir.path(), "--agent dreamer --recordings").arg(recordings.path()));
+    succeeds(train(dir.path(), "--agent dreamer").arg("--recordings").arg(recordings.path()));
     let run = files(dir.path());
     let first_loss = |run: &Files| {
         lines(run, "metrics.jsonl").iter().find_map(|line| line["model/loss_observation"].as_f64()).unwrap()
@@ -67,8 +67,8 @@ fn a_damaged_or_mismatched_file_is_named() {
     };
     let (name, bytes) = files(symbolic.path()).pop_first().unwrap();
     let name = name.to_str().unwrap();
-    let message = refusal("--agent dreamer --obs pixels", symbolic.path());
-    assert!(message.contains(name) && message.contains("`image`"), "{message}");
+    let message = refusal("--agent dreamer", recorded(&LANGOAL).path());
+    assert!(message.contains(".npz") && message.contains("`map`"), "{message}");
 
     let damaged = tempdir().unwrap();
     assert!(refusal("--agent dreamer", damaged.path()).contains("no .npz file"));

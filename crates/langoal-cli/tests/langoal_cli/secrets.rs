@@ -69,11 +69,11 @@ fn an_error_that_quotes_a_url_leaves_out_its_secrets() {
         format!("train --dry-run {url}"),
         format!("train --dry-run --steps {url}"),
         format!("audit --guide {url}"),
-        "train --dry-run --config unquoted.toml".into(),
         "sweep no-list.toml".into(),
     ] {
         assert!(printed(dir.path(), &arguments, 2).contains("127.0.0.1/v1"), "{arguments}");
     }
+    assert!(printed(dir.path(), "train --dry-run --config unquoted.toml", 2).contains("line 1"));
 }
 
 #[test]

@@ -100,7 +100,9 @@ impl Trainer {
 
     /// Whether updates are left of an iteration that was stopped. Overlapped ones wait for the next rollout instead.
     fn owes_updates(&self) -> bool {
-        self.replay.is_some() && self.acting.is_none() && self.learner.updates() < updates_due(self.agent(), self.step())
+        self.replay.is_some()
+            && self.acting.is_none()
+            && self.learner.updates() < updates_due(self.agent(), self.step())
     }
 }
 
@@ -164,7 +166,9 @@ impl Trainer {
             envs,
             replay: agent.replay()?,
             learner: Learner::new(&agent)?,
-            acting: (config.train.overlap && config.agent.has_world_model()).then(|| agent.copy_networks()).transpose()?,
+            acting: (config.train.overlap && config.agent.has_world_model())
+                .then(|| agent.copy_networks())
+                .transpose()?,
             tally: Tally::default(),
             warnings: Vec::new(),
             began: (Instant::now(), 0),

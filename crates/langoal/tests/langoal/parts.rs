@@ -16,10 +16,7 @@ fn a_player_with_the_runs_guide_gets_the_score_of_its_evaluation() -> Result<()>
     let folder = tempfile::tempdir().expect("a folder");
     let evaluation = Run::open(&folder, &task, &config)?.train(|_| {})?;
 
-    let guide = crafter::guide(&config.guide, config.seed, &Device::Cpu)?;
-    let agent = Agent::load(&folder, &Device::Cpu)?;
-    let mut player = Player::new(&agent, config.evaluation_rows(), config.seed).with_guide(guide, None);
-    drop(agent);
+    let mut player = Checkpoint::open(&folder, &task, &config)?.player(config.evaluation_rows());
     let mut envs = VecEnv::for_evaluation(&task, player.rows(), config.eval.episodes as u64, config.seed)?;
     player.observe(&envs.reset()?)?;
     while !envs.is_done() {
