@@ -241,7 +241,7 @@ def criterion(target: Path, name: str) -> float:
     """Runs one benchmark for about a second, and returns its median."""
     options = ["--exact", name, "--warm-up-time", "0.3", "--measurement-time", "1", "--nresamples", "1000"]
     command = ["cargo", "bench", "--quiet", "--target-dir", str(target), "--bench", "training", "--", *options]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         raise SystemExit(result.stderr)
     estimates = json.loads((target / "criterion" / name / "new/estimates.json").read_text())

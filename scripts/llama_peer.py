@@ -42,7 +42,9 @@ def serve(url: str, questions: list[Any], slots: int) -> tuple[float, list[str]]
         messages = [*question["messages"], {"role": "assistant", "content": "Goal:"}]
         body = json.dumps({"messages": messages, "max_tokens": 8, "temperature": 0, "stop": ["\n", ","]})
         headers = {"Content-Type": "application/json"}
-        with urllib.request.urlopen(urllib.request.Request(f"{url}/v1/chat/completions", body.encode(), headers)) as reply:
+        with urllib.request.urlopen(
+            urllib.request.Request(f"{url}/v1/chat/completions", body.encode(), headers)
+        ) as reply:
             return str(json.load(reply)["choices"][0]["message"]["content"])
 
     began = time.perf_counter()

@@ -1,9 +1,9 @@
 import gymnasium
 import numpy as np
 import pytest
-from helpers import DOMAIN, Corridor
 
 import langoal
+from helpers import DOMAIN, Corridor
 
 
 def play(agent, env, seed):

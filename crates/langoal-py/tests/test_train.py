@@ -7,9 +7,9 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from helpers import DOMAIN, Corridor, train
 
 import langoal
+from helpers import DOMAIN, Corridor, train
 
 
 def test_ctrl_c_saves_and_the_run_ends_as_if_left_alone(tmp_path):

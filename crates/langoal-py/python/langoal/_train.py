@@ -166,6 +166,8 @@ def train(
                     warnings.warn(note, stacklevel=3)
 
         rules = domain._native if domain else None
-        result = json.loads(_native.train(out, list(_pairs(defaults)), list(given.items()), task, rules, function, report))
+        result = json.loads(
+            _native.train(out, list(_pairs(defaults)), list(given.items()), task, rules, function, report)
+        )
     test_time = Scores(**result["test_time"]) if result["test_time"] else None
     return Evaluation(result["setting"], result["step"], Scores(**result["plain"]), test_time)

@@ -32,7 +32,7 @@ fn play(luck: usize) -> Vec<Attempt> {
         }
         for goal in verifier.domain().goals() {
             let mut after = before.clone();
-            attempts.push(match verifier.step(&goal.name, &mut after).feasible && round % luck == 0 {
+            attempts.push(match verifier.step(&goal.name, &mut after).feasible && round.is_multiple_of(luck) {
                 true => Attempt::success(&goal.name, before.clone(), after),
                 false => Attempt::failure(&goal.name, before.clone()),
             });
