@@ -9,97 +9,156 @@ import pytest
 from gymnasium import spaces
 
 import langoal
-from helpers import DOMAIN, Corridor, train
+from toys import DOMAIN, SMALL, Corridor, Fixed
 
 
-def test_ctrl_c_saves_and_the_run_ends_as_if_left_alone(tmp_path):
-    class Interrupted(Corridor):
-        total = 0
+def train(env, out, steps=200, **arguments):
+    return langoal.train(env, out, steps=steps, settings=SMALL, progress=False, **arguments)
 
+
+def mean_return(env_id, folder, episodes=10):
+    env = gymnasium.make(env_id)
+    agent = langoal.Agent(folder)
+    total = 0.0
+    for seed in range(episodes):
+        agent.reset()
+        observation, _ = env.reset(seed=seed)
+        ended = False
+        while not ended:
+            observation, reward, terminated, truncated, _ = env.step(agent.act(observation))
+            total += reward
+            ended = terminated or truncated
+    return total / episodes
+
+
+@pytest.mark.parametrize(("env_id", "steps", "solved"), [("CartPole-v1", 100_000, 475), ("Pendulum-v1", 200_000, -250)])
+def test_the_defaults_solve_classic_control(tmp_path, env_id, steps, solved):
+    assert langoal.train(env_id, tmp_path, steps=steps, progress=False).plain.reward >= solved
+    assert mean_return(env_id, tmp_path) >= solved
+
+
+def test_a_function_guides_and_the_loaded_agent_takes_orders(tmp_path):
+    result = train(Corridor, tmp_path, 4000, agent="llmv-age", domain=DOMAIN, guide=lambda scene: scene.mission)
+    assert "guide the task's own" in result.setting
+    agent = langoal.Agent(tmp_path)
+    for order, way in [("please ring a bell", 0), ("open door", 1)]:
+        actions = []
+        for _ in range(20):
+            agent.reset()
+            agent.follow(order)
+            actions.append(agent.act(2))
+        assert actions.count(way) >= 17
+    with pytest.raises(ValueError, match="is refused"):
+        agent.follow("do not ring the bell")
+
+
+def test_a_domain_alone_gives_a_guide_and_the_full_agent(tmp_path):
+    result = train(Corridor, tmp_path, domain=DOMAIN)
+    assert "agent langoal," in result.setting
+    assert set(result.plain.success) == {"ring_bell", "open_door"}
+    assert result.test_time.reached_goal is not None
+
+
+def test_crafter_under_a_function_is_not_called_a_planner(tmp_path):
+    scenes = []
+    result = train("crafter", tmp_path, guide=lambda scene: scenes.append(scene) or "chop a tree")
+    assert "observation pixels, guide the task's own" in result.setting
+    assert scenes[0].vitals["health"] == 9
+    assert "collect wood" in scenes[0].unreached
+
+
+@pytest.mark.parametrize("agent", ["ppo", "dreamer"])
+def test_every_supported_space_trains_and_plays(tmp_path, agent):
+    parts = {
+        "image": spaces.Box(0, 255, (16, 16, 3), np.uint8),
+        "map": spaces.MultiDiscrete(np.full((3, 5), 4)),
+        "heading": spaces.Discrete(4),
+        "wide": spaces.Discrete(500),
+        "late": spaces.Discrete(3, start=5),
+        "inner": spaces.Dict({"flags": spaces.MultiBinary([2, 2]), "matrix": spaces.Box(-9, 9, (2, 3), np.float64)}),
+    }
+    actions = spaces.Box(0.1, 0.7, (2, 2), np.float64)
+    assert train(lambda: Fixed(spaces.Dict(parts), actions), tmp_path, agent=agent).plain.reward == 5
+    action = langoal.Agent(tmp_path).act(spaces.Dict(parts, seed=0).sample())
+    assert action.shape == (4,)
+    assert 0.099 < action.min() <= action.max() < 0.701
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "words"),
+    [
+        ({"observations": spaces.Text(5)}, TypeError, "the Text space of `observation`"),
+        ({"observations": spaces.Dict(a=spaces.Tuple([spaces.Discrete(2)]))}, TypeError, "the Tuple space of `a`"),
+        ({"actions": spaces.MultiDiscrete([2, 2])}, TypeError, "the MultiDiscrete action space"),
+        ({"actions": spaces.Box(-np.inf, np.inf, (1,))}, ValueError, "finite bounds"),
+        ({"show": lambda: np.zeros(3)}, ValueError, r"shape \(3,\), but it must hold 2"),
+        ({"show": lambda: np.array([0, np.nan])}, ValueError, "`observation` holds NaN"),
+        ({"show": lambda: "text"}, TypeError, "must hold numbers"),
+        ({"observations": spaces.Discrete(3), "show": lambda: 1.5}, TypeError, "dtype float64"),
+        (
+            {"observations": spaces.Discrete(3), "show": lambda: 3},
+            ValueError,
+            "holds 3, but its values must be below 3",
+        ),
+        ({"observations": spaces.Discrete(3), "show": lambda: 257}, ValueError, "from 0 to 2"),
+    ],
+)
+def test_a_bad_space_or_observation_is_named(tmp_path, arguments, error, words):
+    with pytest.raises(error, match=words):
+        train(lambda: Fixed(**arguments), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments", "error", "words"),
+    [
+        (Fixed(), {}, TypeError, "a function that makes one"),
+        (lambda env=Fixed(): env, {}, ValueError, "a new environment each time"),  # noqa: B008
+        (Fixed, {"agent": "pop"}, ValueError, "is not one of"),
+        (Fixed, {"guide": "rules"}, ValueError, "needs a domain or deeds"),
+        (Corridor, {"deeds": ["ring bell"], "guide": lambda _: None}, ValueError, "'open_door', which is not one of"),
+        (Corridor, {"domain": DOMAIN, "guide": lambda _: 3}, TypeError, "a guide must return"),
+    ],
+)
+def test_a_bad_argument_is_named(tmp_path, env, arguments, error, words):
+    with pytest.raises(error, match=words):
+        train(env, tmp_path, **arguments)
+
+
+class OwnError(Exception):
+    pass
+
+
+def fail(*_):
+    raise OwnError("of the user's")
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments"), [(lambda: Fixed(show=fail), {}), (Corridor, {"domain": DOMAIN, "guide": fail})]
+)
+def test_the_user_s_exception_comes_back_with_its_traceback(tmp_path, env, arguments):
+    with pytest.raises(OwnError) as raised:
+        train(env, tmp_path, **arguments)
+    assert traceback.extract_tb(raised.tb)[-1].name == "fail"
+
+
+def test_ctrl_c_saves_and_the_run_resumes_exactly(tmp_path):
+    steps = iter(range(10**9))
+
+    class Interrupting(gymnasium.Wrapper):
         def step(self, action):
-            Interrupted.total += 1
-            if Interrupted.total == 200:
+            if next(steps) == 1000:
                 os.kill(os.getpid(), signal.SIGINT)
             return super().step(action)
 
     with pytest.raises(KeyboardInterrupt):
-        train(Interrupted, tmp_path / "stopped", steps=40_000)
-    assert any((tmp_path / "stopped/checkpoints").iterdir())
-    assert not (tmp_path / "stopped/final.json").exists()
-    assert train(Corridor, tmp_path / "stopped", steps=40_000) == train(Corridor, tmp_path / "alone", steps=40_000)
-    assert (tmp_path / "stopped/stats.jsonl").read_text() == (tmp_path / "alone/stats.jsonl").read_text()
+        train(lambda: Interrupting(gymnasium.make("CartPole-v1")), tmp_path / "stopped", 20_000)
+    [saved] = (tmp_path / "stopped/checkpoints").iterdir()
+    assert 900 < json.loads((saved / "manifest.json").read_text())["step"] < 20_000
+    assert train("CartPole-v1", tmp_path / "stopped", 20_000) == train("CartPole-v1", tmp_path / "whole", 20_000)
+    assert (tmp_path / "stopped/stats.jsonl").read_text() == (tmp_path / "whole/stats.jsonl").read_text()
 
 
-def raised_in(error):
-    return [frame.name for frame in traceback.extract_tb(error.tb)]
-
-
-def test_an_exception_in_the_environment_keeps_its_traceback(tmp_path):
-    class Broken(Corridor):
-        def step(self, action):
-            return 1 / 0
-
-    with pytest.raises(ZeroDivisionError) as error:
-        train(Broken, tmp_path)
-    assert raised_in(error)[-1] == "step"
-
-
-def test_an_exception_in_the_guide_keeps_its_traceback(tmp_path):
-    def broken_guide(scene):
-        raise LookupError("no idea")
-
-    with pytest.raises(LookupError, match="no idea") as error:
-        train(Corridor, tmp_path, domain=DOMAIN, guide=broken_guide)
-    assert raised_in(error)[-1] == "broken_guide"
-
-
-@pytest.mark.parametrize(
-    ("attribute", "space", "named"),
-    [
-        ("observation_space", spaces.Text(5), "Text"),
-        ("observation_space", spaces.Dict({"pair": spaces.Tuple([spaces.Discrete(2)])}), "Tuple space of `pair`"),
-        ("action_space", spaces.MultiBinary(2), "MultiBinary"),
-        ("action_space", spaces.Box(-np.inf, np.inf, (1,)), "finite bounds"),
-    ],
-)
-def test_an_unsupported_space_is_refused_by_name(tmp_path, attribute, space, named):
-    with pytest.raises((TypeError, ValueError), match=named):
-        train(type("Odd", (Corridor,), {attribute: space}), tmp_path)
-
-
-@pytest.mark.parametrize(("place", "named"), [(9, "place"), (1.5, "dtype"), ([1, 2], "shape")])
-def test_a_wrong_observation_is_named(tmp_path, place, named):
-    with pytest.raises((TypeError, ValueError), match=named):
-        train(lambda: gymnasium.wrappers.TransformObservation(Corridor(), lambda _: {"place": place}, None), tmp_path)
-
-
-def test_a_misspelt_setting_gets_a_suggestion(tmp_path):
-    with pytest.raises(ValueError, match=r"train\.envs"):
-        train(Corridor, tmp_path, {"train.env": 2})
-
-
-def test_crafter_trains_under_a_python_guide(tmp_path):
-    result = train("crafter", tmp_path, guide=lambda scene: "chop a tree" if "tree" in scene.nearby else None)
-    assert result.plain.reached_goal > 0
-    assert json.loads((tmp_path / "final.json").read_text())["step"] == result.step
-
-
-def test_the_reference_recorder_fills_a_replay(tmp_path):
-    crafter = pytest.importorskip("crafter")
-    env = crafter.Recorder(crafter.Env(seed=0, length=40), tmp_path / "play", save_stats=False, save_video=False)
-    env.reset()
-    while not env.step(5)[2]:
-        pass
-    textures = os.path.join(os.path.dirname(crafter.__file__), "assets")
-    settings = {"recordings": tmp_path / "play", "textures": textures}
-    assert "40 recorded steps" in train("crafter", tmp_path / "run", settings, agent="dreamer").setting
-
-
-def test_the_built_in_agent_takes_verified_orders():
-    agent = langoal.Agent()
-    agent.follow("drink some water")
-    assert agent.act(np.zeros((64, 64, 3), np.uint8)) in range(17)
-    with pytest.raises(ValueError, match="do not collect wood"):
-        agent.follow("do not collect wood")
-    with pytest.raises(ValueError, match="shape"):
-        agent.act(np.zeros((32, 32, 3), np.uint8))
+def test_progress_and_warnings_are_shown(tmp_path, capsys):
+    with pytest.warns(UserWarning, match="train.ratio will have no effect"):
+        langoal.train(Fixed, tmp_path, steps=200, settings=SMALL | {"train.ratio": 3})
+    assert "step 200/200" in capsys.readouterr().err

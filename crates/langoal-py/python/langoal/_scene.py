@@ -55,7 +55,8 @@ def batched(guide: Guide) -> Callable[[str], list[list[str]]]:
     """`guide` as the trainer calls it: from a JSON list of scenes to the goals for each."""
 
     def goals(parts: dict[str, Any]) -> list[str]:
-        answer = guide(Scene(**parts | {name: dict(parts[name]) for name in COUNTED}))
+        parts.update({name: dict(parts[name]) for name in COUNTED})
+        answer = guide(Scene(**parts))
         if answer is None:
             return []
         texts = [answer] if isinstance(answer, str) else answer

@@ -73,7 +73,7 @@ def _numbers(name: str, array: NDArray[Any], size: int) -> NDArray[np.float32]:
     if size > MOST_CLASSES and array.ndim == 0 and array.dtype.kind in "iu":
         if not 0 <= array < size:
             raise ValueError(f"`{name}` is {array}, but it must be from 0 to {size - 1}")
-        return (np.arange(size) == array).astype(np.float32)
+        return np.asarray(np.arange(size) == array, np.float32)
     if array.size != size:
         raise ValueError(f"`{name}` has the shape {array.shape}, but it must hold {size} numbers")
     return array.astype(np.float32).ravel()
