@@ -12,6 +12,7 @@ use candle_nn::ops::{rms_norm, softmax_last_dim};
 use candle_nn::rotary_emb::rope;
 
 use super::architecture::Architecture;
+use super::weight::Weight;
 use crate::stop::Stop;
 
 /// The keys and values of one layer, each `[kv_heads, tokens, head_dim]`.
@@ -37,13 +38,13 @@ impl Context {
 struct Layer {
     attention_norm: Tensor,
     /// The query, key and value projections, stacked.
-    qkv: Tensor,
+    qkv: Weight,
     qkv_bias: Option<Tensor>,
-    output: Tensor,
+    output: Weight,
     mlp_norm: Tensor,
-    gate: Tensor,
-    up: Tensor,
-    down: Tensor,
+    gate: Weight,
+    up: Weight,
+    down: Weight,
 }
 
 pub(super) struct Llama {
@@ -51,7 +52,7 @@ pub(super) struct Llama {
     embedding: Tensor,
     layers: Vec<Layer>,
     norm: Tensor,
-    head: Tensor,
+    head: Weight,
     frequencies: Vec<f32>,
 }
 
@@ -92,14 +93,14 @@ impl Llama {
                 Tensor::cat(&parts.into_iter().collect::<Result<Vec<_>>>()?, 0)
             };
             layers.push(Layer {
-                qkv: stacked("weight", &[width])?,
+                qkv: Weight::new(stacked("weight", &[width])?)?,
                 qkv_bias: has_bias.then(|| stacked("bias", &[])).transpose()?,
                 attention_norm: take("input_layernorm.weight", &[width])?,
-                output: take("self_attn.o_proj.weight", &[width, queries])?,
+                output: Weight::new(take("self_attn.o_proj.weight", &[width, queries])?)?,
                 mlp_norm: take("post_attention_layernorm.weight", &[width])?,
-                gate: take("mlp.gate_proj.weight", &[inner, width])?,
-                up: take("mlp.up_proj.weight", &[inner, width])?,
-                down: take("mlp.down_proj.weight", &[width, inner])?,
+                gate: Weight::new(take("mlp.gate_proj.weight", &[inner, width])?)?,
+                up: Weight::new(take("mlp.up_proj.weight", &[inner, width])?)?,
+                down: Weight::new(take("mlp.down_proj.weight", &[width, inner])?)?,
             });
         }
         let embedding = take("model.embed_tokens.weight", &[shape.vocab_size, width])?;
@@ -111,7 +112,7 @@ impl Llama {
         {
             bail!("it has the weight {name}, for which a Llama has no place");
         }
-        Ok(Self { frequencies: shape.frequencies(), shape, embedding, layers, norm, head })
+        Ok(Self { frequencies: shape.frequencies(), shape, embedding, layers, norm, head: Weight::new(head)? })
     }
 
     pub fn max_tokens(&self) -> usize {
@@ -131,21 +132,21 @@ impl Llama {
             ids.extend_from_slice(tokens);
         }
         let eps = self.shape.rms_norm_eps;
-        let mut x = padded(&self.embedding.index_select(&Tensor::new(ids.as_slice(), self.device())?, 0)?)?;
+        let mut x = self.embedding.index_select(&Tensor::new(ids.as_slice(), self.device())?, 0)?;
         for (index, layer) in self.layers.iter().enumerate() {
             stop.check()?;
-            let mut qkv = linear(&layer.qkv, &rms_norm(&x, &layer.attention_norm, eps)?)?;
+            let mut qkv = layer.qkv.apply(&rms_norm(&x, &layer.attention_norm, eps)?)?;
             if let Some(bias) = &layer.qkv_bias {
                 qkv = qkv.broadcast_add(bias)?;
             }
             let attended =
                 batch.iter_mut().zip(&spans).map(|((context, _), span)| self.attend(&qkv, span, context, index));
-            let attended = padded(&Tensor::cat(&attended.collect::<Result<Vec<_>>>()?, 0)?)?;
-            x = (x + linear(&layer.output, &attended)?)?;
+            let attended = Tensor::cat(&attended.collect::<Result<Vec<_>>>()?, 0)?;
+            x = (x + layer.output.apply(&attended)?)?;
 
-            let columns = rms_norm(&x, &layer.mlp_norm, eps)?.t()?.contiguous()?;
-            let hidden = (layer.gate.matmul(&columns)?.silu()? * layer.up.matmul(&columns)?)?;
-            x = (x + layer.down.matmul(&hidden)?.t()?.contiguous()?)?;
+            let normed = rms_norm(&x, &layer.mlp_norm, eps)?;
+            let hidden = (layer.gate.apply(&normed)?.silu()? * layer.up.apply(&normed)?)?;
+            x = (x + layer.down.apply(&hidden)?)?;
         }
         for (context, tokens) in batch {
             context.len += tokens.len();
@@ -156,8 +157,7 @@ impl Llama {
 
     /// The logits of the next token after each row of `states`.
     pub fn logits(&self, states: &[Tensor]) -> Result<Vec<Vec<f32>>> {
-        let states = Tensor::cat(states, 0)?;
-        self.head.matmul(&padded(&states)?.t()?)?.t()?.narrow(0, 0, states.dim(0)?)?.contiguous()?.to_vec2()
+        self.head.apply(&Tensor::cat(states, 0)?)?.to_vec2()
     }
 
     fn span(&self, start: usize, len: usize, position: usize) -> Result<Span> {
@@ -204,15 +204,4 @@ impl Llama {
         }
         mixed.reshape((heads, span.len, dim))?.transpose(0, 1)?.reshape((span.len, heads * dim))
     }
-}
-
-/// `rows · weightᵀ`. With the weight on the left, the product streams it from memory and does not repack it.
-fn linear(weight: &Tensor, rows: &Tensor) -> Result<Tensor> {
-    weight.matmul(&rows.t()?)?.t()?.contiguous()
-}
-
-/// Fills up to a multiple of 8 rows. Fewer would take other kernels, which round differently.
-fn padded(rows: &Tensor) -> Result<Tensor> {
-    let count = rows.dim(0)?;
-    rows.pad_with_zeros(0, 0, count.next_multiple_of(8) - count)
 }

@@ -4,6 +4,7 @@ mod architecture;
 mod llama;
 mod sample;
 mod template;
+mod weight;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

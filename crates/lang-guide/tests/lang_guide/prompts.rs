@@ -93,6 +93,16 @@ fn own_templates_replace_the_defaults() {
 }
 
 #[test]
+fn a_templates_line_ends_make_no_difference() {
+    let with = |end: &str| {
+        let mut config = GuideConfig::default();
+        config.prompts.question = Some(format!("Choose.{end}Be brief."));
+        preview(&config, &Scene::default())
+    };
+    assert_eq!(with("\r\n"), with("\n"));
+}
+
+#[test]
 fn a_templates_error_names_its_line() {
     for (template, cause) in [
         ("one\n{% if %}", "question, line 2: syntax error"),

@@ -96,7 +96,9 @@ impl Prompter {
             if source.len() > MAX_BYTES {
                 return Err(fault(name, None, &format!("it has more than {MAX_BYTES} bytes")));
             }
-            environment.add_template_owned(name, source.to_owned()).map_err(|error| jinja_fault(name, &error))?;
+            // A file that was saved on Windows must ask the same questions.
+            let source = source.replace("\r\n", "\n");
+            environment.add_template_owned(name, source).map_err(|error| jinja_fault(name, &error))?;
         }
         let prompter =
             Self { environment, task, examples: Vec::new(), count: config.goals, is_structured: config.structured };
