@@ -27,6 +27,8 @@ name = "written-for-0-1-0"
 edition = "2024"
 
 [features]
+default = ["crafter"]
+crafter = []
 cuda = []
 metal = []
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use candle_core::Tensor;
+use rayon::prelude::*;
 
 use crate::{
     Error, Matrix, Params, Pass, Result, host,
@@ -14,6 +15,9 @@ use crate::{
 /// The fewest rows and multiply-adds that are worth another thread.
 const TASK_ROWS: usize = 48;
 const TASK_WORK: usize = 1 << 23;
+/// With too few rows to share: the fewest multiply-adds that are shared by columns, and the panels in a task.
+const COLUMN_WORK: usize = 1 << 21;
+const TASK_PANELS: usize = 4;
 
 /// `x W + b`.
 ///
@@ -90,16 +94,63 @@ impl Linear {
 fn add_block_products(blocks: &[Matrix], x: &[f32], y: &mut [f32], rows: usize) {
     let inputs = x.len() / rows;
     let outputs = y.len() / rows;
-    // Every row is summed alone, so sharing a large product among threads changes no result.
-    if rows >= 2 * TASK_ROWS && rows * inputs * outputs / blocks.len() >= 2 * TASK_WORK {
+    let work = rows * inputs * outputs / blocks.len();
+    // Every result is summed alone, so sharing a large product among threads changes none.
+    if rows >= 2 * TASK_ROWS && work >= 2 * TASK_WORK {
         let half = (rows / 2).next_multiple_of(TASK_ROWS);
         let (x1, x2) = x.split_at(half * inputs);
         let (y1, y2) = y.split_at_mut(half * outputs);
         rayon::join(|| add_block_products(blocks, x1, y1, half), || add_block_products(blocks, x2, y2, rows - half));
         return;
     }
+    let left =
+        |block: usize| Operand { values: &x[block * inputs / blocks.len()..], rows, row_stride: inputs, step: 1 };
+    if rows < TASK_ROWS && work >= COLUMN_WORK && rayon::current_num_threads() > 1 {
+        return add_by_columns(blocks, left, y, outputs);
+    }
     for (index, block) in blocks.iter().enumerate() {
-        let left = Operand { values: &x[index * inputs / blocks.len()..], rows, row_stride: inputs, step: 1 };
-        block.add_product(left, &mut y[index * outputs / blocks.len()..], outputs);
+        block.add_product(left(index), &mut y[index * outputs / blocks.len()..], outputs);
+    }
+}
+
+/// For few rows: each thread takes some of the columns, and so reads only its share of the weights.
+fn add_by_columns<'a>(blocks: &[Matrix], left: impl Fn(usize) -> Operand<'a>, y: &mut [f32], outputs: usize) {
+    let mut tasks = Vec::new();
+    let mut first = 0;
+    for (index, block) in blocks.iter().enumerate() {
+        for columns in block.split(TASK_PANELS) {
+            let own = first..first + columns.count;
+            let sums = y.chunks_exact(outputs).map(|row| &row[own.clone()]).collect::<Vec<_>>().concat();
+            first = own.end;
+            tasks.push((left(index), columns, own, sums));
+        }
+    }
+    tasks.par_iter_mut().for_each(|(left, columns, _, sums)| columns.add_product(*left, sums, columns.count));
+    for (_, columns, own, sums) in tasks {
+        for (row, sums) in y.chunks_exact_mut(outputs).zip(sums.chunks_exact(columns.count)) {
+            row[own.clone()].copy_from_slice(sums);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::Rng;
+
+    use super::*;
+
+    #[test]
+    fn sharing_a_product_by_columns_changes_no_bit() {
+        let [rows, depth, columns] = [5, 37, 83];
+        let mut rng = crate::generator(0, "columns");
+        let mut draw = |count| (0..count).map(|_| rng.random_range(-1.0..1.0)).collect::<Vec<f32>>();
+        let blocks = [(); 2].map(|()| Matrix::from_columns(&draw(depth * columns), depth));
+        let x = draw(rows * 2 * depth);
+        let mut whole = draw(rows * 2 * columns);
+        let mut shared = whole.clone();
+        add_block_products(&blocks, &x, &mut whole, rows);
+        let left = |block: usize| Operand { values: &x[block * depth..], rows, row_stride: 2 * depth, step: 1 };
+        add_by_columns(&blocks, left, &mut shared, 2 * columns);
+        assert_eq!(shared, whole);
     }
 }

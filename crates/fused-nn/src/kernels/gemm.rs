@@ -29,6 +29,14 @@ pub struct Matrix {
     columns: usize,
 }
 
+/// Adjacent columns of a [`Matrix`].
+#[derive(Clone, Copy)]
+pub(crate) struct Columns<'a> {
+    lines: &'a [Line],
+    depth: usize,
+    pub count: usize,
+}
+
 /// The left operand: element `(row, k)` is `values[row * row_stride + k * step]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Operand<'a> {
@@ -97,21 +105,40 @@ impl Matrix {
         }
     }
 
+    /// The columns in runs of `panels` panels.
+    pub(crate) fn split(&self, panels: usize) -> impl Iterator<Item = Columns<'_>> {
+        self.lines.chunks(panels * self.depth.max(1)).enumerate().map(move |(index, lines)| {
+            let count = (self.columns - index * panels * PANEL).min(panels * PANEL);
+            Columns { lines, depth: self.depth, count }
+        })
+    }
+
+    fn whole(&self) -> Columns<'_> {
+        Columns { lines: &self.lines, depth: self.depth, count: self.columns }
+    }
+
     /// `out += left * self`, with the rows of `out` `stride` apart.
     pub(crate) fn add_product(&self, left: Operand, out: &mut [f32], stride: usize) {
-        if left.rows == 0 || self.depth == 0 || self.columns == 0 {
+        self.whole().add_product(left, out, stride);
+    }
+}
+
+impl Columns<'_> {
+    /// As [`Matrix::add_product`].
+    pub fn add_product(self, left: Operand, out: &mut [f32], stride: usize) {
+        if left.rows == 0 || self.depth == 0 || self.count == 0 {
             return;
         }
         // The kernel's pointer arithmetic rests on these two checks.
         assert!((left.rows - 1) * left.row_stride + (self.depth - 1) * left.step < left.values.len());
-        assert!((left.rows - 1) * stride + self.columns <= out.len());
+        assert!((left.rows - 1) * stride + self.count <= out.len());
         pulp::Arch::new().dispatch(Product { left, right: self, out, stride });
     }
 }
 
 struct Product<'a> {
     left: Operand<'a>,
-    right: &'a Matrix,
+    right: Columns<'a>,
     out: &'a mut [f32],
     stride: usize,
 }
@@ -173,7 +200,7 @@ impl Product<'_> {
         column: usize,
     ) -> usize {
         let Operand { values, row_stride, step, .. } = self.left;
-        let width = PANEL.min(self.right.columns - column);
+        let width = PANEL.min(self.right.count - column);
         let corner = row * self.stride + column;
         // A tile at the right edge is summed in a full-width copy.
         let mut edge = std::mem::MaybeUninit::<[Line; HEIGHT]>::uninit();
@@ -271,9 +298,9 @@ mod tests {
             let left = Operand { values: &a, rows, row_stride: depth, step: 1 };
             let mut results = [right.multiply(&a), vec![0.0; plain.len()], vec![0.0; plain.len()], vec![0.0; plain.len()]];
             let [_, scalar, neon_shaped, avx512_shaped] = &mut results;
-            Product { left, right: &right, out: scalar, stride: columns }.with_simd(pulp::Scalar);
-            Product { left, right: &right, out: neon_shaped, stride: columns }.with_simd(pulp::Scalar128b);
-            Product { left, right: &right, out: avx512_shaped, stride: columns }.with_simd(pulp::Scalar512b);
+            Product { left, right: right.whole(), out: scalar, stride: columns }.with_simd(pulp::Scalar);
+            Product { left, right: right.whole(), out: neon_shaped, stride: columns }.with_simd(pulp::Scalar128b);
+            Product { left, right: right.whole(), out: avx512_shaped, stride: columns }.with_simd(pulp::Scalar512b);
             for result in results {
                 proptest::prop_assert!(result.iter().zip(&plain).all(|(a, b)| (a - b).abs() < 1e-4));
             }
