@@ -223,6 +223,7 @@ impl Product<'_> {
             }
             let mut left = values.as_ptr().add(row * row_stride + k * step);
             for line in lines {
+                prefetch(std::ptr::from_ref(line).wrapping_add(self.right.depth));
                 let right = line.0.as_ptr().cast::<[S::f32s; VECTORS]>().read();
                 for (i, sums) in sums.iter_mut().enumerate() {
                     let factor = simd.splat_f32s(*left.add(i * row_stride));
@@ -245,6 +246,17 @@ impl Product<'_> {
         }
         HEIGHT
     }
+}
+
+/// Asks for a line of the next panel. With few rows, a product would otherwise wait for weights that exceed the cache.
+#[inline(always)]
+fn prefetch(line: *const Line) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint, which never faults, and every x86-64 processor has it.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(line.cast(), std::arch::x86_64::_MM_HINT_T1);
+    }
+    let _ = line;
 }
 
 /// `out += Σ xᵀ dy` over pairs of rows `(x, dy)`, in order. `out` is `[x.len(), columns]`.
