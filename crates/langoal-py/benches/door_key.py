@@ -27,6 +27,16 @@ goals = [
     { name = "reach exit", near = ["exit"], after = ["open door"] },
 ]""")
 OPEN_DOOR = len(OBJECT_TO_IDX)
+# Chosen on seeds 100 and 101.
+SETTINGS = {
+    "guide.goals": 1,
+    "language.threshold": 0.9,
+    "language.repeat_share": 0,
+    "train.envs": 8,
+    "train.real.epochs": 6,
+    "train.real.lambda": 0.9,
+    "policy.worker.optimizer.rate": 2e-3,
+}
 
 
 def guide(scene: langoal.Scene) -> str:
@@ -94,7 +104,7 @@ def train_langoal(name: str, tally: Tally, seed: int) -> None:
             seed=seed,
             domain=DOMAIN,
             guide=guide,
-            settings={"guide.goals": 1, "language.threshold": 0.9},
+            settings=SETTINGS,
             progress=False,
         )
 
