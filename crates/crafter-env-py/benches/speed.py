@@ -1,8 +1,8 @@
 """Times random play from Python, in `crafter==1.8.3` and in `crafter_env`, in alternating rounds of one run.
 
 Every row includes resets and the full `info`, and pixels are drawn with the reference's textures. A speed is steps for
-each second of the process's CPU time, summed over its threads, so it is the speed of one core. A ratio is taken within
-each round.
+each second of the process's CPU time, summed over its threads, so it is the speed of one core. The last column is
+steps for each second of wall time. A ratio is taken within each round.
 """
 
 import argparse
@@ -65,12 +65,14 @@ def vector_player(num_envs: int, num_threads: int, observation: Any = "pixels") 
     return functools.partial(play_vector, envs)
 
 
-def speed(player: Player, seconds: float) -> float:
+def speed(player: Player, seconds: float) -> tuple[float, float]:
+    """Steps for each second of CPU time, and of wall time."""
     steps = 0
+    wall_start = time.perf_counter()
     start = time.process_time()
     while time.process_time() - start < seconds:
         steps += player()
-    return steps / (time.process_time() - start)
+    return steps / (time.process_time() - start), steps / (time.perf_counter() - wall_start)
 
 
 def main() -> None:
@@ -96,9 +98,12 @@ def main() -> None:
     players["crafter.Env"]()  # Compiles the noise and fills the texture cache, off the clock.
 
     speeds: dict[str, list[float]] = {name: [] for name in players}
+    wall_speeds: dict[str, list[float]] = {name: [] for name in players}
     for _ in range(args.rounds):
         for name, player in players.items():
-            speeds[name].append(speed(player, args.seconds))
+            by_cpu, by_wall = speed(player, args.seconds)
+            speeds[name].append(by_cpu)
+            wall_speeds[name].append(by_wall)
 
     print(f"medians of {args.rounds} rounds; the reference has numba {numba.__version__}")
     for name, rounds in speeds.items():
@@ -106,6 +111,7 @@ def main() -> None:
         print(
             f"{name:35}{statistics.median(rounds):9,.0f} steps/s"
             f"{statistics.median(ratios):6.0f}x ({min(ratios):.0f} to {max(ratios):.0f})"
+            f"{statistics.median(wall_speeds[name]):10,.0f} by the wall clock"
         )
 
 

@@ -1,7 +1,9 @@
 //! Many games stepped together, on several threads.
 
+use std::iter;
+use std::sync::{Mutex, PoisonError};
+
 use ndarray::{ArrayViewMut, ArrayViewMut1, ArrayViewMut2, ArrayViewMut4, Dimension};
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{Action, Config, Error, Game, Renderer, Step};
@@ -53,8 +55,8 @@ pub struct Outcomes<'a> {
 pub struct Batch {
     games: Vec<Game>,
     steps: Vec<Step>,
-    /// `None` works on the caller's thread.
-    pool: Option<ThreadPool>,
+    /// The threads besides the caller's.
+    helpers: Option<ThreadPool>,
 }
 
 impl Batch {
@@ -83,9 +85,9 @@ impl Batch {
         for game in &games {
             Error::check_shape("a game's view", &game.config().view, &games[0].config().view)?;
         }
-        let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose();
-        let pool = pool.map_err(|error| Error::Threads { reason: error.to_string() })?;
-        Ok(Self { steps: vec![Step::default(); games.len()], games, pool })
+        let helpers = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build()).transpose();
+        let helpers = helpers.map_err(|error| Error::Threads { reason: error.to_string() })?;
+        Ok(Self { steps: vec![Step::default(); games.len()], games, helpers })
     }
 
     /// The games, for their statistics, text views and snapshots.
@@ -102,15 +104,13 @@ impl Batch {
         Error::check_shape("the reset mask", &[mask.len()], &[self.games.len()])?;
         Error::check_shape("seeds", &[seeds.len()], &[self.games.len()])?;
         let chosen = self.games.iter_mut().zip(seeds).zip(mask).filter_map(|(game, &set)| set.then_some(game));
-        let reset = |(game, &seed): (&mut Game, &Option<u64>)| match seed {
-            Some(seed) => game.reset_to(seed, 1),
-            None => game.reset(),
-        };
-        match &self.pool {
-            Some(pool) => pool.install(|| chosen.par_bridge().for_each(reset)),
-            None => chosen.for_each(reset),
-        }
-        Ok(())
+        share(self.helpers.as_ref(), chosen, |(game, &seed)| {
+            match seed {
+                Some(seed) => game.reset_to(seed, 1),
+                None => game.reset(),
+            }
+            Ok(())
+        })
     }
 
     /// Writes what every game shows now.
@@ -171,16 +171,30 @@ impl Batch {
                 None => game.write_symbolic(out),
             }
         };
-        let Self { games, steps, pool } = self;
-        match pool {
-            Some(pool) => pool.install(|| {
-                // A reset costs as much as a hundred steps, so the other threads must be able to take its neighbours.
-                let games = games.par_iter_mut().zip(steps).zip(bytes.par_chunks_mut(stride));
-                games.enumerate().with_max_len(2).try_for_each(work)
-            }),
-            None => games.iter_mut().zip(steps).zip(bytes.chunks_mut(stride)).enumerate().try_for_each(work),
-        }
+        let jobs = self.games.iter_mut().zip(&mut self.steps).zip(bytes.chunks_mut(stride)).enumerate();
+        share(self.helpers.as_ref(), jobs, work)
     }
+}
+
+/// Does `jobs` on the caller's thread, from the front, while `helpers` take them from the back as they wake.
+///
+/// Waking a thread can take as long as dozens of steps, so the caller must not wait for one before it starts.
+fn share<Job>(
+    helpers: Option<&ThreadPool>,
+    mut jobs: impl DoubleEndedIterator<Item = Job> + Send,
+    work: impl Fn(Job) -> Result<(), Error> + Sync,
+) -> Result<(), Error> {
+    let Some(helpers) = helpers else { return jobs.try_for_each(work) };
+    let jobs = Mutex::new(jobs);
+    let jobs = || jobs.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut results = (0..helpers.current_num_threads()).map(|_| Ok(())).collect::<Vec<_>>();
+    helpers.in_place_scope(|scope| {
+        for result in &mut results {
+            scope.spawn(|_| *result = iter::from_fn(|| jobs().next_back()).try_for_each(&work));
+        }
+        iter::from_fn(|| jobs().next()).try_for_each(&work)
+    })?;
+    results.into_iter().collect()
 }
 
 fn flatten<'a, D: Dimension>(array: ArrayViewMut<'a, u8, D>, shape: &[usize]) -> Result<&'a mut [u8], Error> {
