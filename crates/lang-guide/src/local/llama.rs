@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use candle_core::{D, DType, Device, Result, Tensor, bail};
 use candle_nn::ops::{rms_norm, softmax_last_dim};
 use candle_nn::rotary_emb::rope;
+use rayon::prelude::*;
 
 use super::architecture::Architecture;
 use super::weight::Weight;
@@ -139,13 +140,15 @@ impl Llama {
             if let Some(bias) = &layer.qkv_bias {
                 qkv = qkv.broadcast_add(bias)?;
             }
-            let attended =
-                batch.iter_mut().zip(&spans).map(|((context, _), span)| self.attend(&qkv, span, context, index));
+            // A GPU's work is queued from one thread.
+            let least_share = if self.device().is_cpu() { 1 } else { spans.len() };
+            let sequences = batch.par_iter_mut().zip(&spans).with_min_len(least_share);
+            let attended = sequences.map(|((context, _), span)| self.attend(&qkv, span, context, index));
             let attended = Tensor::cat(&attended.collect::<Result<Vec<_>>>()?, 0)?;
             x = (x + layer.output.apply(&attended)?)?;
 
             let normed = rms_norm(&x, &layer.mlp_norm, eps)?;
-            let hidden = (layer.gate.apply(&normed)?.silu()? * layer.up.apply(&normed)?)?;
+            let hidden = Weight::gated(&layer.gate, &layer.up, &normed)?;
             x = (x + layer.down.apply(&hidden)?)?;
         }
         for (context, tokens) in batch {

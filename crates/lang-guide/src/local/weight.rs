@@ -26,20 +26,38 @@ impl Weight {
 
     /// `rows · weightᵀ`. On a CPU, a row's result depends on neither the other rows nor the threads.
     pub fn apply(&self, rows: &Tensor) -> Result<Tensor> {
-        let blocks = match self {
-            Self::Packed(blocks) => blocks,
-            Self::Plain(weight) => return rows.matmul(&weight.t()?),
-        };
-        let count = rows.dim(0)?;
-        let values = rows.flatten_all()?.to_vec1::<f32>()?;
-        let products: Vec<Vec<f32>> = blocks.par_iter().map(|block| block.multiply(&values)).collect();
-        let mut outputs = Vec::with_capacity(products.iter().map(Vec::len).sum());
-        for row in 0..count {
-            for product in &products {
-                let width = product.len() / count;
-                outputs.extend_from_slice(&product[row * width..][..width]);
-            }
+        match self {
+            Self::Packed(blocks) => by_blocks(rows, blocks.len(), |block, values| blocks[block].multiply(values)),
+            Self::Plain(weight) => rows.matmul(&weight.t()?),
         }
-        Tensor::from_vec(outputs, (count, ()), &Device::Cpu)
     }
+
+    /// SwiGLU: `silu(rows · gateᵀ) * (rows · upᵀ)`.
+    pub fn gated(gate: &Self, up: &Self, rows: &Tensor) -> Result<Tensor> {
+        let (Self::Packed(gate), Self::Packed(up)) = (gate, up) else {
+            return gate.apply(rows)?.silu()? * up.apply(rows)?;
+        };
+        by_blocks(rows, gate.len(), |block, values| {
+            let mut hidden = up[block].multiply(values);
+            for (hidden, gate) in hidden.iter_mut().zip(gate[block].multiply(values)) {
+                *hidden *= gate / (1.0 + (-gate).exp());
+            }
+            hidden
+        })
+    }
+}
+
+/// Has threads compute each block of outputs from the values of `rows`, and sets the blocks side by side.
+fn by_blocks(rows: &Tensor, blocks: usize, compute: impl Fn(usize, &[f32]) -> Vec<f32> + Sync) -> Result<Tensor> {
+    let count = rows.dim(0)?;
+    let values = rows.flatten_all()?.to_vec1::<f32>()?;
+    let products: Vec<Vec<f32>> = (0..blocks).into_par_iter().map(|block| compute(block, &values)).collect();
+    let mut outputs = Vec::with_capacity(products.iter().map(Vec::len).sum());
+    for row in 0..count {
+        for product in &products {
+            let width = product.len() / count;
+            outputs.extend_from_slice(&product[row * width..][..width]);
+        }
+    }
+    Tensor::from_vec(outputs, (count, ()), &Device::Cpu)
 }
