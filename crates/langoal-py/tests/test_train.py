@@ -141,6 +141,15 @@ def test_the_user_s_exception_comes_back_with_its_traceback(tmp_path, env, argum
     assert traceback.extract_tb(raised.tb)[-1].name == "fail"
 
 
+@pytest.fixture
+def ctrl_c_handled():
+    """A shell's background job starts with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c_handled")
 def test_ctrl_c_saves_and_the_run_resumes_exactly(tmp_path):
     steps = iter(range(10**9))
 

@@ -22,6 +22,7 @@ use collect::Collected;
 pub use estimate::Estimate;
 pub(crate) use estimate::refuse_if_too_large;
 pub use learner::Learner;
+use progress::Pace;
 pub(crate) use progress::Tally;
 pub use progress::{Iteration, Progress};
 pub(crate) use state::TrainerState;
@@ -40,8 +41,9 @@ pub struct Trainer {
     acting: Option<Arc<Networks>>,
     tally: Tally,
     warnings: Vec<String>,
-    /// When this process began to train, and at which step.
-    began: (Instant, u64),
+    /// When this process began to train.
+    began: Instant,
+    pace: Pace,
     stop: Arc<AtomicBool>,
     pool: Arc<ThreadPool>,
 }
@@ -171,7 +173,8 @@ impl Trainer {
                 .transpose()?,
             tally: Tally::default(),
             warnings: Vec::new(),
-            began: (Instant::now(), 0),
+            began: Instant::now(),
+            pace: Pace::from_now(0, 0),
             stop,
             pool: Arc::new(fused_nn::thread_pool(config.threads)?),
             player: Player::for_training(agent).with_adviser(adviser),

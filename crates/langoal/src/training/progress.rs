@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -47,8 +47,24 @@ pub struct Progress {
     pub goal: Option<String>,
     /// The time since this process began to train.
     pub elapsed: Duration,
-    /// The time left at the pace so far.
+    /// The time left at the pace since a language model was last asked. There is none while it is being asked, as most
+    /// requests come in a run's first steps.
     pub remaining: Option<Duration>,
+    /// The requests made of a language model.
+    requests: u64,
+}
+
+/// The point from which the pace of training is measured.
+pub(super) struct Pace {
+    since: Instant,
+    step: u64,
+    requests: u64,
+}
+
+impl Pace {
+    pub fn from_now(step: u64, requests: u64) -> Self {
+        Self { since: Instant::now(), step, requests }
+    }
 }
 
 /// Displays a duration as `m:ss`, `h:mm:ss` or days.
@@ -68,7 +84,11 @@ impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { step, steps, recent, .. } = self;
         write!(f, "step {}/{steps}  {}", step.min(steps), Clock(self.elapsed))?;
-        self.remaining.iter().try_for_each(|left| write!(f, "  ETA {}", Clock(*left)))?;
+        match self.remaining {
+            Some(left) => write!(f, "  ETA {}", Clock(left))?,
+            None if self.requests > 0 => write!(f, "  requests {}", self.requests)?,
+            None => {}
+        }
         if recent.episodes > 0 {
             write!(f, "  reward {:.2}", recent.reward)?;
             recent.success.values().take(1).try_for_each(|_| write!(f, "  score {:.1}", recent.score))?;
@@ -109,6 +129,10 @@ impl Trainer {
     }
 
     pub(super) fn close_iteration(&mut self) -> Iteration {
+        let requests = self.guide_requests();
+        if requests != self.pace.requests {
+            self.pace = Pace::from_now(self.step(), requests);
+        }
         let episodes = self.release_episodes();
         let sums = std::mem::take(&mut self.tally.sums);
         let mut metrics: BTreeMap<_, _> =
@@ -146,15 +170,15 @@ impl Trainer {
     pub fn progress(&self) -> Progress {
         let step = self.step();
         let steps = self.config().steps;
-        let elapsed = self.began.0.elapsed();
-        let seconds_per_step = elapsed.as_secs_f64() / step.saturating_sub(self.began.1) as f64;
+        let seconds_per_step = self.pace.since.elapsed().as_secs_f64() / step.saturating_sub(self.pace.step) as f64;
         Progress {
             step,
             steps,
             recent: Scores::of(&self.tally.recent, &self.agent().spec.deeds),
             goal: (0..self.player.rows()).find_map(|row| self.player.goals(row).first().map(|&goal| goal.to_owned())),
-            elapsed,
+            elapsed: self.began.elapsed(),
             remaining: Duration::try_from_secs_f64(seconds_per_step * steps.saturating_sub(step) as f64).ok(),
+            requests: self.pace.requests,
         }
     }
 }

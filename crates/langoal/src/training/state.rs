@@ -6,7 +6,7 @@ use candle_core::Tensor;
 use fused_nn::{Generator, NamedTensors};
 use serde::{Deserialize, Serialize};
 
-use super::{Collected, Tally, Trainer};
+use super::{Collected, Pace, Tally, Trainer};
 use crate::Result;
 use crate::player::PlayerState;
 use crate::vec_env::VecEnvState;
@@ -90,7 +90,8 @@ impl Trainer {
         self.player.restore(state.player, tensors)?;
         self.pool.install(|| self.envs.restore(state.envs))?;
         self.tally = state.tally;
-        self.began = (Instant::now(), self.step());
+        self.began = Instant::now();
+        self.pace = Pace::from_now(self.step(), self.guide_requests());
         Ok(())
     }
 }

@@ -1,9 +1,11 @@
 //! The trainer's promises: every agent runs, runs repeat, and nothing is lost.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use langoal::AgentKind::*;
+use langoal::guide::{Guide, GuideError};
 use langoal::*;
 
 use crate::toys::{Axes, corridor, tiny, train};
@@ -191,4 +193,34 @@ fn an_environment_that_breaks_its_spec_is_told_how() {
     let task = Task::new(move || Ok(Showing(whole(1e30), 1.0)));
     assert!(train(&task, &tiny(Dreamer)).is_ok());
     assert!(Trainer::new(&task, &tiny(Langoal)).err().expect("a refusal").to_string().contains("no guide"));
+}
+
+/// A guide that makes a request for each of its first forty scenes.
+struct Asking(usize);
+
+impl Guide for Asking {
+    fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError> {
+        self.0 = (self.0 + scenes.len()).min(40);
+        Ok(vec![Vec::new(); scenes.len()])
+    }
+
+    fn counts(&self) -> BTreeMap<String, f64> {
+        [("budget_used".into(), self.0 as f64)].into()
+    }
+}
+
+#[test]
+fn progress_counts_requests_while_a_model_is_asked_and_gives_an_eta_afterwards() -> Result<()> {
+    let task = corridor(1.0, 0).with_guide(|_| Ok(Box::new(Asking(0))));
+    let mut trainer = Trainer::new(&task, &tiny(Ellm))?;
+    let requests = trainer.iterate()?.metrics["guide/budget_used"];
+    let line = trainer.progress().to_string();
+    assert!(line.contains(&format!("requests {requests}")) && !line.contains("ETA"), "{line}");
+
+    for _ in 0..3 {
+        trainer.iterate()?;
+    }
+    let line = trainer.progress().to_string();
+    assert!(line.contains("ETA") && !line.contains("requests"), "{line}");
+    Ok(())
 }
