@@ -60,8 +60,9 @@ pub fn success(groups: &[Group], protocol: Protocol) -> String {
 /// The learning curves with their legend, as a file of their own.
 pub fn learning_file(groups: &[Group]) -> String {
     const MARGIN: f64 = 14.0;
-    const ROW: f64 = 21.0;
-    let row = |index: usize| LARGE[1] + MARGIN + ROW * (index as f64 + 1.0);
+    // An entry of the legend has two lines: the setting, and its conditions.
+    const ROW: f64 = 36.0;
+    let row = |index: usize| LARGE[1] + 2.5 * MARGIN + ROW * index as f64;
     let width = 2.0 * LARGE[0] + 3.0 * MARGIN;
     let height = row(groups.len()) + MARGIN;
     let mut file = format!(
@@ -77,7 +78,7 @@ pub fn learning_file(groups: &[Group]) -> String {
     }
     for (index, group) in groups.iter().enumerate() {
         file += &format!(
-            r##"<g transform="translate(62 {})"><path d="M0 -4h24" {}/><text x="32" fill="#5b6573"><tspan fill="currentColor" font-weight="600">{}</tspan> · {}</text></g>
+            r##"<g transform="translate(62 {})"><path d="M0 -4h24" {}/><text x="32" fill="#5b6573"><tspan fill="currentColor" font-weight="600">{}</tspan><tspan x="32" dy="15" font-size="12">{}</tspan></text></g>
 "##,
             row(index),
             svg::stroke(index),
