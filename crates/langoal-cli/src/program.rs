@@ -48,8 +48,12 @@ struct Cli {
 
 impl Program {
     /// A program called `name`. `task` is called with a run's config whenever a command needs the environment.
+    /// A task without a [name](Task::with_name) gets the program's.
     pub fn new(name: &'static str, task: impl Fn(&Config) -> langoal::Result<Task> + 'static) -> Self {
-        Self { name, task: Box::new(task), defaults: Settings::new(), is_crafter: false }
+        let named = move |config: &Config| {
+            task(config).map(|task| if task.name().is_some() { task } else { task.with_name(name) })
+        };
+        Self { name, task: Box::new(named), defaults: Settings::new(), is_crafter: false }
     }
 
     /// Settings for new runs, over the preset and under all that the user gives. A run that has begun keeps its own.

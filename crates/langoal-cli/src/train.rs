@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use langoal::{Error, Estimate, Progress, Run, Settings};
+use langoal::{Estimate, Progress, Run, Settings};
 
 use crate::Program;
 use crate::failure::Failure;
@@ -191,7 +191,7 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     let progress = run.trainer().progress();
     let evaluation = outcome.map_err(|error| match error {
         _ if progress.step == 0 => error.into(),
-        Error::Stopped | Error::Guide(_) => Failure::from(error)
+        _ if error.is_resumable() => Failure::from(error)
             .and(format_args!("the run is saved at step {}, and the same command resumes it", progress.step)),
         _ => Failure::from(error).and("the last checkpoint, if there is one, is kept"),
     })?;

@@ -21,15 +21,15 @@ const POLL: Duration = Duration::from_millis(100);
 /// The step, the budget, a line of progress, and the trainer's warnings so far.
 type Report = (u64, u64, String, Vec<String>);
 
-fn task(
-    config: &Config,
-    env: Option<(String, Py<PyAny>)>,
-    domain: Option<&Domain>,
-    guide: Option<Py<PyAny>>,
-) -> PyResult<Task> {
+/// The task's name, its spec as JSON, and a maker of adapters.
+type EnvParts = (String, String, Py<PyAny>);
+
+fn task(config: &Config, env: Option<EnvParts>, domain: Option<&Domain>, guide: Option<Py<PyAny>>) -> PyResult<Task> {
     let mut verifier = domain.map(|domain| domain.verifier.clone());
     let mut task = match env {
-        Some((spec, make)) => gymnasium_task(serde_json::from_str(&spec).map_err(value_error)?, make),
+        Some((name, spec, make)) => {
+            gymnasium_task(serde_json::from_str(&spec).map_err(value_error)?, make).with_name(&name)
+        }
         None => {
             verifier = Some(Verifier::new(crafter::domain()));
             crafter::task(config).map_err(exception)?
@@ -45,7 +45,7 @@ fn task(
 
 /// Trains or resumes the run in `out`, and returns its `final.json`.
 ///
-/// `defaults` apply only to a new run. `env` is a spec and a maker of adapters, or `None` for Crafter. `report` is
+/// `defaults` apply only to a new run. `env` is `None` for Crafter. `report` is
 /// called with each new [`Report`]. If it or a signal handler raises, the run is saved before that is passed on.
 #[pyfunction]
 #[pyo3(signature = (out, defaults, settings, env, domain, guide, report))]
@@ -53,7 +53,7 @@ pub fn train(
     out: PathBuf,
     defaults: Vec<(String, String)>,
     settings: Vec<(String, String)>,
-    env: Option<(String, Py<PyAny>)>,
+    env: Option<EnvParts>,
     domain: Option<&Domain>,
     guide: Option<Py<PyAny>>,
     report: Bound<'_, PyAny>,

@@ -171,3 +171,14 @@ def test_progress_and_warnings_are_shown(tmp_path, capsys):
     with pytest.warns(UserWarning, match="train.ratio will have no effect"):
         langoal.train(Fixed, tmp_path, steps=200, settings=SMALL | {"train.ratio": 3})
     assert "step 200/200" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "other",
+    ["FrozenLake8x8-v1", lambda: gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), lambda _: -1)],
+)
+def test_a_run_refuses_another_task_by_name(tmp_path, other):
+    train("FrozenLake-v1", tmp_path)
+    with pytest.raises(ValueError, match='trained on the task "FrozenLake-v1"'):
+        train(other, tmp_path)
+    assert train(lambda: gymnasium.make("FrozenLake-v1"), tmp_path, 400).step >= 400

@@ -85,6 +85,11 @@ impl Error {
         }
     }
 
+    /// Whether it interrupted a rollout and left the trainer as it was before that, so that a run saves first.
+    pub fn is_resumable(&self) -> bool {
+        matches!(self, Self::Stopped | Self::Guide(_) | Self::Encoder(_) | Self::Env(_) | Self::Shape { .. })
+    }
+
     pub(crate) fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {
         if holds { Ok(()) } else { Err(Self::Config(message())) }
     }

@@ -16,6 +16,7 @@ type StepScope = dyn Fn(&mut dyn FnMut()) + Send + Sync;
 /// How to make an environment and, for guided agents, a guide.
 #[derive(Clone)]
 pub struct Task {
+    pub(crate) name: Option<String>,
     env: Arc<MakeEnv>,
     guide: Option<Arc<MakeGuide>>,
     encoder: Option<Arc<dyn TextEncoder>>,
@@ -27,12 +28,23 @@ impl Task {
     /// A task without a guide, for the `dreamer`, `ppo` and `random` agents.
     pub fn new<E: Env + 'static>(make: impl Fn() -> Result<E> + Send + Sync + 'static) -> Self {
         Self {
+            name: None,
             env: Arc::new(move || Ok(Box::new(make()?))),
             guide: None,
             encoder: None,
             verifier: None,
             step_scope: None,
         }
+    }
+
+    /// Names the task. A run keeps the name, and refuses to resume on a task that has another.
+    pub fn with_name(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// The name from [`with_name`](Self::with_name).
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
     }
 
     /// Adds the task's rules, in which each goal has the name of a [deed](Spec::deeds).

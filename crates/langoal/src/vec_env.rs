@@ -52,6 +52,8 @@ pub struct VecEnv {
     /// Whether each step comes with its scene.
     pub(crate) scenes: bool,
     pub(crate) state: VecEnvState,
+    /// The environments are ahead of `state`, and must replay their episodes before the next step.
+    is_ahead: bool,
 }
 
 fn checksum(spec: &Spec, observation: &Observation) -> Result<u32> {
@@ -118,6 +120,7 @@ impl VecEnv {
             most_episodes,
             scenes: true,
             state: VecEnvState { slots: vec![Slot::default(); slots], steps: 0, begun: 0, seeds, ended: Vec::new() },
+            is_ahead: false,
         })
     }
 
@@ -161,7 +164,10 @@ impl VecEnv {
 
     /// Takes an action in each slot, or resets it. An idle slot gives `None`. If any action is refused, no slot moves.
     pub fn step(&mut self, actions: &[Action]) -> Result<Vec<Option<TimeStep>>> {
-        let Self { task, spec, envs, most_episodes, scenes, state } = self;
+        if self.is_ahead {
+            self.restore(self.state.clone())?;
+        }
+        let Self { task, spec, envs, most_episodes, scenes, state, .. } = self;
         if actions.len() != envs.len() {
             return Err(Error::Action(format!("{} actions were given to {} environments", actions.len(), envs.len())));
         }
@@ -204,11 +210,21 @@ impl VecEnv {
         self.state.ended.drain(..).map(|ended| ended.episode).collect()
     }
 
-    /// Goes back to `state`, by playing each slot's episode again.
-    pub(crate) fn restore(&mut self, state: VecEnvState) -> Result<()> {
+    /// Goes back to `state` without calling the environments, which may just have failed.
+    pub(crate) fn rewind(&mut self, state: VecEnvState) {
         self.state = state;
-        let jobs = self.state.slots.iter_mut().zip(&mut self.envs).collect();
-        self.task.map_envs(jobs, |(slot, env)| slot.replay(&mut **env, &self.spec)).map(drop)
+        self.is_ahead = true;
+    }
+
+    /// Goes back to `state` by playing each slot's episode again. It returns how many went otherwise and were dropped.
+    pub(crate) fn restore(&mut self, mut state: VecEnvState) -> Result<usize> {
+        let running = |state: &VecEnvState| state.slots.iter().filter(|slot| slot.running).count();
+        let before = running(&state);
+        let jobs = state.slots.iter_mut().zip(&mut self.envs).collect();
+        self.task.map_envs(jobs, |(slot, env)| slot.replay(&mut **env, &self.spec))?;
+        self.state = state;
+        self.is_ahead = false;
+        Ok(before - running(&self.state))
     }
 }
 

@@ -64,6 +64,26 @@ impl Domain {
         self.position(name).map(|goal| &self.goals()[goal])
     }
 
+    /// The first part that `other` has otherwise, such as "the goal open_door", or `None` if the two are the same.
+    pub fn first_difference(&self, other: &Self) -> Option<String> {
+        let mut names = self.goals().iter().chain(other.goals()).map(|goal| &goal.name);
+        if let Some(name) = names.find(|name| self.goal(name) != other.goal(name)) {
+            return Some(format!("the goal {name}"));
+        }
+        let [own, other] = [&self.spec, &other.spec];
+        let parts = [
+            ("the order of its goals", own.goals == other.goals),
+            ("its items", own.items == other.items),
+            ("its stations", own.stations == other.stations),
+            ("its natural things", own.natural == other.natural),
+            ("its threats", own.threats == other.threats),
+            ("its vitals", own.vitals == other.vitals),
+            ("its limits", own.limits == other.limits),
+            ("its words", (&own.ignore, &own.verbs, &own.nouns) == (&other.ignore, &other.verbs, &other.nouns)),
+        ];
+        parts.into_iter().find(|(_, is_same)| !is_same).map(|(part, _)| part.into())
+    }
+
     /// The goals that can be achieved in `state` with nothing else done first.
     pub fn feasible(&self, state: &State) -> Vec<&Goal> {
         let facts = self.indexed.facts(state);

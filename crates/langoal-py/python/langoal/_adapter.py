@@ -20,6 +20,15 @@ def _plain(name: str) -> str:
     return name.strip().lower().replace(" ", "_")
 
 
+def _task_name(env: Env) -> str:
+    """The environment's id or class, inside the wrappers that change its observations, actions or rewards."""
+    if not isinstance(env, gymnasium.Wrapper):
+        return env.spec.id if env.spec else type(env).__name__
+    inner = _task_name(env.env)
+    changes = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper, gymnasium.RewardWrapper)
+    return f"{type(env).__name__}({inner})" if isinstance(env, changes) else inner
+
+
 class Adapters:
     """Makes the adapters of one run, and closes their environments."""
 
@@ -37,7 +46,8 @@ class Adapters:
         self._envs.append(env)
         return env
 
-    def spec(self) -> str:
+    def describe(self) -> tuple[str, str]:
+        """The task's name, and its spec as JSON."""
         env = self._env()
         names = env.get_wrapper_attr("action_names") if env.has_wrapper_attr("action_names") else []
         spec = {
@@ -46,7 +56,7 @@ class Adapters:
             "action_names": [str(name) for name in names],
             "movement": False,
         }
-        return json.dumps(spec | _spaces.actions(env.action_space))
+        return _task_name(env), json.dumps(spec | _spaces.actions(env.action_space))
 
     def __call__(self) -> "Adapter":
         return Adapter(self._env(), self.deeds)

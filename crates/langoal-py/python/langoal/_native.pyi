@@ -13,7 +13,7 @@ def train(
     out: _Path,
     defaults: list[tuple[str, str]],
     settings: list[tuple[str, str]],
-    env: tuple[str, Callable[[], object]] | None,
+    env: tuple[str, str, Callable[[], object]] | None,
     domain: Domain | None,
     guide: Callable[[str], list[list[str]]] | None,
     report: Callable[[int, int, str, list[str]], None],

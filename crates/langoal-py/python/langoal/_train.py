@@ -112,7 +112,8 @@ def train(
 ) -> Evaluation:
     """Trains an agent in the folder `out`, or resumes the run there, and evaluates it.
 
-    Ctrl-C saves the run and raises `KeyboardInterrupt`. An exception in `env` or `guide` is raised as it was.
+    Ctrl-C or an exception in `env` or `guide` saves the run, and is then raised as it was. A run refuses to resume on
+    another environment or domain.
 
     Args:
         env: `"crafter"`, a Gymnasium id, or a function that makes a new environment. Every episode must end.
@@ -151,7 +152,7 @@ def train(
         else:
             adapters = Adapters(functools.partial(gymnasium.make, env) if isinstance(env, str) else env, names)
             stack.callback(adapters.close)
-            task = (adapters.spec(), adapters)
+            task = (*adapters.describe(), adapters)
             defaults = _defaults(given.get("agent"), is_guided=domain is not None or guide is not None)
         bar = stack.enter_context(tqdm(unit="step", bar_format="{bar:16} {desc}", disable=not progress))
         warned: set[str] = set()

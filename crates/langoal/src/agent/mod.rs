@@ -28,6 +28,7 @@ pub(crate) use view::Percept;
 pub struct Agent {
     pub(crate) config: Config,
     pub(crate) spec: Spec,
+    pub(crate) task_name: Option<String>,
     pub(crate) architecture: Architecture,
     /// For an image that is made of tiles.
     pub(crate) codebook: Option<Codebook>,
@@ -64,6 +65,7 @@ impl Agent {
         let space = codebook.as_ref().map_or_else(|| spec.space.clone(), Codebook::space);
         let mut agent = Self {
             config: config.clone(),
+            task_name: task.name.clone(),
             architecture: Architecture::new(config, &spec, &space),
             codebook,
             vocabulary: encoder.map(vocabulary).transpose()?,

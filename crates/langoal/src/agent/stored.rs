@@ -24,6 +24,8 @@ pub(crate) struct Description {
     pub version: u32,
     pub config: Config,
     pub spec: Spec,
+    #[serde(default)]
+    pub task_name: Option<String>,
     pub architecture: Architecture,
     pub codebook: Option<Codebook>,
     pub vocabulary: Option<Vocabulary>,
@@ -49,7 +51,17 @@ impl Description {
     /// The agent, with its parameters only counted.
     fn into_agent(self) -> Result<Agent> {
         let Self {
-            config, spec, architecture, codebook, vocabulary, terrain, meanings, domain, recorded_steps, ..
+            config,
+            spec,
+            task_name,
+            architecture,
+            codebook,
+            vocabulary,
+            terrain,
+            meanings,
+            domain,
+            recorded_steps,
+            ..
         } = self;
         config.validate()?;
         spec.check()?;
@@ -68,6 +80,7 @@ impl Description {
         let mut agent = Agent {
             config,
             spec,
+            task_name,
             architecture,
             codebook,
             vocabulary,
@@ -152,6 +165,25 @@ impl Agent {
         Ok(Self { config: config.clone(), verifier: self.verifier.or(offered), ..self })
     }
 
+    /// As [`reconfigured`](Self::reconfigured), to be trained further. The task's name and domain must be the same.
+    pub(crate) fn resumed(mut self, task: &Task, config: &Config) -> Result<Self> {
+        if let (Some(was), Some(now)) = (&self.task_name, &task.name) {
+            Error::require(was == now, || {
+                format!("the run was trained on the task {was:?}, not on {now:?}; train in another folder")
+            })?;
+        }
+        if let (Some(was), Some(now)) = (&self.verifier, &task.verifier)
+            && let Some(part) = was.domain().first_difference(now.domain())
+        {
+            return Err(Error::Config(format!(
+                "a run that has begun cannot change its domain, and this one differs in {part}; train in another \
+                 folder, or use the domain that the checkpoint's {DESCRIPTION} holds"
+            )));
+        }
+        self.task_name = self.task_name.or_else(|| task.name.clone());
+        self.reconfigured(task, config)
+    }
+
     /// The name and content of each file. An agent that has diverged is refused.
     pub(crate) fn files(&self) -> Result<[(&'static str, Vec<u8>); 2]> {
         let weights = self.networks.params.tensors();
@@ -164,6 +196,7 @@ impl Agent {
             version: VERSION,
             config: self.config.without_secrets(),
             spec: self.spec.clone(),
+            task_name: self.task_name.clone(),
             architecture: self.architecture,
             codebook: self.codebook.clone(),
             vocabulary: self.vocabulary.clone(),

@@ -19,7 +19,7 @@ pub fn task(config: &Config) -> Result<Task> {
     let make = move || {
         Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone(), obs })
     };
-    Ok(Task::new(make).with_domain(super::domain()).with_guide(|config| {
+    Ok(Task::new(make).with_name("crafter").with_domain(super::domain()).with_guide(|config| {
         let guides = super::guide::guides_with(Planner::new().with_early_sleep(config.early_sleep));
         Ok(guides.build(&config.guide, config.seed, &config.open_device()?)?)
     }))

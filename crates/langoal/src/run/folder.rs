@@ -123,6 +123,16 @@ pub fn store_config(run: &Path, config: &Config, before: Option<&Config>, warnin
     files::write(&path, text.as_bytes())
 }
 
+/// Makes `final.json` hold `evaluation`. Another result that it held is kept under a new name.
+pub fn store_evaluation(run: &Path, evaluation: &Evaluation) -> Result<()> {
+    let path = run.join(FINAL);
+    if files::read_json::<Evaluation>(&path, u32::MAX).is_ok_and(|stored| stored == *evaluation) {
+        return Ok(());
+    }
+    retire_evaluation(run, evaluation.step)?;
+    files::write(&path, &[files::json(evaluation)?, b"\n".into()].concat())
+}
+
 /// Renames `final.json`, if there is one, after the step that it evaluated, or else after `step`.
 pub fn retire_evaluation(run: &Path, step: u64) -> Result<()> {
     let path = run.join(FINAL);

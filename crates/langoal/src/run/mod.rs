@@ -15,7 +15,7 @@ use crate::task::Adviser;
 use crate::{Agent, Config, Episode, Error, Evaluation, Result, Settings, Task, Trainer, files};
 pub use checkpoint::Checkpoint;
 pub(crate) use checkpoint::newest_agent;
-use folder::{ANSWERS, FINAL, LOGS};
+use folder::{ANSWERS, LOGS};
 use log::Log;
 use store::{Manifest, Segment};
 use transcript::Transcript;
@@ -36,28 +36,55 @@ pub struct Run {
     _lock: File,
 }
 
-/// The trainer of the checkpoint in `folder`, and the logs' lengths there.
+/// What a checkpoint holds of a run.
+struct Restored {
+    trainer: Trainer,
+    log_lengths: [u64; 2],
+    segments: Vec<Segment>,
+    /// The pieces of replay that could not be read, each with the cause.
+    lost: Vec<(Segment, Error)>,
+}
+
+/// The run of the checkpoint in `folder`. Only if it `may_lose_replay` does it go on without a damaged piece.
 fn restore(
     task: &Task,
     config: &Config,
     adviser: Option<&Adviser>,
     [run, folder]: [&Path; 2],
-    manifest: &Manifest,
-) -> Result<(Trainer, [u64; 2])> {
+    manifest: Manifest,
+    may_lose_replay: bool,
+) -> Result<Restored> {
     let (state, tensors) = format::State::read(manifest.version, folder, |name| manifest.read(folder, name))?;
     let guide = manifest.read(folder, GUIDE)?;
     for name in [DESCRIPTION, WEIGHTS] {
         manifest.read(folder, name)?;
     }
-    let agent = Agent::read(folder, config.backend()?)?.reconfigured(task, config)?;
+    let agent = Agent::read(folder, config.backend()?)?.resumed(task, config)?;
     let mut trainer = Trainer::around(task, agent, adviser.cloned())?;
+    let mut lost = Vec::new();
     if let Some(replay) = &mut trainer.replay {
-        let parts = manifest.replay.iter().map(|segment| Ok::<_, Error>((segment.first, segment.columns(run)?)));
+        let parts = manifest.replay.iter().filter_map(|segment| match segment.columns(run) {
+            Err(error) if may_lose_replay && is_gone(&error) => {
+                lost.push((segment.clone(), error));
+                None
+            }
+            columns => Some(columns.map(|columns| (segment.first, columns))),
+        });
         replay.load(&tensors, parts)?;
     }
     trainer.restore(state.trainer, &tensors)?;
     trainer.restore_guide(&guide)?;
-    Ok((trainer, state.log_lengths))
+    // Without a piece the chunks have new numbers, so the next checkpoint writes them all again.
+    let segments = if lost.is_empty() { manifest.replay } else { Vec::new() };
+    Ok(Restored { trainer, log_lengths: state.log_lengths, segments, lost })
+}
+
+/// Whether a file is damaged or missing. One that is only unreadable now may still be whole.
+fn is_gone(error: &Error) -> bool {
+    match error {
+        Error::Io { source, .. } => source.kind() == std::io::ErrorKind::NotFound,
+        other => matches!(other, Error::Damaged { .. }),
+    }
 }
 
 impl Run {
@@ -93,13 +120,22 @@ impl Run {
         }
         config.open_device()?;
         let adviser = task.adviser(&guided)?;
-        let found = store::newest(run, |checkpoint, manifest| {
-            let (trainer, lengths) = restore(task, config, adviser.as_ref(), [run, checkpoint], &manifest)?;
-            Ok((trainer, lengths, manifest.replay))
-        })?;
-        let ((trainer, lengths, segments), skipped) = match found {
+        let newest = |may_lose_replay| {
+            store::newest(run, |checkpoint, manifest| {
+                restore(task, config, adviser.as_ref(), [run, checkpoint], manifest, may_lose_replay)
+            })
+        };
+        // An older checkpoint with all its replay resumes exactly, so that is tried first.
+        let found = match newest(false) {
+            Err(Error::Damaged { .. }) => newest(true)?,
+            found => found?,
+        };
+        let (Restored { trainer, log_lengths: lengths, segments, lost }, skipped) = match found {
             Some(found) => (found.content, found.skipped),
-            None => ((Trainer::start(task, config, adviser)?, [0; 2], Vec::new()), Vec::new()),
+            None => {
+                let trainer = Trainer::start(task, config, adviser)?;
+                (Restored { trainer, log_lengths: [0; 2], segments: Vec::new(), lost: Vec::new() }, Vec::new())
+            }
         };
         let done = trainer.step().min(before.as_ref().map_or(0, |before| before.steps));
         Error::require(config.steps >= done, || {
@@ -114,6 +150,10 @@ impl Run {
             fs::rename(&damaged, folder::unused(damaged.with_file_name(name))).map_err(Error::io("move", &damaged))?;
             warnings.push(warning);
         }
+        for (segment, cause) in &lost {
+            segment.set_aside(run)?;
+            warnings.push(format!("training goes on without a piece of the replay: {cause}"));
+        }
         let [stats, metrics] = [0, 1].map(|at| Log::open(run, LOGS[at], lengths[at], &mut warnings));
         let logs = [stats?, metrics?];
         let transcript = Transcript::open(run, &trainer, &mut warnings)?;
@@ -123,7 +163,7 @@ impl Run {
         }
         // If a log has lost lines, a new checkpoint records its true length. The old one would count later lines twice.
         let lines_lost = [logs[0].length()?, logs[1].length()?] != lengths;
-        let saved = (trainer.step(), lines_lost);
+        let saved = (trainer.step(), lines_lost || !lost.is_empty());
         let mut opened = Self { folder: run.into(), trainer, logs, transcript, segments, saved, warnings, _lock: lock };
         opened.save()?;
         Ok(opened)
@@ -141,8 +181,8 @@ impl Run {
 
     /// Trains to the end of the budget, calling `report` after each iteration, then evaluates and writes `final.json`.
     ///
-    /// If the [stop flag](Trainer::stop_flag) is raised or the guide fails, the run is saved before the error is
-    /// returned. After any other error the last checkpoint stands, and the run must be opened again.
+    /// If the [stop flag](Trainer::stop_flag) is raised, or the guide or the environment fails, the last whole
+    /// iteration is saved before the error is returned. After any other error the last checkpoint stands, and the run must be opened again.
     pub fn train(&mut self, mut report: impl FnMut(&Trainer)) -> Result<Evaluation> {
         let every = self.trainer.agent().config().checkpoint_every;
         let held_back = self.trainer.release_episodes();
@@ -152,7 +192,7 @@ impl Run {
             let outcome = self.trainer.iterate();
             self.transcript.update(&mut self.trainer)?;
             let iteration = match outcome {
-                Err(error @ (Error::Stopped | Error::Guide(_))) => return self.save().and(Err(error)),
+                Err(error) if error.is_resumable() => return self.save().and(Err(error)),
                 outcome => outcome?,
             };
             self.log_episodes(&iteration.episodes)?;
@@ -170,7 +210,7 @@ impl Run {
         }
         self.save()?;
         let evaluation = self.trainer.evaluate()?;
-        files::write(&self.folder.join(FINAL), &[files::json(&evaluation)?, b"\n".into()].concat())?;
+        folder::store_evaluation(&self.folder, &evaluation)?;
         Ok(evaluation)
     }
 

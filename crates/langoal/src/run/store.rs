@@ -71,6 +71,13 @@ impl Segment {
         Ok(Self { first, end, file })
     }
 
+    /// Moves what is left of the file out of the replay's folder.
+    pub fn set_aside(&self, run: &Path) -> Result<()> {
+        let path = self.file.path(&run.join(REPLAY));
+        let Some(name) = path.file_name().filter(|_| path.exists()) else { return Ok(()) };
+        fs::rename(&path, super::folder::place_aside(run, &name.to_string_lossy())?).map_err(Error::io("move", &path))
+    }
+
     pub fn columns(&self, run: &Path) -> Result<fused_nn::NamedTensors> {
         let folder = run.join(REPLAY);
         format::replay_columns(&self.file.path(&folder), &self.file.read(&folder)?)

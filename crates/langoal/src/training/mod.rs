@@ -51,7 +51,7 @@ pub struct Trainer {
 impl Trainer {
     /// Plays one rollout in every environment, and learns from it.
     ///
-    /// After [`Error::Stopped`] or a guide's error nothing is lost, and the next call carries on.
+    /// After a stop, or an error of the guide or the environment, the rollout is taken back and the next call carries on.
     pub fn iterate(&mut self) -> Result<Iteration> {
         self.pool.clone().install(|| {
             if let Some(acting) = self.acting.clone() {
@@ -102,7 +102,7 @@ impl Trainer {
 
     /// Whether updates are left of an iteration that was stopped. Overlapped ones wait for the next rollout instead.
     fn owes_updates(&self) -> bool {
-        self.replay.is_some()
+        self.replay.as_ref().is_some_and(|replay| !replay.chunks().is_empty())
             && self.acting.is_none()
             && self.learner.updates() < updates_due(self.agent(), self.step())
     }
@@ -122,7 +122,7 @@ fn catch_up(
     tally: &mut Tally,
     stop: &AtomicBool,
 ) -> Result<()> {
-    let Some(replay) = replay else { return Ok(()) };
+    let Some(replay) = replay.filter(|replay| !replay.chunks().is_empty()) else { return Ok(()) };
     learner.decay_rates(step);
     while learner.updates() < updates_due(agent, step) {
         check_stop(stop)?;

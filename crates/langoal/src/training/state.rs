@@ -32,7 +32,7 @@ impl Trainer {
         let guide = self.guide_state();
         collect(self).or_else(|error| {
             self.player = player;
-            self.envs.restore(envs)?;
+            self.envs.rewind(envs);
             self.restore_guide(&guide)?;
             Err(error)
         })
@@ -88,7 +88,13 @@ impl Trainer {
         self.learner.updates = state.updates;
         self.learner.rng = state.learner_rng;
         self.player.restore(state.player, tensors)?;
-        self.pool.install(|| self.envs.restore(state.envs))?;
+        let dropped = self.pool.install(|| self.envs.restore(state.envs))?;
+        if dropped > 0 {
+            self.warnings.push(format!(
+                "{dropped} episode(s) under way went otherwise when played again, and begin anew: the environment has \
+                 changed, or depends on more than its seed and the actions"
+            ));
+        }
         self.tally = state.tally;
         self.began = Instant::now();
         self.pace = Pace::from_now(self.step(), self.guide_requests());

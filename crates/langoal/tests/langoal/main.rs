@@ -7,6 +7,7 @@ mod grounding;
 mod learning;
 mod model_guide;
 mod parts;
+mod resuming;
 mod settings;
 mod similarity;
 mod toys;

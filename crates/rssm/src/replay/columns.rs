@@ -116,6 +116,8 @@ impl Replay {
 
     /// Replaces the content by what was stored: [`tensors`](Self::tensors), and each set of
     /// [`columns`](Self::columns) with the number of its first chunk, in order.
+    ///
+    /// If a set is left out, the chunks that remain close up, and the last keeps its place at the end of [`chunks`](Self::chunks).
     pub fn load<E: From<Error>>(
         &mut self,
         tensors: &NamedTensors,
@@ -125,24 +127,26 @@ impl Replay {
         let mut chunks = Vec::new();
         for part in parts {
             let (number, columns) = part?;
-            chunks.extend(self.split(&columns)?.into_iter().skip(first.saturating_sub(number) as usize));
+            let numbered = (number..).zip(self.split(&columns)?);
+            chunks.extend(numbered.filter_map(|(number, chunk)| Some((number.checked_sub(first)? as usize, chunk))));
         }
         let [deter_len, classes_len] =
             [self.model.deter, self.model.latents].map(|width| width * self.windows_per_chunk() as usize);
-        let deter: Vec<u8> = get(tensors, START_DETER, chunks.len() * deter_len)?;
-        let classes: Vec<u32> = get(tensors, START_CLASSES, chunks.len() * classes_len)?;
+        let stored = tensors.get(START_DETER).map_or(0, |states| states.elem_count() / deter_len);
+        let deter: Vec<u8> = get(tensors, START_DETER, stored * deter_len)?;
+        let classes: Vec<u32> = get(tensors, START_CLASSES, stored * classes_len)?;
+        let is_in_order = chunks.is_sorted_by(|a, b| a.0 < b.0) && chunks.iter().all(|(index, _)| *index < stored);
+        Error::require(is_in_order, || "the replay's columns do not fit its stored states".into())?;
         Error::require(classes.iter().all(|&class| (class as usize) < self.model.classes), || {
             "the replay's stored states are those of another model".into()
         })?;
-        self.first = first;
+        self.first = first + (stored - chunks.len()) as u64;
         self.chunks.clear();
         self.by_event.iter_mut().for_each(|windows| windows.clear());
         self.restart_chunk();
-        for ((mut chunk, deter), classes) in
-            chunks.into_iter().zip(deter.chunks(deter_len)).zip(classes.chunks(classes_len))
-        {
-            chunk.starts.deter = deter.iter().map(|&x| x as i8).collect();
-            chunk.starts.classes = classes.iter().map(|&class| class as u16).collect();
+        for (index, mut chunk) in chunks {
+            chunk.starts.deter = deter[index * deter_len..][..deter_len].iter().map(|&x| x as i8).collect();
+            chunk.starts.classes = classes[index * classes_len..][..classes_len].iter().map(|&x| x as u16).collect();
             self.add(chunk);
         }
         Ok(())
