@@ -1,36 +1,41 @@
 #!/usr/bin/env bash
-# Type-checks the examples, benchmarks and library tests of release 0.1.0 against today's crates, as a program that
-# was written for that release. It fails if an item that they use has gone or has changed its signature.
+# Holds today's public API to every release. The release's examples, benchmarks and library tests are type-checked
+# against today's crates, as programs that were written for it, and its Python modules are compared with today's.
 #
-# Their sources are frozen in an archive, so that a checkout needs no history. It was made with:
+# Their sources are frozen in scripts/releases, so that a checkout needs no history. To add a release:
 #
-#   git archive a2011f2 examples benches 'crates/*/examples/*' 'crates/*/tests/*' \
-#       ':!crates/langoal-cli' ':!*.json' | gzip -9n >scripts/release-0.1.0.tar.gz
+#   git archive COMMIT examples benches 'crates/*/examples/*' 'crates/*/tests/*.rs' 'crates/*/tests/*.tsv' \
+#       'crates/*-py/python/*' ':!crates/langoal-cli/tests' | gzip -9n >scripts/releases/COMMIT.tar.gz
+#
+# It runs in the environment that .ci/run makes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 [[ $CARGO_TARGET_DIR == /* ]] || CARGO_TARGET_DIR=$root/$CARGO_TARGET_DIR
-project=$CARGO_TARGET_DIR/release-0.1.0
 libraries=(crafter-env fused-nn hier-policy lang-guide langoal plan-verify rssm)
 
-mkdir -p "$project"
-tar -xzf scripts/release-0.1.0.tar.gz -C "$project"
-cp Cargo.lock "$project"
-{
+# Prints the manifest of the package of the release $1, whose sources are in the folder $2.
+manifest() {
     # The versions are the release's: if a library's public types move on to a new candle, that is a break too.
-    cat <<'MANIFEST'
+    cat <<MANIFEST
 [workspace]
 
 [package]
-name = "written-for-0-1-0"
+name = "written-for-$1"
 edition = "2024"
 
 [features]
-default = ["crafter"]
+default = ["crafter", "guide", "hub", "pddl"]
 crafter = []
 cuda = []
+guide = []
+hub = []
 metal = []
+pddl = []
+
+[lints.rust]
+deprecated = "allow"
 
 [dev-dependencies]
 allocation-counter = "0.8"
@@ -41,6 +46,7 @@ clap = { version = "4.5", features = ["derive"] }
 crc32fast = "1.4"
 criterion = { version = "0.8", default-features = false, features = ["cargo_bench_support"] }
 httpdate = "1.0"
+mimalloc = "3.7"
 ndarray = "0.17"
 png = "0.18"
 postcard = { version = "1.1", default-features = false, features = ["use-std"] }
@@ -61,11 +67,22 @@ MANIFEST
     for crate in "${libraries[@]}"; do
         printf '\n[[test]]\nname = "%s"\npath = "crates/%s/tests/%s/main.rs"\n' "$crate" "$crate" "${crate//-/_}"
     done
-    printf '\n[[example]]\nname = "random_play"\npath = "crates/crafter-env/examples/random_play.rs"\n'
+    for example in "$2"/crates/*/examples/*.rs; do
+        printf '\n[[example]]\nname = "%s"\npath = "%s"\n' "$(basename "$example" .rs)" "$example"
+    done
     printf '\n[[bench]]\nname = "%s"\nharness = false\n' game training
     echo
     sed -n '/^\[profile/,$p' Cargo.toml
-} >"$project/Cargo.toml"
+}
 
-cargo check --release --all-targets --keep-going --manifest-path "$project/Cargo.toml"
-echo "ok: programs written for 0.1.0 compile"
+for archive in scripts/releases/*.tar.gz; do
+    release=$(basename "$archive" .tar.gz)
+    project=$CARGO_TARGET_DIR/release-$release
+    mkdir -p "$project"
+    tar -xzf "$archive" -C "$project"
+    cp Cargo.lock "$project"
+    manifest "$release" "$project" >"$project/Cargo.toml"
+    cargo check --quiet --release --all-targets --keep-going --manifest-path "$project/Cargo.toml"
+    "$CARGO_TARGET_DIR/venv/bin/python" scripts/check_python_api.py "$project" "$root"
+    echo "ok: programs written for $release still fit"
+done

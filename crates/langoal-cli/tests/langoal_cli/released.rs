@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use langoal::{Agent, Device, crafter};
+use crafter_env::{Action, Game};
+use langoal::{Agent, Device, Recording, crafter};
 use serde_json::Value;
 
 use crate::program::{langoal, succeeds};
@@ -13,16 +14,55 @@ const FORMAT_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/2");
 
 #[test]
 fn a_run_of_format_1_is_reported_played_and_carried_on() {
-    report_play_and_carry_on(FORMAT_1);
+    report_play_and_carry_on(FORMAT_1, "run");
 }
 
 #[test]
 fn a_run_of_format_2_is_reported_played_and_carried_on() {
-    report_play_and_carry_on(FORMAT_2);
+    report_play_and_carry_on(FORMAT_2, "run");
 }
 
-fn report_play_and_carry_on(format: &str) {
-    let stored = files(&Path::new(format).join("run"));
+#[test]
+fn a_skill_manager_and_a_random_guide_are_carried_on() {
+    report_play_and_carry_on(FORMAT_2, "skills");
+}
+
+/// Neither loads the model: the run goes on from its guide's memory, and a new one from the answers in the file.
+#[test]
+fn a_language_model_s_guide_is_carried_on_and_its_answers_are_replayed() {
+    let stored = files(&Path::new(FORMAT_2).join("model"));
+    let old = copy_of(&stored);
+    let new = tempfile::tempdir().unwrap();
+    for dir in [&old, &new] {
+        let mut command = on(dir.path(), "train", "--steps 1200 --set guide.replay_only=true");
+        command.arg("--config").arg(old.path().join("config.toml"));
+        succeeds(command.arg("--set").arg(format!("guide.cache={}", old.path().join("answers.jsonl").display())));
+        assert_eq!(text(&files(dir.path()), "transcript.jsonl"), text(&stored, "transcript.jsonl"));
+    }
+}
+
+#[test]
+fn a_recording_keeps_every_step() {
+    let spec = crafter::task(&Default::default()).and_then(|task| task.spec()).unwrap();
+    let recording = Recording::load(Path::new(FORMAT_2).join("episode.npz"), &spec).unwrap();
+    let reward: f64 = recording.steps().iter().filter_map(|step| Some(step.outcome.as_ref()?.reward)).sum();
+    assert_eq!((recording.steps().len(), (10.0 * reward).round()), (61, 31.0));
+}
+
+/// The snapshot was taken after the first 60 of these actions in world 7.
+#[test]
+fn a_snapshot_has_the_future_that_it_had() {
+    let action = |step: usize| Action::from_index(step * 7 % 6).unwrap();
+    let mut played = Game::new(Default::default(), 7).unwrap();
+    (0..60).for_each(|step| _ = played.step(action(step)).unwrap());
+    let mut restored = Game::from_bytes(&std::fs::read(Path::new(FORMAT_2).join("snapshot.bin")).unwrap()).unwrap();
+    assert_eq!(restored, played);
+    (60..120).for_each(|step| _ = restored.step(action(step)).unwrap());
+    assert_eq!(restored.inventory()[..5], [9, 5, 4, 6, 2]);
+}
+
+fn report_play_and_carry_on(format: &str, run: &str) {
+    let stored = files(&Path::new(format).join(run));
     let dir = copy_of(&stored);
     let then = lines(&stored, "final.json").remove(0);
     let report: Value = serde_json::from_str(&succeeds(&mut on(dir.path(), "report", "--json"))).unwrap();
@@ -75,11 +115,13 @@ fn exported_weights_mean_what_they_did() {
 
 #[test]
 fn saved_results_give_the_score_of_their_run() {
-    let score = |name: &str| {
-        let printed = succeeds(langoal().arg("report").arg(Path::new(FORMAT_1).join(name)).arg("--json"));
+    let score = |format: &str, name: &str| {
+        let printed = succeeds(langoal().arg("report").arg(Path::new(format).join(name)).arg("--json"));
         serde_json::from_str::<Value>(&printed).unwrap()["groups"][0]["pooled"]["score"]["mean"].as_f64().unwrap()
     };
-    assert!(score("run") > 0.0 && (score("results.jsonl") - score("run")).abs() < 1e-3);
+    for format in [FORMAT_1, FORMAT_2] {
+        assert!(score(format, "run") > 0.0 && (score(format, "results.jsonl") - score(format, "run")).abs() < 1e-3);
+    }
 }
 
 #[test]
