@@ -13,7 +13,7 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-libraries=(crafter-env plan-verify fused-nn rssm hier-policy lang-guide langoal)
+libraries=(crafter-env plan-verify fused-nn obs-space grid-world rssm hier-policy lang-guide langoal)
 workspace_value() { sed -n "s/^$1 = \"\(.*\)\"$/\1/p" "$root/Cargo.toml"; }
 version=$(workspace_value version)
 

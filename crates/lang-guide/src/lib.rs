@@ -9,10 +9,13 @@ mod error;
 mod files;
 #[cfg(feature = "guide")]
 pub mod guide;
+mod http;
 mod local;
 mod openai;
 mod parse;
+#[allow(deprecated)]
 mod prompt;
+mod proxy;
 mod reward;
 mod secrets;
 mod stop;
@@ -27,6 +30,7 @@ pub use files::{Download, on_download};
 pub use local::{LocalConfig, LocalModel};
 pub use openai::{OpenAi, OpenAiConfig};
 pub use parse::parse_goals;
+#[allow(deprecated)]
 pub use prompt::{Prompt, Situation};
 pub use reward::{cosine, goal_reward, guidance_reward, max_goal_reward};
 pub use secrets::url_without_secrets;

@@ -7,6 +7,7 @@ use crate::{Conversation, Message};
 /// What the model is told about one moment of play. Each entry is a short phrase, such as `2 wood`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[deprecated(note = "no guide uses it: describe the moment as a `guide::Scene`")]
 pub struct Situation {
     /// What ails the player; nothing if all is well.
     pub status: Vec<String>,
@@ -39,6 +40,7 @@ fn list(entries: &[String], empty: &str) -> String {
 
 /// Builds conversations that ask for goals. All that never changes goes in their preamble.
 #[derive(Clone, Debug)]
+#[deprecated(note = "no guide uses it: use `guide::GuideBuilder`, or build a `Conversation`")]
 pub struct Prompt {
     preamble: Vec<Message>,
     label: &'static str,

@@ -22,7 +22,7 @@ pub struct Args {
     /// The run's folder; a run that is there is resumed
     #[arg(long, value_name = "DIR", required_unless_present = "dry_run")]
     out: Option<PathBuf>,
-    /// quick (the default), cpu or paper
+    /// quick (the default), cpu, paper or general
     #[arg(long, value_name = "P")]
     preset: Option<String>,
     /// langoal (the default), langoal-skills, langoal-flat, dreamer, llmv-age, ellm, ppo or random

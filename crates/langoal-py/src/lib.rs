@@ -21,7 +21,7 @@ mod _native {
     #[pymodule_export]
     use super::train::train;
     #[pymodule_export]
-    use super::verify::{Domain, Pddl};
+    use super::verify::{Domain, Pddl, name};
 }
 
 /// The Python exception for an error. One that the user's own code raised comes back as it was, with its traceback.

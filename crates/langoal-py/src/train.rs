@@ -45,13 +45,12 @@ fn task(config: &Config, env: Option<EnvParts>, domain: Option<&Domain>, guide: 
 
 /// Trains or resumes the run in `out`, and returns its `final.json`.
 ///
-/// `defaults` apply only to a new run. `env` is `None` for Crafter. `report` is
+/// `env` is `None` for Crafter. `report` is
 /// called with each new [`Report`]. If it or a signal handler raises, the run is saved before that is passed on.
 #[pyfunction]
-#[pyo3(signature = (out, defaults, settings, env, domain, guide, report))]
+#[pyo3(signature = (out, settings, env, domain, guide, report))]
 pub fn train(
     out: PathBuf,
-    defaults: Vec<(String, String)>,
     settings: Vec<(String, String)>,
     env: Option<EnvParts>,
     domain: Option<&Domain>,
@@ -59,8 +58,10 @@ pub fn train(
     report: Bound<'_, PyAny>,
 ) -> PyResult<String> {
     let py = report.py();
-    let defaults = if Run::has_begun(&out) { Vec::new() } else { defaults };
-    let settings = defaults.iter().chain(&settings).fold(Settings::new(), |all, (key, value)| all.with(key, value));
+    let mut settings = settings.iter().fold(Settings::new(), |all, (key, value)| all.with(key, value));
+    if env.is_some() && !Run::has_begun(&out) {
+        settings = settings.for_own_task(domain.is_some() || guide.is_some());
+    }
     let config = Run::config(&out, &settings).map_err(exception)?;
     let task = task(&config, env, domain, guide)?;
     let mut run = py.detach(|| Run::open(&out, &task, &config)).map_err(exception)?;

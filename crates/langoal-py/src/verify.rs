@@ -89,3 +89,9 @@ impl Pddl {
         (plan.steps.into_iter().map(plain).collect(), messages(&plan.unmet), plan.solved)
     }
 }
+
+/// The one spelling of a name, as a domain has it.
+#[pyfunction]
+pub fn name(text: &str) -> String {
+    plan_verify::Name::new(text).as_str().into()
+}

@@ -38,3 +38,12 @@ def test_the_reference_s_recordings_fill_a_replay(tmp_path):
     settings["textures"] = pathlib.Path(crafter.__file__).parent / "assets"
     result = langoal.train("crafter", tmp_path / "run", agent="dreamer", steps=100, settings=settings, progress=False)
     assert result.setting.endswith("also trained on 40 recorded steps")
+
+
+def test_an_order_keeps_its_count_until_the_episode_ends():
+    agent = langoal.Agent()
+    agent.follow("collect 3 wood")
+    agent.act(np.zeros((64, 64, 3), np.uint8))
+    assert agent.remaining == 3
+    agent.reset()
+    assert agent.remaining is None

@@ -182,3 +182,13 @@ def test_a_run_refuses_another_task_by_name(tmp_path, other):
     with pytest.raises(ValueError, match='trained on the task "FrozenLake-v1"'):
         train(other, tmp_path)
     assert train(lambda: gymnasium.make("FrozenLake-v1"), tmp_path, 400).step >= 400
+
+
+def test_deeds_and_goals_are_matched_however_they_are_spelt(tmp_path):
+    class Hyphenated(gymnasium.Wrapper):
+        def step(self, action):
+            *result, info = super().step(action)
+            return *result, info | {"deeds": [deed.replace(" ", "-").title() for deed in info["deeds"]]}
+
+    result = train(lambda: Hyphenated(Corridor()), tmp_path, agent="llmv-age", domain=DOMAIN)
+    assert sum(result.plain.success.values()) > 0

@@ -54,6 +54,11 @@ impl Domain {
         &self.spec.goals
     }
 
+    /// The names of all that can be near, whether or not a recipe needs it, in alphabetical order.
+    pub fn stations(&self) -> impl Iterator<Item = &str> {
+        self.stations.iter().map(String::as_str)
+    }
+
     /// The place in [`goals`](Self::goals) of the goal with this name, typed with spaces or underscores.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.index.get(key(name).as_ref()).copied()

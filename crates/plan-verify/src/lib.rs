@@ -32,6 +32,7 @@ pub use error::Error;
 pub use goal::{Goal, Recipe};
 pub use infer::Attempt;
 pub use loose::decode;
+pub use name::Name;
 pub use route::Step;
 pub use state::State;
 pub use verdict::{Reason, Verdict};

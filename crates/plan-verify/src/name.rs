@@ -1,8 +1,50 @@
 //! Names of goals, items and stations, which compare equal however they are typed.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use unicode_normalization::UnicodeNormalization;
+
+/// The name of a goal, an item or a thing, which is equal however it was typed. It displays as in a sentence.
+///
+/// ```
+/// use plan_verify::Name;
+///
+/// let name = Name::new("Wood-Pickaxe");
+/// assert!(name == Name::new("wood pickaxe") && name.is("WOOD_PICKAXE"));
+/// assert_eq!((name.as_str(), name.to_string().as_str()), ("wood_pickaxe", "wood pickaxe"));
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name(String);
+
+impl Name {
+    /// The name that `text` spells.
+    pub fn new(text: &str) -> Self {
+        Self(key(text).into_owned())
+    }
+
+    /// As a domain spells it: words in lower case, joined by underscores.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether `text` spells this name.
+    pub fn is(&self, text: &str) -> bool {
+        self.0 == key(text)
+    }
+
+    /// The first word, and the rest.
+    pub fn verb_and_object(&self) -> (Self, Self) {
+        let (verb, object) = self.0.split_once('_').unwrap_or((&self.0, ""));
+        (Self(verb.into()), Self(object.into()))
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&spoken(&self.0))
+    }
+}
 
 /// The stored form of a name: `Wood Pickaxe` and `wood-pickaxe` both become `wood_pickaxe`.
 pub(crate) fn key(name: &str) -> Cow<'_, str> {

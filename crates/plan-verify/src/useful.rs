@@ -120,6 +120,11 @@ impl Domain {
         self.spec.vitals.iter().map(|(item, &low)| (item.as_str(), low))
     }
 
+    /// The stations that are [threats](crate::DomainBuilder::threats).
+    pub fn threats(&self) -> impl Iterator<Item = &str> {
+        self.spec.threats.iter().map(String::as_str)
+    }
+
     /// Passes demand from each goal down to its suppliers.
     fn demand(&self, facts: &Facts) -> Demand {
         let indexed = &self.indexed;

@@ -16,19 +16,30 @@ pub struct Belief {
     pub state: State,
     /// For a model with [recall](crate::Language::with_recall): one for each event that v_inv has named this episode.
     pub recall: Option<Tensor>,
+    /// With recall: one for each event that v_inv names in the latest step.
+    events: Option<Tensor>,
 }
 
 impl Belief {
     /// A belief from its parts.
     pub fn new(state: State, recall: Option<Tensor>) -> Self {
-        Self { state, recall }
+        Self { state, recall, events: None }
     }
 
     /// Each row's recall as bits, for [`Transition::recall`](crate::Transition::recall).
     pub fn recall_bits(&self) -> Result<Vec<u64>> {
-        let Some(recall) = &self.recall else { return Ok(vec![0; self.state.deter.dim(0)?]) };
+        self.bits(self.recall.as_ref())
+    }
+
+    /// For each row, a bit for each event that v_inv names in the latest step. Only a model with recall names any.
+    pub fn event_bits(&self) -> Result<Vec<u64>> {
+        self.bits(self.events.as_ref())
+    }
+
+    fn bits(&self, flags: Option<&Tensor>) -> Result<Vec<u64>> {
+        let Some(flags) = flags else { return Ok(vec![0; self.state.deter.dim(0)?]) };
         let bits = |row: &[f32]| row.iter().rev().fold(0, |bits, &named| bits << 1 | u64::from(named > 0.0));
-        Ok(to_vec::<f32>(recall)?.chunks(recall.dim(1)?).map(bits).collect())
+        Ok(to_vec::<f32>(flags)?.chunks(flags.dim(1)?).map(bits).collect())
     }
 }
 
@@ -54,9 +65,10 @@ impl WorldModel {
             return Ok(Belief::new(state, None));
         }
         let recall = belief.and_then(|belief| belief.recall.clone()).map_or_else(|| zeros(self.recall), Ok)?;
-        let recall = self.remember(&recall, &self.reached(&before, &state)?)?;
+        let events = self.named_events(&self.reached(&before, &state)?)?;
         let keep = self.backend.matrix(first.iter().map(|first| f32::from(!first)).collect(), rows)?;
-        Ok(Belief::new(state, Some(Pass::inference(&self.backend).scale_rows(&recall, &keep)?)))
+        let recall = Pass::inference(&self.backend).scale_rows(&events.maximum(&recall)?, &keep)?;
+        Ok(Belief { state, recall: Some(recall), events: Some(events) })
     }
 
     /// The recall of [`Transition::recall`](crate::Transition::recall)'s `bits`, if the model has recall.
@@ -68,9 +80,12 @@ impl WorldModel {
 
     /// `recall` with the events added that v_inv's `reached` finds more likely than not.
     pub fn remember(&self, recall: &Tensor, reached: &Tensor) -> Result<Tensor> {
+        Ok(self.named_events(reached)?.maximum(recall)?)
+    }
+
+    fn named_events(&self, reached: &Tensor) -> Result<Tensor> {
         // A comparison with a number would move that number to the device on every step of a scan.
-        let named = reached.narrow(1, 0, self.recall)?.affine(1.0, -0.5)?.sign()?.relu()?;
-        Ok(named.maximum(recall)?)
+        Ok(reached.narrow(1, 0, self.recall)?.affine(1.0, -0.5)?.sign()?.relu()?)
     }
 
     /// The heads' context for a step that took the recall from `before` to `after`: `before`, and the number of new

@@ -4,11 +4,9 @@ use std::ops::Range;
 
 use candle_core::{DType, Tensor};
 use fused_nn::{Categorical, Codes, ConvDecoder, Copies, Inputs, Linear, Mlp, Params, Pass};
+use obs_space::geometry::{MOVES, by_distance, distances, neighbour};
 
-use crate::{
-    Error, Field, Result, RssmConfig, Space,
-    grid::{MOVES, by_distance, distances, neighbour},
-};
+use crate::{Error, Field, Result, RssmConfig, Space};
 
 /// The changes that a count can copy with.
 const COUNT_STEPS: [i32; 5] = [0, 1, -1, 2, -2];

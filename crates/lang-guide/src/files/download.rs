@@ -138,7 +138,7 @@ mod with_hub {
         // hf-hub sets no timeout, so a dead network is found out here. Any status shows that the hub is there.
         let probe = format!("{endpoint}/{owner}/{name}/resolve/main/config.json");
         let unreachable = |cause: &dyn std::fmt::Display| Failure::Other(told("the hub cannot be reached", cause));
-        let agent = crate::openai::agent(&probe, Duration::from_secs(10)).map_err(|cause| unreachable(&cause))?;
+        let agent = crate::http::agent(&probe, Duration::from_secs(10)).map_err(|cause| unreachable(&cause))?;
         agent.head(&probe).call().map_err(|cause| unreachable(&cause))?;
 
         let client = hf_hub::HFClient::builder().endpoint(endpoint).cache_dir(hub::cache_dir()).retry_max_attempts(2);

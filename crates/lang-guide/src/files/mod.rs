@@ -17,6 +17,7 @@ pub use download::{Download, on_download};
 use hub::Repository;
 
 use crate::error::excerpt;
+use crate::http::variable;
 use crate::stop::Stop;
 use crate::{Error, Result};
 
@@ -193,9 +194,4 @@ fn has_weights(folder: &Path) -> bool {
         )
     };
     folder.join(WEIGHTS).is_file() || has_shards() == Some(true)
-}
-
-/// An environment variable; an empty one counts as unset.
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }

@@ -8,7 +8,7 @@ use plan_verify::{CorrectionConfig, Corrector, Goal, Verifier};
 use super::cues::Hint;
 use super::prompts::Prompter;
 use super::random::RandomGuide;
-use super::rules::{Planner, RuleGuide};
+use super::rules::{MakePlanner, RuleGuide};
 use super::wording::Viewer;
 use super::{Fallback, Guide, GuideConfig, GuideError, GuideKind, ModelGuide, Scene};
 use crate::Conversation;
@@ -19,7 +19,7 @@ pub struct GuideBuilder {
     verifier: Verifier,
     setting: String,
     low: Option<u32>,
-    planner: Option<Arc<Planner>>,
+    planner: Option<Arc<MakePlanner>>,
 }
 
 impl GuideBuilder {
@@ -46,7 +46,17 @@ impl GuideBuilder {
     /// Without one, `rules` takes the next step on the verifier's route to the nearest unreached goal. If that step's
     /// object is out of view, the goal is given all the same, to be pursued as a search.
     pub fn planner(mut self, planner: impl Fn(&Scene, usize) -> Vec<String> + Send + Sync + 'static) -> Self {
-        self.planner = Some(Arc::new(planner));
+        let planner = Arc::new(planner);
+        self.planner = Some(Arc::new(move |_| planner.clone()));
+        self
+    }
+
+    /// As [`planner`](Self::planner), for one that reads the rules. `make` is called again whenever they change.
+    pub fn planner_from<P>(mut self, make: impl Fn(&Verifier) -> P + Send + Sync + 'static) -> Self
+    where
+        P: Fn(&Scene, usize) -> Vec<String> + Send + Sync + 'static,
+    {
+        self.planner = Some(Arc::new(move |verifier| Arc::new(make(verifier))));
         self
     }
 

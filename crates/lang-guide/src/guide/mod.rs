@@ -42,6 +42,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use plan_verify::Verifier;
+
 pub use builder::GuideBuilder;
 pub use config::GuideConfig;
 pub use kinds::{Cues, Fallback, GuideKind};
@@ -90,6 +92,9 @@ pub trait Guide: Send {
     /// While `flag` is raised, a slow [`advise`](Self::advise) should end early, with an error that
     /// [`is_stopped`](GuideError::is_stopped).
     fn stop_on(&mut self, _flag: Arc<AtomicBool>) {}
+
+    /// Gives the guide other rules for the same goals, from its next answer on. A guide that reads no rules ignores it.
+    fn set_verifier(&mut self, _verifier: &Verifier) {}
 
     /// Tells the guide at which step of the run the next scenes are met, for its transcript.
     fn set_step(&mut self, _step: u64) {}

@@ -51,6 +51,10 @@ impl Guide for RandomGuide {
         counts
     }
 
+    fn set_verifier(&mut self, verifier: &Verifier) {
+        self.verifier = verifier.clone();
+    }
+
     fn save(&self) -> Vec<u8> {
         save_state(STATE_FORMAT, &(&self.rng, &self.counts))
     }

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use plan_verify::{Domain, State, Step};
 
 use super::Scene;
-use super::wording::spoken;
 
 /// How many states' routes are remembered.
 const MOST_STATES: usize = 4096;
@@ -41,7 +40,7 @@ impl Routes {
         let mut openings: Vec<&Opening> =
             openings.iter().filter(|opening| wanted.is_empty() || wanted.contains(&opening.target)).collect();
         openings.sort_by_cached_key(|opening| {
-            (opening.needs_luck, opening.is_search, opening.length, distance(domain, opening.first, scene))
+            (opening.needs_luck, opening.is_search, opening.length, scene.distance_to(&domain.goals()[opening.first]))
         });
         let mut goals = Vec::new();
         for goal in openings.iter().map(|opening| domain.goals()[opening.first].phrase()) {
@@ -65,12 +64,4 @@ fn openings(domain: &Domain, state: &State) -> Vec<Opening> {
     };
     let unreached = (0..domain.goals().len()).filter(|&goal| !state.has_achieved(&domain.goals()[goal].name));
     unreached.filter_map(opening).collect()
-}
-
-/// How far the closest thing in view is that a goal is done at; 0 if there is none.
-fn distance(domain: &Domain, goal: usize, scene: &Scene) -> u32 {
-    let goal = &domain.goals()[goal];
-    let stations = || goal.alternatives.iter().chain([&goal.recipe]).flat_map(|recipe| &recipe.near);
-    let is_station = |thing: &str| stations().any(|station| spoken(station).eq_ignore_ascii_case(&spoken(thing)));
-    scene.nearby.iter().filter(|(thing, _)| is_station(thing)).map(|&(_, distance)| distance).min().unwrap_or(0)
 }

@@ -12,11 +12,14 @@ use super::{Guide, GuideError, Scene};
 const STATE_FORMAT: &str = "rule-based guide, version 1";
 
 /// Gives up to so many goals for a scene.
-pub(super) type Planner = dyn Fn(&Scene, usize) -> Vec<String> + Send + Sync;
+type Planner = dyn Fn(&Scene, usize) -> Vec<String> + Send + Sync;
+/// Makes the planner for a verifier's rules.
+pub(super) type MakePlanner = dyn Fn(&Verifier) -> Arc<Planner> + Send + Sync;
 
 /// Its goals are judged like a model's, so that its counts are measured too.
 pub(super) struct RuleGuide {
     verifier: Verifier,
+    make_planner: Option<Arc<MakePlanner>>,
     /// The task's own planner. Without one, `routes` plans.
     planner: Option<Arc<Planner>>,
     routes: Routes,
@@ -25,8 +28,9 @@ pub(super) struct RuleGuide {
 }
 
 impl RuleGuide {
-    pub fn new(verifier: Verifier, planner: Option<Arc<Planner>>, goals: usize) -> Self {
-        Self { verifier, planner, routes: Routes::default(), goals, counts: Counts::default() }
+    pub fn new(verifier: Verifier, make_planner: Option<Arc<MakePlanner>>, goals: usize) -> Self {
+        let planner = make_planner.as_ref().map(|make| make(&verifier));
+        Self { verifier, make_planner, planner, routes: Routes::default(), goals, counts: Counts::default() }
     }
 }
 
@@ -50,6 +54,11 @@ impl Guide for RuleGuide {
 
     fn counts(&self) -> BTreeMap<String, f64> {
         self.counts.to_map()
+    }
+
+    fn set_verifier(&mut self, verifier: &Verifier) {
+        let counts = std::mem::take(&mut self.counts);
+        *self = Self { counts, ..Self::new(verifier.clone(), self.make_planner.clone(), self.goals) };
     }
 
     fn save(&self) -> Vec<u8> {

@@ -1,6 +1,6 @@
 //! What a guide is shown.
 
-use plan_verify::State;
+use plan_verify::{Goal, Name, State};
 use serde::{Deserialize, Serialize};
 
 /// The player's situation as LanGoal's prompt (Appendix B) gives it. Every guide decides from this
@@ -32,6 +32,14 @@ impl Scene {
         let state = held.fold(State::new(), |state, (item, count)| state.with_item(item, *count));
         let state = self.nearby.iter().fold(state, |state, (thing, _)| state.with_nearby(thing));
         self.achieved.iter().fold(state, |state, goal| state.with_achieved(goal))
+    }
+
+    /// How far the closest thing in view is that `goal` is done at; 0 if there is none.
+    pub(super) fn distance_to(&self, goal: &Goal) -> u32 {
+        let recipes = || goal.alternatives.iter().chain([&goal.recipe]);
+        let is_station = |thing: Name| recipes().any(|recipe| recipe.near.contains(thing.as_str()));
+        let stations = self.nearby.iter().filter(|(thing, _)| is_station(Name::new(thing)));
+        stations.map(|&(_, distance)| distance).min().unwrap_or(0)
     }
 }
 

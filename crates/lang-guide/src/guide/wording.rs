@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use plan_verify::{Domain, Goal, State};
+use plan_verify::{Domain, Goal, Name, State};
 
 use super::Scene;
 
@@ -96,7 +96,7 @@ impl Viewer {
     /// `state` is that of `scene`.
     pub fn view(&self, domain: &Domain, scene: &Scene, state: &State) -> View {
         let vitals: BTreeSet<String> =
-            scene.vitals.iter().map(|(name, _)| name.to_lowercase().replace([' ', '-'], "_")).collect();
+            scene.vitals.iter().map(|(name, _)| Name::new(name).as_str().to_owned()).collect();
         let is_low = |vital: &&String| {
             let declared = domain.vitals().find(|(name, _)| name == vital).map(|(_, low)| low);
             state.count(vital) <= self.low.or(declared).unwrap_or(LOW)

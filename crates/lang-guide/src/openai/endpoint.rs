@@ -1,11 +1,7 @@
-//! Where requests go, and the HTTP agent that takes them there.
-
-use std::time::Duration;
+//! Where requests go.
 
 use ureq::http::Uri;
-use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::files::variable;
 use crate::{Error, Result};
 
 const PATH: &str = "/chat/completions";
@@ -41,21 +37,4 @@ impl Endpoint {
     pub fn shown(&self) -> &str {
         self.url.split_once(['?', '&']).map_or(&self.url, |(shown, _)| shown)
     }
-}
-
-/// An agent that gives up in time, shows error bodies, follows no redirect and trusts the platform's certificates.
-pub(crate) fn agent(url: &str, timeout: Duration) -> Result<ureq::Agent> {
-    let timeout = timeout.min(Duration::from_secs(24 * 3600));
-    let proxy = url.parse().ok().and_then(|url| super::proxy::for_url(&url, variable)).map(|(name, value)| {
-        // The value is not quoted, as it may hold a password.
-        ureq::Proxy::new(value.trim()).map_err(|_| Error::Config(format!("{name} must look like http://host:3128")))
-    });
-    let config = ureq::Agent::config_builder()
-        .timeout_global(Some(timeout))
-        .timeout_connect(Some(timeout.min(Duration::from_secs(10))))
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .proxy(proxy.transpose()?)
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
-    Ok(config.build().new_agent())
 }

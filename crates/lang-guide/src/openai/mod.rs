@@ -1,7 +1,6 @@
 //! A client for OpenAI-compatible chat servers.
 
 mod endpoint;
-mod proxy;
 mod response;
 mod retry;
 
@@ -12,12 +11,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value, json};
 
 use endpoint::Endpoint;
-#[cfg(feature = "hub")]
-pub(crate) use endpoint::agent;
 use response::{Outcome, Problem};
 
 use crate::error::excerpt;
-use crate::files::variable;
+use crate::http::{self, variable};
 use crate::secrets::Secrets;
 use crate::stop::Stop;
 use crate::{ChatModel, Conversation, Error, Reply, Result, Role};
@@ -138,7 +135,7 @@ impl OpenAi {
         }
         let url = config.url.clone().filter(|url| !url.trim().is_empty()).or_else(|| variable("OPENAI_BASE_URL"));
         let endpoint = Endpoint::new(url.as_deref().unwrap_or("https://api.openai.com/v1"))?;
-        let agent = endpoint::agent(&endpoint.url, config.timeout)?;
+        let agent = http::agent(&endpoint.url, config.timeout)?;
         let secrets = Secrets::new(&endpoint.url, key);
         let key = key.map(Into::into);
         let client = Client {

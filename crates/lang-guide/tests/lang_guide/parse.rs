@@ -1,4 +1,4 @@
-use lang_guide::{Prompt, parse_goals};
+use lang_guide::parse_goals;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -87,7 +87,7 @@ proptest! {
         let goals = Vec::from_iter(goals);
         let json = serde_json::json!({"goals": goals}).to_string();
         let list: String = goals.iter().enumerate().map(|(i, goal)| format!("{i}. {goal}\r\n")).collect();
-        for reply in [Prompt::new("", &goals, 5).reply(&goals), format!("```json\n{json}\n```"), json, list] {
+        for reply in [format!("Goals: {}", goals.join(", ")), format!("```json\n{json}\n```"), json, list] {
             prop_assert_eq!(&parse_goals(reply, 5), &goals);
         }
     }

@@ -1,8 +1,8 @@
 //! What a model is told, and the transcript of it.
 
 use candle_core::Device;
+use lang_guide::Conversation;
 use lang_guide::guide::{Guide, GuideBuilder, GuideConfig, GuideKind, Scene};
-use lang_guide::{Conversation, Prompt};
 use plan_verify::{Domain, Verifier};
 use serde_json::json;
 
@@ -30,7 +30,7 @@ fn preview(config: &GuideConfig, scene: &Scene) -> Vec<String> {
 #[test]
 fn the_defaults_speak_of_health_and_status_only_where_there_are_such() {
     let mut scene = scene(0, &[("key", 2)], &[]);
-    let plain = preview(&GuideConfig::default(), &scene).concat() + &text(&Prompt::new("", &["ring bell"], 1).ask(""));
+    let plain = preview(&GuideConfig::default(), &scene).concat();
     assert!(!plain.contains("health") && !plain.contains("Status") && !plain.contains("ission"), "{plain}");
     assert!(plain.contains("You cannot open chest: ") && plain.contains("Possible goals: take key\n"), "{plain}");
     scene.vitals = vec![("health".into(), 2)];

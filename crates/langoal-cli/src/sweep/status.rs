@@ -42,7 +42,9 @@ impl Status {
 fn as_train_reads(run: &Run) -> Option<Settings> {
     let given = run.settings.iter().fold(langoal::Settings::new(), |all, (key, value)| all.with(key, plain(value)));
     let mut read = settings::flatten(given.config().ok()?.to_toml().ok()?.parse().ok()?).ok()?;
-    read.retain(|key, _| run.settings.keys().any(|given| given.trim().to_lowercase().replace('-', "_") == *key));
+    let spelt =
+        |given: &String| given.trim().to_lowercase().replace('-', "_").trim_start_matches("crafter.").to_owned();
+    read.retain(|key, _| run.settings.keys().any(|given| spelt(given) == *key));
     Some(read)
 }
 

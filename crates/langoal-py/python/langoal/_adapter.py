@@ -9,15 +9,11 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _scene, _spaces
+from . import _native, _scene, _spaces
 
 Env = gymnasium.Env[Any, Any]
 Shown = tuple[list[NDArray[Any]], str | None, float, bool, bool, list[int]]
 """The observation's fields, the scene as JSON, the reward, `terminated`, `truncated` and the deeds' indices."""
-
-
-def _plain(name: str) -> str:
-    return name.strip().lower().replace(" ", "_")
 
 
 def _task_name(env: Env) -> str:
@@ -35,7 +31,8 @@ class Adapters:
     def __init__(self, make: Callable[[], Env], deeds: Sequence[str]) -> None:
         self._make = make
         self._envs: list[Env] = []
-        self.deeds = [_plain(deed) for deed in deeds]
+        # The spelling that results and logs use.
+        self.deeds = [deed.strip().lower().replace(" ", "_") for deed in deeds]
 
     def _env(self) -> Env:
         env = self._make()
@@ -73,7 +70,7 @@ class Adapter:
         self._env = env
         self._fields = _spaces.fields(env.observation_space)
         self._actions = env.action_space
-        self._deeds = deeds
+        self._deeds = [_native.name(deed) for deed in deeds]
         self._done: set[int] = set()
 
     def reset(self, seed: int) -> Shown:
@@ -97,7 +94,7 @@ class Adapter:
         return fields, self._scene(info), float(reward), bool(terminated), bool(truncated), deeds
 
     def _indices(self, names: str | Sequence[str]) -> list[int]:
-        plain = [_plain(str(name)) for name in ([names] if isinstance(names, str) else names)]
+        plain = [_native.name(str(name)) for name in ([names] if isinstance(names, str) else names)]
         for name in plain:
             if name not in self._deeds:
                 raise ValueError(f'info["deeds"] holds {name!r}, which is not one of {self._deeds}')

@@ -38,6 +38,14 @@ class Agent:
         """
         self._native.follow(goal)
 
+    @property
+    def remaining(self) -> int | None:
+        """How many more times the order must happen, or None without one.
+
+        It falls whenever the agent's world model sees the deed. An agent without one sees none.
+        """
+        return self._native.remaining()
+
     def act(self, observation: Any) -> int | NDArray[np.float32]:
         """The action to take on seeing `observation`: an integer, or a flat array within the bounds of a `Box`."""
         action = self._native.act(_spaces.pack(self._fields, observation))

@@ -4,14 +4,14 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-__all__ = ["Agent", "Domain", "Pddl", "train"]
+__all__ = ["Agent", "Domain", "Pddl", "name", "train"]
 
 _Path: TypeAlias = str | PathLike[str]
 _Verdict: TypeAlias = tuple[str, str | None, int, bool, list[str]]
 
+def name(text: str) -> str: ...
 def train(
     out: _Path,
-    defaults: list[tuple[str, str]],
     settings: list[tuple[str, str]],
     env: tuple[str, str, Callable[[], object]] | None,
     domain: Domain | None,
@@ -28,6 +28,7 @@ class Agent:
     def setting(self) -> str: ...
     def reset(self) -> None: ...
     def follow(self, goal: str) -> None: ...
+    def remaining(self) -> int | None: ...
     def act(self, values: list[NDArray[Any]]) -> int | list[float]: ...
 
 @final

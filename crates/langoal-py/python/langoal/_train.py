@@ -19,24 +19,6 @@ from ._verify import Domain
 
 CRAFTER = "crafter"
 
-GYMNASIUM_DEFAULTS = {
-    # Crafter's returns lie within ±19, and a dense reward's do not. These bins reach ±3,000.
-    "model.bin_range": 8,
-    "policy.worker.bin_range": 8,
-    "policy.manager.bin_range": 8,
-    "model.bins": 81,
-    "policy.worker.bins": 81,
-    "policy.manager.bins": 81,
-}
-CONTROL_DEFAULTS = {
-    # Without a guide no goal is a few steps away, so returns must look further ahead.
-    "policy.discount": 0.98,
-    "train.real.lambda": 0.9,
-    "policy.worker.entropy": 0.001,
-    "policy.worker.hidden": 64,
-    "policy.worker.optimizer.rate": 0.001,
-}
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -85,18 +67,6 @@ def _pairs(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield f"{prefix}{key}", "" if value is None else str(value)
 
 
-def _defaults(agent: str | None, is_guided: bool) -> dict[str, Any]:
-    """What a new run on a Gymnasium environment has in place of Crafter's settings."""
-    agent = agent or ("langoal" if is_guided else "ppo")
-    defaults = {"agent": agent, **GYMNASIUM_DEFAULTS, **({} if is_guided else CONTROL_DEFAULTS)}
-    # A changed key that the agent never reads would be warned of.
-    if agent not in ("langoal", "langoal-skills"):
-        defaults = {key: value for key, value in defaults.items() if not key.startswith("policy.manager.")}
-    if not agent.startswith(("langoal", "dreamer")):
-        defaults = {key: value for key, value in defaults.items() if not key.startswith("model.")}
-    return defaults
-
-
 def train(
     env: str | Callable[[], Env],
     out: str | os.PathLike[str],
@@ -125,7 +95,8 @@ def train(
         deeds: The names of those deeds, for a task without a domain.
         guide: `"rules"`, `"random"`, `"local"` or `"openai"`, which need a domain; or a function from a `Scene` to a
             goal, a list of goals or None.
-        settings: Any keys of a run's `config.toml`, dotted or nested, as in `{"train.envs": 8}`.
+        settings: Any keys of a run's `config.toml`, dotted or nested, as in `{"train.envs": 8}`. A Gymnasium
+            environment starts from the preset `general`.
         progress: Whether to show a progress bar.
     """
     if domain is not None and not isinstance(domain, Domain):
@@ -140,7 +111,6 @@ def train(
     names = list(deeds or (domain.goals if domain else []))
 
     with contextlib.ExitStack() as stack:
-        defaults: dict[str, Any] = {}
         task = None
         if isinstance(env, str) and env.lower() == CRAFTER:
             if names:
@@ -153,7 +123,6 @@ def train(
             adapters = Adapters(functools.partial(gymnasium.make, env) if isinstance(env, str) else env, names)
             stack.callback(adapters.close)
             task = (*adapters.describe(), adapters)
-            defaults = _defaults(given.get("agent"), is_guided=domain is not None or guide is not None)
         bar = stack.enter_context(tqdm(unit="step", bar_format="{bar:16} {desc}", disable=not progress))
         warned: set[str] = set()
 
@@ -167,8 +136,6 @@ def train(
                     warnings.warn(note, stacklevel=3)
 
         rules = domain._native if domain else None
-        result = json.loads(
-            _native.train(out, list(_pairs(defaults)), list(given.items()), task, rules, function, report)
-        )
+        result = json.loads(_native.train(out, list(given.items()), task, rules, function, report))
     test_time = Scores(**result["test_time"]) if result["test_time"] else None
     return Evaluation(result["setting"], result["step"], Scores(**result["plain"]), test_time)

@@ -5,7 +5,8 @@ use std::fmt;
 use rssm::Space;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentKind, Config, Spec};
+use crate::config::{AgentKind, Config};
+use crate::task::Spec;
 
 /// What a policy reads besides the recurrent state and its goals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

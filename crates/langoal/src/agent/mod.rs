@@ -1,24 +1,29 @@
 //! An agent: its networks, and the tables that it has learned beside them.
 
-mod actor;
 mod architecture;
 mod grounding;
+mod memory;
 mod networks;
 mod stored;
+mod summary;
+mod v1;
 mod view;
 
 use std::sync::Arc;
 
 use fused_nn::{Backend, Inputs, Params};
+use grid_world::{Codebook, Navigator, ViewOptions};
 use lang_guide::{TextEncoder, Vocabulary};
-use plan_verify::Verifier;
-use rssm::grid::{Codebook, Navigator, ViewOptions};
+use plan_verify::Domain;
 use rssm::{Frame, Observation, Replay, ReplayShape, Space};
 
-use crate::{AgentKind, Config, Error, Result, Spec, Task};
-pub use actor::Actor;
+use crate::config::{AgentKind, Config};
+use crate::knowledge::Knowledge;
+use crate::task::{Spec, Task};
+use crate::{Error, Result};
 pub(crate) use architecture::{Architecture, ManagerKind, PolicyInput};
 pub(crate) use grounding::Grounding;
+pub(crate) use memory::GIB;
 pub(crate) use networks::Networks;
 pub(crate) use stored::{DESCRIPTION, Description, WEIGHTS};
 pub(crate) use view::Percept;
@@ -32,12 +37,9 @@ pub struct Agent {
     pub(crate) architecture: Architecture,
     /// For an image that is made of tiles.
     pub(crate) codebook: Option<Codebook>,
-    /// For a guided agent.
-    pub(crate) vocabulary: Option<Vocabulary>,
+    pub(crate) knowledge: Knowledge,
     /// For a grid world, if any of its inputs is on.
     pub(crate) grounding: Option<Grounding>,
-    /// For a task with a domain.
-    pub(crate) verifier: Option<Arc<Verifier>>,
     pub(crate) networks: Arc<Networks>,
     /// The steps of recorded play that its replay began with.
     pub(crate) recorded_steps: u64,
@@ -53,7 +55,7 @@ impl Agent {
     pub(crate) fn with_encoder(task: &Task, config: &Config, encoder: Option<&dyn TextEncoder>) -> Result<Self> {
         let backend = config.backend()?;
         let counted = Self::counted(task, config, encoder)?;
-        crate::training::refuse_if_too_large(&counted)?;
+        counted.refuse_if_too_large()?;
         counted.with_params(Params::new(config.seed, backend))
     }
 
@@ -61,21 +63,20 @@ impl Agent {
     pub(crate) fn counted(task: &Task, config: &Config, encoder: Option<&dyn TextEncoder>) -> Result<Self> {
         let spec = task.spec()?;
         let codebook = blank_codebook(config, &spec)?;
-        let vocabulary = |encoder| Vocabulary::new(&crate::goals::captions(&spec), encoder, config.language.compress);
+        let vocabulary = |encoder| Vocabulary::new(&spec.captions(), encoder, config.language.compress);
         let space = codebook.as_ref().map_or_else(|| spec.space.clone(), Codebook::space);
         let mut agent = Self {
             config: config.clone(),
             task_name: task.name.clone(),
             architecture: Architecture::new(config, &spec, &space),
             codebook,
-            vocabulary: encoder.map(vocabulary).transpose()?,
+            knowledge: Knowledge::new(&spec, encoder.map(vocabulary).transpose()?, task.verifier.clone()),
             grounding: None,
-            verifier: task.verifier.clone(),
             networks: Arc::new(Networks::empty()),
             recorded_steps: 0,
             spec,
         };
-        Error::require(agent.verifier.is_some() || agent.architecture.manager != ManagerKind::Skills, || {
+        Error::require(agent.domain().is_some() || agent.architecture.manager != ManagerKind::Skills, || {
             format!("the {} agent chooses among a domain's goals: give the task one with `with_domain`", config.agent)
         })?;
         agent.grounding = agent.blank_grounding();
@@ -100,19 +101,18 @@ impl Agent {
         let guided = agent.is_guided();
         let mut options = ViewOptions::default();
         options.turn = grounding.turn;
-        options.pointer = grounding.pointer && guided && self.verifier.is_some();
+        options.pointer = grounding.pointer && guided && self.domain().is_some();
         options.paths = grounding.memory;
         let is_wanted = options.turn || options.pointer || options.paths || (grounding.action_prior > 0.0 && guided);
         let reads_ids = self.architecture.policy_input != PolicyInput::Latents;
         if !is_wanted || !reads_ids || *agent == AgentKind::Random || self.spec.is_continuous() {
             return None;
         }
-        let verifier = self.verifier.as_deref();
         let illegible = self.codebook.as_ref().map(|_| Codebook::UNKNOWN);
-        let navigator =
-            Navigator::new(&self.space(), &self.spec.action_names, &grounding::objects(verifier), illegible)?;
+        let navigator = Navigator::new(&self.space(), &self.spec.action_names, &self.knowledge.objects, illegible)?
+            .with_conventions(self.spec.conventions);
         // Without a heading or named moves, nothing tells which way the view has scrolled.
-        navigator.can_follow().then(|| Grounding::new(navigator, options, &self.spec, verifier))
+        navigator.can_follow().then_some(Grounding { navigator, options })
     }
 
     /// The settings that it was trained with.
@@ -132,7 +132,12 @@ impl Agent {
 
     /// The captions and the goals that a guided agent has met.
     pub fn vocabulary(&self) -> Option<&Vocabulary> {
-        self.vocabulary.as_ref()
+        self.knowledge.vocabulary.as_ref()
+    }
+
+    /// The rules that it believes, if its task has a domain.
+    pub fn domain(&self) -> Option<&Domain> {
+        self.knowledge.domain()
     }
 
     /// An empty replay of the configured sizes, or `None` for an agent without a world model.
@@ -140,47 +145,6 @@ impl Agent {
         let Config { train, replay, .. } = &self.config;
         let shape = ReplayShape::new(train.envs, train.rollout, train.batch, train.length);
         Ok(self.networks.model.as_ref().map(|model| Replay::new(replay, shape, model)).transpose()?)
-    }
-
-    /// What the config came to in this environment, as labelled lines.
-    pub(crate) fn summary(&self) -> Vec<(&'static str, String)> {
-        let Self { config, architecture, .. } = self;
-        let list = |parts: &[(bool, &str)]| {
-            let present: Vec<&str> = parts.iter().filter(|(present, _)| *present).map(|(_, name)| *name).collect();
-            if present.is_empty() { "none".into() } else { present.join(", ") }
-        };
-        let options = self.grounding.as_ref().map(|grounding| grounding.options).unwrap_or_default();
-        let can_turn = self.grounding.as_ref().is_some_and(|grounding| grounding.navigator.can_turn());
-        let has_policy = self.networks.policy.is_some();
-        let space = self.space();
-        let encoder = [
-            (self.codebook.is_some(), "tile codes"),
-            (space.codes() > 0 && config.model.egocentric, "egocentric features of ids"),
-            (space.codes() > 0 && !config.model.egocentric, "one-hot ids"),
-            (space.dense() > 0, "symlog of vectors"),
-            (space.image().is_some(), "convolutions"),
-        ];
-        let grounding = [
-            (options.pointer, "pointer"),
-            (options.turn && can_turn, "turned view"),
-            (options.paths, "episode map"),
-            (self.action_prior() > 0.0, "action prior"),
-            (self.shapes_rewards(), "shaping"),
-        ];
-        let recall = if architecture.recall { ", with the recall of deeds" } else { "" };
-        let sources = [
-            (config.train.worker_real, "real steps"),
-            (config.imagines() && config.train.worker_imagined, "imagination"),
-        ];
-        if !has_policy {
-            return Vec::new();
-        }
-        vec![
-            ("encoder", list(&encoder)),
-            ("policy", format!("reads {}{recall}; learns from {}", architecture.policy_input, list(&sources))),
-            ("manager", architecture.manager.to_string()),
-            ("grounding", list(&grounding)),
-        ]
     }
 
     pub(crate) fn backend(&self) -> &Backend {
@@ -194,18 +158,23 @@ impl Agent {
 
     /// The fixed part of the worker's action prior; zero for none.
     pub(crate) fn action_prior(&self) -> f32 {
-        if self.grounding.is_some() && self.vocabulary.is_some() { self.config.grounding.action_prior } else { 0.0 }
+        if self.grounding.is_some() && self.vocabulary().is_some() { self.config.grounding.action_prior } else { 0.0 }
     }
 
     /// Whether rewards are shaped by the domain.
     pub(crate) fn shapes_rewards(&self) -> bool {
         let grounding = &self.config.grounding;
-        self.verifier.is_some() && self.vocabulary.is_some() && grounding.item_reward + grounding.vital_reward > 0.0
+        self.domain().is_some() && self.vocabulary().is_some() && grounding.item_reward + grounding.vital_reward > 0.0
+    }
+
+    /// Whether it learns from scenes which cells are its objects.
+    pub(crate) fn names_cells(&self) -> bool {
+        self.grounding.is_some() && !self.knowledge.objects.is_empty()
     }
 
     /// Whether training reads each step's scene.
     pub(crate) fn reads_scenes(&self) -> bool {
-        self.vocabulary.is_some() || (self.grounding.is_some() && self.verifier.is_some())
+        self.vocabulary().is_some() || self.names_cells()
     }
 
     /// One row that a network predicted, in the environment's own fields.

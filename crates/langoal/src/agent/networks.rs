@@ -5,7 +5,8 @@ use hier_policy::{Policy, PolicyShape, SkillManager};
 use rssm::{Language, WorldModel};
 
 use super::{Agent, ManagerKind, PolicyInput};
-use crate::{AgentKind, Result};
+use crate::Result;
+use crate::config::AgentKind;
 
 /// The fixed part of the bonus on the advised goal's logit.
 const ADVICE_PRIOR: f32 = 1.0;
@@ -26,8 +27,9 @@ impl Networks {
     }
 
     pub(super) fn new(agent: &Agent, params: Params) -> Result<Self> {
-        let Agent { config, spec, architecture, vocabulary, .. } = agent;
-        let captions = crate::goals::captions(spec).len();
+        let Agent { config, spec, architecture, .. } = agent;
+        let vocabulary = agent.vocabulary();
+        let captions = spec.captions().len();
         let recall = if architecture.recall { spec.deeds.len() } else { 0 };
         let mut networks = Self { params: params.clone(), ..Self::empty() };
         if config.agent.has_world_model() {
@@ -35,8 +37,7 @@ impl Networks {
                 let one_hot = |caption| (0..captions).map(|at| f32::from(at == caption)).collect();
                 networks.one_hot_captions = (0..captions).map(one_hot).collect();
             }
-            let table =
-                vocabulary.as_ref().map_or_else(|| networks.one_hot_captions.concat(), |own| own.caption_table());
+            let table = vocabulary.map_or_else(|| networks.one_hot_captions.concat(), |own| own.caption_table());
             let table = (!table.is_empty()).then(|| params.backend().matrix(table, captions)).transpose()?;
             let language = table.map(|table| Language::new(table).with_recall(recall));
             let scope = params.scope("model");
@@ -51,7 +52,7 @@ impl Networks {
         shape.observation = policy_inputs(agent, true)?;
         shape.observation.dense += recall;
         shape.state = if networks.model.is_some() { config.model.deter } else { 0 };
-        shape.no_goal = vocabulary.as_ref().map(|vocabulary| vocabulary.summary(&[])).unwrap_or_default();
+        shape.no_goal = vocabulary.map(|vocabulary| vocabulary.summary(&[])).unwrap_or_default();
         shape.action_prior = agent.action_prior();
         networks.policy = Some(Policy::new(&params.scope("policy"), &config.policy, &shape)?);
         if architecture.manager == ManagerKind::Skills {

@@ -5,16 +5,19 @@ use std::sync::Arc;
 
 use candle_core::Device;
 use fused_nn::{Backend, NamedTensors, Params};
+use grid_world::{Codebook, Terrain};
 use lang_guide::Vocabulary;
 use plan_verify::{Domain, Verifier};
-use rssm::grid::{Codebook, Terrain};
 use serde::{Deserialize, Serialize};
 
-use super::grounding::Meaning;
-use super::{Agent, Architecture, Networks};
-use crate::format::{VERSION, v1};
-use crate::{Config, Error, GroundingConfig, Result, Spec, Task, files, run};
+use super::{Agent, Architecture, Networks, v1};
+use crate::config::{Config, GroundingConfig};
+use crate::knowledge::{Knowledge, Skill};
+use crate::task::{Spec, Task};
+use crate::{Error, Result, files};
 
+/// The version of `agent.json`.
+pub(super) const VERSION: u32 = 2;
 pub(crate) const DESCRIPTION: &str = "agent.json";
 pub(crate) const WEIGHTS: &str = "weights.safetensors";
 
@@ -30,7 +33,8 @@ pub(crate) struct Description {
     pub codebook: Option<Codebook>,
     pub vocabulary: Option<Vocabulary>,
     pub terrain: Option<Terrain>,
-    pub meanings: Vec<Meaning>,
+    #[serde(rename = "meanings")]
+    pub skills: Vec<Skill>,
     /// The text of a domain file.
     pub domain: Option<String>,
     #[serde(default)]
@@ -58,7 +62,7 @@ impl Description {
             codebook,
             vocabulary,
             terrain,
-            meanings,
+            skills,
             domain,
             recorded_steps,
             ..
@@ -69,13 +73,16 @@ impl Description {
             (Some(own), Some(blank)) => own.fits(&blank),
             (own, blank) => own.is_none() && blank.is_none(),
         };
-        let vocabulary_fits = vocabulary.as_ref().map(|own| own.fits(&crate::goals::captions(&spec)));
+        let vocabulary_fits = vocabulary.as_ref().map(|own| own.fits(&spec.captions()));
         Error::require(codebook_fits && vocabulary_fits == config.agent.is_guided().then_some(true), || {
             "its codebook or vocabulary does not fit its settings".into()
         })?;
         let domain = domain.map(|text| Domain::from_toml(&text)).transpose();
-        let verifier =
-            domain.map_err(|error| Error::Config(format!("its domain: {error}")))?.map(Verifier::new).map(Arc::new);
+        let rules = domain.map_err(|error| Error::Config(format!("its domain: {error}")))?.map(Verifier::new);
+        let mut knowledge = Knowledge::new(&spec, vocabulary, rules);
+        if let Some(terrain) = &terrain {
+            knowledge = knowledge.with_stored(&spec, terrain.objects(), skills)?;
+        }
         let networks = Arc::new(Networks::empty());
         let mut agent = Agent {
             config,
@@ -83,9 +90,8 @@ impl Description {
             task_name,
             architecture,
             codebook,
-            vocabulary,
+            knowledge,
             grounding: None,
-            verifier,
             networks,
             recorded_steps,
         };
@@ -95,8 +101,6 @@ impl Description {
         })?;
         if let (Some(grounding), Some(terrain)) = (&mut agent.grounding, terrain) {
             grounding.navigator = grounding.navigator.clone().with_terrain(terrain)?;
-            grounding.meanings = meanings;
-            Error::require(grounding.fits(&agent.spec), || "its goals do not fit its terrain".into())?;
         }
         agent.with_params(Params::counting())
     }
@@ -108,18 +112,6 @@ impl Agent {
         let folder = folder.as_ref();
         std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
         self.files()?.iter().try_for_each(|(name, bytes)| files::write(&folder.join(name), bytes))
-    }
-
-    /// Loads what [`save`](Self::save) wrote, or a checkpoint, or a run's newest checkpoint that is whole.
-    /// It needs no replay, guide or text encoder.
-    pub fn load(folder: impl AsRef<Path>, device: &Device) -> Result<Self> {
-        let folder = folder.as_ref();
-        let backend = Backend::for_device(device.clone());
-        if folder.join(DESCRIPTION).exists() {
-            Self::read(folder, backend)
-        } else {
-            Ok(run::newest_agent(folder, &backend)?.content.agent)
-        }
     }
 
     /// Loads the contents of the two files that [`save`](Self::save) wrote, such as ones built into a program.
@@ -155,14 +147,18 @@ impl Agent {
         Ok(agent)
     }
 
-    /// This stored agent under `config`, which may differ only in keys that a run can change, for the same `task`.
-    pub(crate) fn reconfigured(self, task: &Task, config: &Config) -> Result<Self> {
+    /// This stored agent under `config`, which may differ only in keys that a run can change, and under the rules
+    /// of `task`, which its guide has too.
+    pub(crate) fn reconfigured(mut self, task: &Task, config: &Config) -> Result<Self> {
         // config.toml may have been edited since, and weights mean nothing under other sizes.
         self.config.allows(config)?;
         self.spec.require_same(task.spec()?)?;
         // An agent from before its task had a domain can use that for orders, unless its inputs would change.
-        let offered = task.verifier.clone().filter(|_| config.grounding == GroundingConfig::default());
-        Ok(Self { config: config.clone(), verifier: self.verifier.or(offered), ..self })
+        let takes_rules = self.domain().is_some() || config.grounding == GroundingConfig::default();
+        if let Some(rules) = task.verifier.clone().filter(|_| takes_rules) {
+            self.knowledge.set_rules(&self.spec, rules);
+        }
+        Ok(Self { config: config.clone(), ..self })
     }
 
     /// As [`reconfigured`](Self::reconfigured), to be trained further. The task's name and domain must be the same.
@@ -172,8 +168,8 @@ impl Agent {
                 format!("the run was trained on the task {was:?}, not on {now:?}; train in another folder")
             })?;
         }
-        if let (Some(was), Some(now)) = (&self.verifier, &task.verifier)
-            && let Some(part) = was.domain().first_difference(now.domain())
+        if let (Some(was), Some(now)) = (self.domain(), &task.verifier)
+            && let Some(part) = was.first_difference(now.domain())
         {
             return Err(Error::Config(format!(
                 "a run that has begun cannot change its domain, and this one differs in {part}; train in another \
@@ -199,10 +195,10 @@ impl Agent {
             task_name: self.task_name.clone(),
             architecture: self.architecture,
             codebook: self.codebook.clone(),
-            vocabulary: self.vocabulary.clone(),
+            vocabulary: self.vocabulary().cloned(),
             terrain: self.grounding.as_ref().map(|grounding| grounding.navigator.terrain().clone()),
-            meanings: self.grounding.as_ref().map(|grounding| grounding.meanings.clone()).unwrap_or_default(),
-            domain: self.verifier.as_ref().map(|verifier| verifier.domain().to_toml()),
+            skills: self.knowledge.skills.clone(),
+            domain: self.domain().map(Domain::to_toml),
             recorded_steps: self.recorded_steps,
         };
         Ok([(WEIGHTS, files::tensor_bytes(&weights)?), (DESCRIPTION, files::json(&description)?)])

@@ -2,9 +2,9 @@
 
 use candle_core::Tensor;
 use fused_nn::{Inputs, Pass, to_vec};
+use grid_world::EpisodeMap;
 use hier_policy::{Step, View};
 use rssm::State;
-use rssm::grid::EpisodeMap;
 
 use super::{Agent, PolicyInput};
 use crate::{Action, Result};
@@ -28,16 +28,15 @@ impl Agent {
         if let Some(grounding) = &self.grounding {
             let mut options = grounding.options;
             options.pointer &= captions.is_some();
+            let skill = |row: usize| self.knowledge.skills.get(usize::from(captions?[row]));
             let mut codes = Vec::new();
             for (row, map) in percept.maps.iter().enumerate() {
-                let object =
-                    captions.filter(|_| options.pointer).and_then(|captions| grounding.object(map, captions[row]));
+                let object = skill(row).filter(|_| options.pointer).and_then(|skill| grounding.object(map, skill));
                 grounding.navigator.write_inputs(map, object, options, &mut codes);
             }
             inputs.codes = Some(backend.matrix(codes, percept.maps.len())?);
-            if let Some(captions) = captions.filter(|_| self.action_prior() > 0.0) {
-                let favoured =
-                    percept.maps.iter().zip(captions).map(|(map, &caption)| grounding.favoured(map, caption));
+            if captions.is_some() && self.action_prior() > 0.0 {
+                let favoured = percept.maps.iter().enumerate().map(|(row, map)| grounding.favoured(map, skill(row)?));
                 view.favoured = Some(self.one_hot(favoured, self.spec.actions)?);
             }
         }

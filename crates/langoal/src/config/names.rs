@@ -20,6 +20,8 @@ pub enum Preset {
     Cpu,
     /// LanGoal's Table 3. It needs a GPU.
     Paper,
+    /// `quick` for a task other than Crafter, with any scale of rewards.
+    General,
 }
 
 /// Which parts of the method an agent uses.

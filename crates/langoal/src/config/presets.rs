@@ -5,6 +5,7 @@ use super::{AgentKind, Config, Preset};
 const QUICK: &str = include_str!("../../presets/quick.toml");
 const CPU: &str = include_str!("../../presets/cpu.toml");
 const PAPER: &str = include_str!("../../presets/paper.toml");
+const GENERAL: &str = include_str!("../../presets/general.toml");
 
 /// The `quick` preset of the `langoal` agent.
 impl Default for Config {
@@ -29,10 +30,16 @@ impl Config {
             Preset::Quick => "",
             Preset::Cpu => CPU,
             Preset::Paper => PAPER,
+            Preset::General => GENERAL,
         };
         let mut table = toml::Table::new();
         for text in [QUICK, changes] {
-            merge(&mut table, text.parse().expect("the presets are TOML"));
+            let mut preset: toml::Table = text.parse().expect("the presets are TOML");
+            let crafter = preset.remove("crafter");
+            let unguided = preset.remove("unguided").filter(|_| !agent.is_guided());
+            for changes in [Some(preset.into()), crafter, unguided].into_iter().flatten() {
+                merge(&mut table, changes.try_into().expect("these are tables"));
+            }
         }
         let mut config = Self { preset, agent, ..table.try_into().expect("the presets hold only known keys") };
         config.policy.hierarchy = agent == AgentKind::Langoal;
@@ -49,7 +56,7 @@ impl Config {
             config.policy.manager.entropy_target = 0.0;
             config.policy.manager.entropy = 0.12;
             config.policy.manager.hidden = 128;
-            config.policy.manager.bin_range = 4.0;
+            config.policy.manager.bin_range = if preset == Preset::General { 8.0 } else { 4.0 };
             config.policy.manager.optimizer.rate = 1.5e-3;
             config.policy.manager_discount = 0.988;
             config.policy.explore_weight = 3.0;

@@ -35,6 +35,9 @@ const CHANGEABLE: &[&str] = &[
 /// The one table whose keys are the user's own. They keep their spelling, and the table counts as one value.
 const EXTRA: &str = "guide.extra";
 
+/// The keys of the table `[crafter]`. A run's config holds them at its top level, where they may be given too.
+const CRAFTER_KEYS: [&str; 3] = ["obs", "textures", "early_sleep"];
+
 /// Values by dotted key.
 type Keys = BTreeMap<String, Value>;
 
@@ -71,7 +74,10 @@ fn spelt(key: &str) -> String {
     let key = key.trim();
     match key.split_at_checked(EXTRA.len() + 1) {
         Some((table, field)) if table.eq_ignore_ascii_case(&format!("{EXTRA}.")) => format!("{EXTRA}.{field}"),
-        _ => key.to_lowercase().replace('-', "_"),
+        _ => {
+            let key = key.to_lowercase().replace('-', "_");
+            key.strip_prefix("crafter.").filter(|name| CRAFTER_KEYS.contains(name)).unwrap_or(&key).into()
+        }
     }
 }
 
@@ -252,6 +258,15 @@ impl Settings {
         }
         self.layers.push(keys);
         Ok(self)
+    }
+
+    /// These settings for a new run on a task other than Crafter. Unless they say otherwise, the preset is `general`,
+    /// and the agent is `langoal` if the task `is_guided` and `ppo` if not.
+    pub fn for_own_task(self, is_guided: bool) -> Self {
+        let agent = if is_guided { AgentKind::Langoal } else { AgentKind::Ppo };
+        let mut settings = Self::new().with("agent", agent).with("preset", Preset::General);
+        settings.layers.extend(self.layers);
+        settings
     }
 
     /// The checked config for a new run.

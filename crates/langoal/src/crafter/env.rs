@@ -5,12 +5,30 @@ use std::sync::LazyLock;
 use crafter_env::{Achievement, Action, Cell, Direction, Game, Item, Picture, Renderer, SymbolicView, Textures};
 use rssm::{Field, Space};
 
-use super::rules::Planner;
-use crate::{Config, Env, Error, Obs, Observation, Outcome, Result, Scene, Spec, Task, Tiling};
+use crate::config::{Config, Obs};
+use crate::task::{Env, Outcome, Spec, Task};
+use crate::{Error, Metric, Observation, Result, Scene, Tiling};
 
 /// The heading of a sleeping player, after the four directions.
 const ASLEEP: u8 = Direction::COUNT as u8;
 const LIGHT_LEVELS: usize = 4;
+/// What the agent keeps paths to. Stored weights depend on the order.
+const OBJECTS: [&str; 14] = [
+    "coal",
+    "cow",
+    "diamond",
+    "furnace",
+    "grass",
+    "iron",
+    "plant",
+    "ripe_plant",
+    "skeleton",
+    "stone",
+    "table",
+    "tree",
+    "water",
+    "zombie",
+];
 
 /// Crafter with the benchmark's settings, seen as `config.obs` says, and guided as `config.guide` says.
 pub fn task(config: &Config) -> Result<Task> {
@@ -19,19 +37,20 @@ pub fn task(config: &Config) -> Result<Task> {
     let make = move || {
         Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone(), obs })
     };
-    Ok(Task::new(make).with_name("crafter").with_domain(super::domain()).with_guide(|config| {
-        let guides = super::guide::guides_with(Planner::new().with_early_sleep(config.early_sleep));
-        Ok(guides.build(&config.guide, config.seed, &config.open_device()?)?)
-    }))
+    let mut task = Task::new(make).with_name("crafter").with_domain(super::domain());
+    task.guides = |verifier, config| super::guide::guides_for(verifier, config.early_sleep);
+    Ok(task)
 }
 
-/// Whether `spec` has the observation, the actions and the achievements of [`task`].
-pub(crate) fn is_spec(spec: &Spec) -> bool {
-    static SPECS: LazyLock<Vec<Spec>> = LazyLock::new(|| {
-        let spec = |obs| task(&Config { obs, ..Config::default() })?.spec();
-        [Obs::Pixels, Obs::Symbolic].into_iter().flat_map(spec).collect()
-    });
-    SPECS.iter().any(|own| own.space == spec.space && own.actions == spec.actions && own.deeds == spec.deeds)
+impl Spec {
+    /// Whether this is Crafter as [`task`] gives it, from pixels or from symbols.
+    pub fn is_crafter(&self) -> bool {
+        static SPECS: LazyLock<Vec<Spec>> = LazyLock::new(|| {
+            let spec = |obs| task(&Config { obs, ..Config::default() })?.spec();
+            [Obs::Pixels, Obs::Symbolic].into_iter().flat_map(spec).collect()
+        });
+        SPECS.iter().any(|own| own.space == self.space && own.actions == self.actions && own.deeds == self.deeds)
+    }
 }
 
 /// The textures that `config` names, or the built-in tiles.
@@ -88,12 +107,19 @@ impl Env for Crafter {
                 .with("light", Field::Counts { slots: 1, levels: LIGHT_LEVELS })
                 .with("inventory", Field::Counts { slots: Item::COUNT, levels: usize::from(Item::MAX) + 1 }),
         };
-        Spec {
+        let mut tiling = Tiling::new(width / config.view[0], columns, rows, Item::COUNT);
+        tiling.gauge_levels = usize::from(Item::MAX) + 1;
+        tiling.turns_grey = true;
+        let mut spec = Spec {
             deeds: Achievement::ALL.map(|achievement| achievement.name().into()).into(),
-            tiling: (self.obs == Obs::Pixels).then(|| Tiling::new(width / config.view[0], columns, rows, Item::COUNT)),
+            tiling: (self.obs == Obs::Pixels).then_some(tiling),
+            objects: OBJECTS.map(String::from).into(),
             action_names: Action::ALL.map(|action| action.name().into()).into(),
             ..Spec::new(space, Action::COUNT)
-        }
+        };
+        spec.conventions.sleeps = true;
+        spec.conventions.metric = Metric::Manhattan;
+        spec
     }
 
     fn reset(&mut self, seed: u64) -> Result<()> {

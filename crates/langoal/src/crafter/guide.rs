@@ -8,14 +8,17 @@ use crate::guide::{Guide, GuideBuilder, GuideConfig, GuideError};
 
 /// Crafter's domain, its description for a language model, and its tuned planner as `rules`.
 pub fn guides() -> GuideBuilder {
-    guides_with(Planner::new())
+    guides_for(Verifier::new(super::domain()), false)
 }
 
-pub(super) fn guides_with(planner: Planner) -> GuideBuilder {
-    GuideBuilder::new(Verifier::new(super::domain()))
+pub(super) fn guides_for(verifier: Verifier, early_sleep: bool) -> GuideBuilder {
+    GuideBuilder::new(verifier)
         .setting("You guide the player of Crafter, a 2D survival game much like Minecraft.")
         .low_vitals(3)
-        .planner(move |scene, goals| planner.plan(scene, goals))
+        .planner_from(move |verifier| {
+            let planner = Planner::for_rules(verifier.clone()).with_early_sleep(early_sleep);
+            move |scene: &_, goals| planner.plan(scene, goals)
+        })
 }
 
 /// The guide that `config` describes. `seed` is for its random choices, and `device` is where a local model runs.

@@ -9,7 +9,6 @@ mod script;
 mod wording;
 
 pub use domain::domain;
-pub(crate) use env::is_spec;
 pub use env::{picture, task, textures};
 pub use guide::{guide, guides};
 pub use scene::scene;

@@ -1,8 +1,8 @@
 //! The `rules` guide: a planner tuned by hand for Crafter. It knows the recipes, and reads exact vitals and distances.
 //! It is not a language model.
 
-use crafter_env::{Achievement, Creature, Item};
-use plan_verify::{Domain, Goal, State};
+use crafter_env::{Creature, Item};
+use plan_verify::{Domain, Goal, Name, State, Verifier};
 
 use crate::Scene;
 
@@ -57,7 +57,7 @@ enum Motive {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Planner {
-    domain: Domain,
+    rules: Verifier,
     /// For each goal, the length of the longest chain of goals before it.
     depth: Vec<u32>,
     /// For each goal, whether another goal comes after it.
@@ -74,6 +74,11 @@ impl Default for Planner {
 impl Planner {
     /// The planner for [`domain`](super::domain).
     pub fn new() -> Self {
+        Self::for_rules(Verifier::new(super::domain()))
+    }
+
+    /// The planner that believes `rules`, which may differ from the game's.
+    pub(super) fn for_rules(rules: Verifier) -> Self {
         fn depth(domain: &Domain, goal: &Goal) -> u32 {
             goal.after
                 .iter()
@@ -82,10 +87,14 @@ impl Planner {
                 .max()
                 .unwrap_or(0)
         }
-        let domain = super::domain();
+        let domain = rules.domain();
         let goals = domain.goals();
         let leads_on = goals.iter().map(|goal| goals.iter().any(|later| later.after.contains(&goal.name))).collect();
-        Self { depth: goals.iter().map(|goal| depth(&domain, goal)).collect(), leads_on, domain, early_sleep: false }
+        Self { depth: goals.iter().map(|goal| depth(domain, goal)).collect(), leads_on, rules, early_sleep: false }
+    }
+
+    fn domain(&self) -> &Domain {
+        self.rules.domain()
     }
 
     /// Orders the first sleep as soon as the player is tired at all. Later it would last into the night.
@@ -98,41 +107,43 @@ impl Planner {
     pub fn plan(&self, scene: &Scene, k: usize) -> Vec<String> {
         let view = View::new(self, scene);
         let mut ranked = Vec::new();
-        for goal in self.domain.feasible(&view.state) {
-            let Some(index) = self.domain.position(&goal.name) else { continue };
-            if let Some((motive, tie)) = view.motive(Achievement::ALL[index], goal) {
+        for goal in self.domain().feasible(&view.state) {
+            let Some(index) = self.domain().position(&goal.name) else { continue };
+            if let Some((motive, tie)) = view.motive(self.depth[index], goal) {
                 ranked.push((motive, tie, !self.leads_on[index], index));
             }
         }
         ranked.sort_unstable();
-        ranked.into_iter().take(k).map(|(.., index)| self.domain.goals()[index].phrase()).collect()
+        ranked.into_iter().take(k).map(|(.., index)| self.domain().goals()[index].phrase()).collect()
     }
 }
 
 /// One scene, and what follows from it.
 struct View<'a> {
     planner: &'a Planner,
-    scene: &'a Scene,
+    nearby: Vec<(Name, u32)>,
     state: State,
     /// The goals that make a tool which the player lacks.
     crafts: Vec<&'a Goal>,
 }
 
 impl<'a> View<'a> {
-    fn new(planner: &'a Planner, scene: &'a Scene) -> Self {
+    fn new(planner: &'a Planner, scene: &Scene) -> Self {
         let state = scene.state();
         let lacks = |goal: &&Goal| goal.recipe.gives.keys().any(|tool| state.count(tool) == 0);
-        let crafts = planner.domain.goals().iter().filter(|goal| !goal.recipe.uses.is_empty()).filter(lacks).collect();
-        Self { planner, scene, state, crafts }
+        let crafts =
+            planner.domain().goals().iter().filter(|goal| !goal.recipe.uses.is_empty()).filter(lacks).collect();
+        let nearby = scene.nearby.iter().map(|(name, distance)| (Name::new(name), *distance)).collect();
+        Self { planner, nearby, state, crafts }
     }
 
     /// Why to pursue a feasible goal, if at all, and its rank among goals with the same motive.
-    fn motive(&self, achievement: Achievement, goal: &Goal) -> Option<(Motive, u32)> {
+    fn motive(&self, depth: u32, goal: &Goal) -> Option<(Motive, u32)> {
         let recipe = &goal.recipe;
         let new = !self.state.has_achieved(&goal.name);
         let distance = self.distance_to(goal);
         let convenient = if distance <= AT_HAND { Motive::Seize } else { Motive::Detour };
-        let deepest_first = u32::MAX - self.planner.depth[achievement.index()];
+        let deepest_first = u32::MAX - depth;
         let gain = recipe.gives.keys().next().and_then(|item| Item::from_name(item));
         match gain {
             Some(Item::Energy) => {
@@ -171,21 +182,14 @@ impl<'a> View<'a> {
                 true => Some((Motive::Defend, distance)),
                 false => new.then_some((Motive::Detour, distance)),
             },
-            None if self.crafts.iter().any(|craft| self.enables(goal, craft)) => {
-                Some((Motive::Enable, self.planner.depth[achievement.index()]))
-            }
+            None if self.crafts.iter().any(|craft| self.enables(goal, craft)) => Some((Motive::Enable, depth)),
             None => (new && self.can_spare(goal)).then_some((convenient, distance)),
         }
     }
 
     fn distance(&self, thing: &str) -> Option<u32> {
-        let same = |name: &str| name.bytes().map(|b| if b == b' ' { b'_' } else { b }).eq(thing.bytes());
-        self.scene
-            .nearby
-            .iter()
-            .filter(|(name, _)| same(name))
-            .map(|&(_, distance)| distance.min(u16::MAX.into()))
-            .min()
+        let sightings = self.nearby.iter().filter(|(name, _)| name.as_str() == thing);
+        sightings.map(|&(_, distance)| distance.min(u16::MAX.into())).min()
     }
 
     /// How far the player must walk for a feasible goal.
@@ -200,7 +204,7 @@ impl<'a> View<'a> {
         let nearest = stations.iter().filter_map(|station| self.distance(station)).min().unwrap_or(0);
         let missing =
             stations.iter().filter(|station| self.distance(station).is_none_or(|tiles| tiles > nearest + AT_HAND));
-        let goals = self.planner.domain.goals();
+        let goals = self.planner.domain().goals();
         missing.filter_map(|station| goals.iter().find(|goal| goal.recipe.builds.contains(station))).collect()
     }
 
@@ -233,7 +237,7 @@ impl<'a> View<'a> {
             let serves = self.crafts.iter().any(|craft| !craft.recipe.near.is_disjoint(builds));
             !builds.is_empty() && (serves || !self.state.has_achieved(&goal.name))
         };
-        let builds: Vec<&Goal> = self.planner.domain.goals().iter().filter(wanted).collect();
+        let builds: Vec<&Goal> = self.planner.domain().goals().iter().filter(wanted).collect();
         (cost(item, &self.crafts) + cost(item, &builds)).min(Item::MAX.into())
     }
 }

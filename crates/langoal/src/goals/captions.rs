@@ -2,10 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Spec;
-
-const MOVEMENTS: [&str; 4] = ["move left", "move right", "move up", "move down"];
-const NOTHING: &str = "no operation";
+use crate::task::{MOVEMENTS, Spec};
 
 /// What one or more steps brought about.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -24,12 +21,6 @@ impl Events {
     pub fn deeds(self) -> impl Iterator<Item = usize> {
         (0..(u64::BITS - self.deeds.leading_zeros()) as usize).filter(move |bit| self.deeds >> bit & 1 == 1)
     }
-}
-
-/// The captions of an environment: its deeds, its movements, and "no operation".
-pub(crate) fn captions(spec: &Spec) -> Vec<String> {
-    let movements = MOVEMENTS.into_iter().filter(|_| spec.movement);
-    spec.deeds.iter().map(|deed| deed.replace('_', " ")).chain(movements.chain([NOTHING]).map(String::from)).collect()
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,7 +1,8 @@
-use lang_guide::TextEncoder;
+use lang_guide::{TextEncoder, Vocabulary};
 
 use super::*;
-use crate::{Observation, Outcome, Space};
+use crate::task::{Outcome, Spec, TimeStep};
+use crate::{Observation, Result, Space};
 
 const CHOP: u16 = 0;
 const MINE: u16 = 1;
@@ -49,7 +50,7 @@ impl Row {
         spec.deeds = vec!["chop".into(), "mine".into()];
         let mut tracker = GoalTracker::new(&spec, rules, 1);
         tracker.advance(&[Some(TimeStep::new(Observation::new(), None))], None)?;
-        Ok(Self { tracker, vocabulary: Vocabulary::new(&captions(&spec), &Plane, true)? })
+        Ok(Self { tracker, vocabulary: Vocabulary::new(&spec.captions(), &Plane, true)? })
     }
 
     fn step(&mut self, deed: Option<u16>, moved: [i32; 2]) -> Tracked {

@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use rssm::{Replay, Space};
 
 use super::Recording;
-use crate::{Agent, Error, Observation, Player, Result, Task, Tiling};
+use crate::agent::Agent;
+use crate::play::Player;
+use crate::task::Task;
+use crate::{Error, Observation, Result, Tiling};
 
 /// How many of the task's first frames a recording's tiles are looked for in.
 const PROBES: u64 = 16;

@@ -9,7 +9,9 @@ use std::path::Path;
 use ndarray::{ArrayD, IxDyn};
 use ndarray_npy::{NpzWriter, WritableElement};
 
-use crate::{Action, Error, Field, Observation, Outcome, Player, Result, Spec, Task, TimeStep, VecEnv, files};
+use crate::play::Player;
+use crate::task::{Outcome, Spec, Task, TimeStep, VecEnv};
+use crate::{Action, Error, Field, Observation, Result, files};
 use archive::Archive;
 pub(crate) use fill::fill_replay;
 

@@ -4,31 +4,36 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
+use candle_core::Device;
 use fused_nn::Backend;
 
 use super::store::{self, Found};
-use crate::agent::{DESCRIPTION, Description, WEIGHTS};
-use crate::task::Adviser;
-use crate::{Agent, Config, Error, Evaluation, Moment, Obedience, Player, Recording, Result, Spec, Task};
+use crate::agent::{Agent, DESCRIPTION, Description, WEIGHTS};
+use crate::config::Config;
+use crate::evaluation::{Moment, Obedience};
+use crate::play::{Player, SharedGuide};
+use crate::recording::Recording;
+use crate::task::{Evaluation, Spec, Task};
+use crate::{Error, Result, evaluation};
 
 /// The agent and the guide of a run's newest checkpoint that is whole. Nothing in the run's folder is changed.
 pub struct Checkpoint {
     agent: Agent,
     task: Task,
-    adviser: Option<Adviser>,
+    guide: Option<SharedGuide>,
     step: u64,
     warnings: Vec<String>,
 }
 
 /// What it takes to play a checkpoint.
-pub(crate) struct Saved {
-    pub agent: Agent,
+struct Saved {
+    agent: Agent,
     guide_state: Vec<u8>,
     step: u64,
 }
 
 /// The newest checkpoint whose agent is whole. It is read in one go, as a trainer may soon remove it.
-pub(crate) fn newest_agent(run: &Path, backend: &Backend) -> Result<Found<Saved>> {
+fn newest_agent(run: &Path, backend: &Backend) -> Result<Found<Saved>> {
     let found = store::newest(run, |folder, manifest| {
         let guide_state = manifest.read(folder, super::GUIDE)?;
         for name in [DESCRIPTION, WEIGHTS] {
@@ -39,6 +44,20 @@ pub(crate) fn newest_agent(run: &Path, backend: &Backend) -> Result<Found<Saved>
     found.ok_or_else(|| Error::damaged(run, "it holds no checkpoint and no exported agent"))
 }
 
+impl Agent {
+    /// Loads what [`save`](Self::save) wrote, or a checkpoint, or a run's newest checkpoint that is whole.
+    /// It needs no replay, guide or text encoder.
+    pub fn load(folder: impl AsRef<Path>, device: &Device) -> Result<Self> {
+        let folder = folder.as_ref();
+        let backend = Backend::for_device(device.clone());
+        if folder.join(DESCRIPTION).exists() {
+            Self::read(folder, backend)
+        } else {
+            Ok(newest_agent(folder, &backend)?.content.agent)
+        }
+    }
+}
+
 impl Checkpoint {
     /// Opens the run in `folder`, under a config from [`Run::config`](crate::Run::config). It may be training.
     pub fn open(folder: impl AsRef<Path>, task: &Task, config: &Config) -> Result<Self> {
@@ -47,7 +66,7 @@ impl Checkpoint {
         super::folder::refuse_cache_among_own_files(run, config)?;
         let Found { content: Saved { agent, guide_state, step }, skipped } = newest_agent(run, &config.backend()?)?;
         let opened = Self::of_agent(agent, task, config)?;
-        opened.adviser.iter().try_for_each(|adviser| adviser.guide().restore(&guide_state))?;
+        opened.guide.iter().try_for_each(|guide| guide.lock().restore(&guide_state))?;
         Ok(Self { step, warnings: skipped.into_iter().map(|(_, warning)| warning).collect(), ..opened })
     }
 
@@ -55,7 +74,13 @@ impl Checkpoint {
     /// Its [step](Self::step) is taken to be its budget.
     pub fn of_agent(agent: Agent, task: &Task, config: &Config) -> Result<Self> {
         let agent = agent.reconfigured(task, config)?;
-        Ok(Self { agent, task: task.clone(), adviser: task.adviser(config)?, step: config.steps, warnings: Vec::new() })
+        Ok(Self {
+            agent,
+            task: task.clone(),
+            guide: SharedGuide::of(task, config)?,
+            step: config.steps,
+            warnings: Vec::new(),
+        })
     }
 
     /// The environment that the run in `folder` trains on, or `None` if it has no checkpoint. No weights are read.
@@ -87,31 +112,31 @@ impl Checkpoint {
     /// With [`Config::evaluation_rows`] rows, on [`VecEnv::for_evaluation`](crate::VecEnv::for_evaluation), it plays
     /// the episodes of [`evaluate`](Self::evaluate).
     pub fn player(&self, rows: usize) -> Player {
-        Player::new(&self.agent, rows, self.agent.config.seed).with_adviser(self.adviser.clone())
+        Player::new(&self.agent, rows, self.agent.config.seed).with_shared_guide(self.guide.clone())
     }
 
     /// Runs `work` on the configured threads, and leaves the guide as it was.
     fn run<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         let pool = fused_nn::thread_pool(self.agent.config.threads)?;
-        Adviser::borrowed(self.adviser.as_ref(), || pool.install(work))
+        SharedGuide::borrowed(self.guide.as_ref(), || pool.install(work))
     }
 
     /// The final protocol. With the run's own settings it repeats `final.json`.
     pub fn evaluate(&mut self) -> Result<Evaluation> {
         let never = AtomicBool::new(false);
-        self.run(|| crate::evaluate::evaluate(&self.agent, &self.task, self.adviser.as_ref(), self.step, &never))
+        self.run(|| evaluation::evaluate(&self.agent, &self.task, self.guide.as_ref(), self.step, &never))
     }
 
     /// Measures on `eval.episodes` fresh worlds how often each feasible goal happens when it is ordered, and when
     /// another is. It needs a guided agent and a domain.
     pub fn obedience(&mut self) -> Result<Obedience> {
-        self.run(|| crate::obedience::obedience(self.player(self.agent.config.evaluation_rows()), &self.task))
+        self.run(|| evaluation::obedience(self.player(self.agent.config.evaluation_rows()), &self.task))
     }
 
     /// Plays fresh worlds, and measures by name how well the world model predicts, whether the worker follows the
     /// manager, and whether both follow the guide. An agent without a world model is refused.
     pub fn diagnose(&mut self) -> Result<BTreeMap<String, f64>> {
-        self.run(|| crate::diagnose::diagnose(&self.agent, &self.task, self.adviser.as_ref()))
+        self.run(|| evaluation::diagnose(&self.agent, &self.task, self.guide.as_ref()))
     }
 
     /// Plays `episodes` fresh worlds one after another, and hands each to `keep`.
@@ -127,7 +152,7 @@ impl Checkpoint {
     /// As [`watch`](Self::watch), under `orders`, which are read as by [`Actor::follow`](crate::Actor::follow).
     /// Each stands until it has happened, and after the last the guide takes over.
     pub fn watch_following(&mut self, seed: u64, steps: usize, orders: &[&str]) -> Result<Vec<Moment>> {
-        let player = Player::new(&self.agent, 1, seed).with_adviser(self.adviser.clone());
-        self.run(|| crate::watch::watch(player, &self.task, seed, steps, orders))
+        let player = Player::new(&self.agent, 1, seed).with_shared_guide(self.guide.clone());
+        self.run(|| evaluation::watch(player, &self.task, seed, steps, orders))
     }
 }

@@ -4,7 +4,9 @@ use std::fs::{self, File, OpenOptions, TryLockError};
 use std::path::{Component, Path, PathBuf};
 
 use super::store;
-use crate::{Config, Error, Evaluation, Result, Settings, files};
+use crate::config::{Config, Settings};
+use crate::task::Evaluation;
+use crate::{Error, Result, files};
 
 pub const CONFIG: &str = "config.toml";
 pub const LOGS: [&str; 2] = ["stats.jsonl", "metrics.jsonl"];

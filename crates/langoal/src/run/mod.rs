@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod folder;
+mod format;
 mod log;
 mod store;
 mod transcript;
@@ -9,13 +10,15 @@ mod transcript;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use crate::agent::{DESCRIPTION, WEIGHTS};
-use crate::format::{self, GUIDE, STATE, TENSORS};
-use crate::task::Adviser;
-use crate::{Agent, Config, Episode, Error, Evaluation, Result, Settings, Task, Trainer, files};
+use crate::agent::{Agent, DESCRIPTION, WEIGHTS};
+use crate::config::{Config, Settings};
+use crate::play::SharedGuide;
+use crate::task::{Episode, Evaluation, Task};
+use crate::training::Trainer;
+use crate::{Error, Result, files};
 pub use checkpoint::Checkpoint;
-pub(crate) use checkpoint::newest_agent;
 use folder::{ANSWERS, LOGS};
+use format::{GUIDE, STATE, TENSORS};
 use log::Log;
 use store::{Manifest, Segment};
 use transcript::Transcript;
@@ -49,31 +52,31 @@ struct Restored {
 fn restore(
     task: &Task,
     config: &Config,
-    adviser: Option<&Adviser>,
+    guide: Option<&SharedGuide>,
     [run, folder]: [&Path; 2],
     manifest: Manifest,
     may_lose_replay: bool,
 ) -> Result<Restored> {
     let (state, tensors) = format::State::read(manifest.version, folder, |name| manifest.read(folder, name))?;
-    let guide = manifest.read(folder, GUIDE)?;
+    let guide_state = manifest.read(folder, GUIDE)?;
     for name in [DESCRIPTION, WEIGHTS] {
         manifest.read(folder, name)?;
     }
     let agent = Agent::read(folder, config.backend()?)?.resumed(task, config)?;
-    let mut trainer = Trainer::around(task, agent, adviser.cloned())?;
+    let mut trainer = Trainer::around(task, agent, guide.cloned())?;
     let mut lost = Vec::new();
     if let Some(replay) = &mut trainer.replay {
-        let parts = manifest.replay.iter().filter_map(|segment| match segment.columns(run) {
+        let parts = manifest.replay.iter().map(|segment| match segment.columns(run) {
             Err(error) if may_lose_replay && is_gone(&error) => {
                 lost.push((segment.clone(), error));
-                None
+                Ok((segment.first, Default::default()))
             }
-            columns => Some(columns.map(|columns| (segment.first, columns))),
+            columns => columns.map(|columns| (segment.first, columns)),
         });
         replay.load(&tensors, parts)?;
     }
     trainer.restore(state.trainer, &tensors)?;
-    trainer.restore_guide(&guide)?;
+    trainer.restore_guide(&guide_state)?;
     // Without a piece the chunks have new numbers, so the next checkpoint writes them all again.
     let segments = if lost.is_empty() { manifest.replay } else { Vec::new() };
     Ok(Restored { trainer, log_lengths: state.log_lengths, segments, lost })
@@ -119,10 +122,10 @@ impl Run {
             guided.guide.cache.get_or_insert_with(|| run.join(ANSWERS));
         }
         config.open_device()?;
-        let adviser = task.adviser(&guided)?;
+        let guide = SharedGuide::of(task, &guided)?;
         let newest = |may_lose_replay| {
             store::newest(run, |checkpoint, manifest| {
-                restore(task, config, adviser.as_ref(), [run, checkpoint], manifest, may_lose_replay)
+                restore(task, config, guide.as_ref(), [run, checkpoint], manifest, may_lose_replay)
             })
         };
         // An older checkpoint with all its replay resumes exactly, so that is tried first.
@@ -133,7 +136,7 @@ impl Run {
         let (Restored { trainer, log_lengths: lengths, segments, lost }, skipped) = match found {
             Some(found) => (found.content, found.skipped),
             None => {
-                let trainer = Trainer::start(task, config, adviser)?;
+                let trainer = Trainer::start(task, config, guide)?;
                 (Restored { trainer, log_lengths: [0; 2], segments: Vec::new(), lost: Vec::new() }, Vec::new())
             }
         };

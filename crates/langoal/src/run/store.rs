@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{self, VERSION};
+use super::format::{self, VERSION};
 use crate::{Error, Result, files};
 
 pub const CHECKPOINTS: &str = "checkpoints";

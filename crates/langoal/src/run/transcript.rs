@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::folder::TRANSCRIPT;
 use super::log::Log;
-use crate::{Result, Trainer, files};
+use crate::training::Trainer;
+use crate::{Result, files};
 
 pub struct Transcript {
     run: PathBuf,

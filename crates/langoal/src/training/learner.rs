@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use fused_nn::{Generator, NamedTensors, generator};
-use hier_policy::{Choice, Experience, Metrics, PolicyTrainer, Rollout, Schedule, SkillTrainer};
+use hier_policy::{Experience, Metrics, PolicyTrainer, Rollout, Schedule, SkillTrainer};
 use rssm::{Batch, ModelTrainer, Replay};
 
-use super::imagination::imagine;
-use crate::agent::Networks;
-use crate::{Agent, Config, Error, Result};
+use crate::agent::{Agent, Networks};
+use crate::config::Config;
+use crate::play::{Collected, imagine};
+use crate::{Error, Result};
 
 /// The optimizers of one [`Agent`]. It changes the weights, which the agent's clones and players share.
 pub struct Learner {
@@ -61,13 +62,16 @@ impl Learner {
         Ok(metrics.into_iter().map(|(key, value)| (key.replace("worker/", "worker_real/"), value)).collect())
     }
 
-    /// PPO for the skill manager on its `choices` in the rollout, paid the rewards and each transition's `novelty`.
-    pub(crate) fn learn_skills(
-        &mut self,
-        choices: &[(usize, Choice)],
-        rollout: &Rollout,
-        novelty: &[f32],
-    ) -> Result<Metrics> {
+    /// PPO on a fresh rollout: for the worker as in [`learn_from_rollout`](Self::learn_from_rollout), and for a skill
+    /// manager on its choices.
+    pub fn learn_from_collected(&mut self, collected: &Collected) -> Result<Metrics> {
+        let mut metrics = self.learn_from_rollout(&collected.rollout)?;
+        metrics.extend(self.learn_skills(collected)?);
+        Ok(metrics)
+    }
+
+    /// The skill manager is paid the rewards and each transition's novelty.
+    fn learn_skills(&mut self, Collected { choices, rollout, novelty, .. }: &Collected) -> Result<Metrics> {
         let (Some(manager), Some(trainer)) = (&self.networks.skills, &mut self.skills) else {
             return Ok(Metrics::new());
         };
@@ -113,7 +117,7 @@ impl Learner {
         let (Some(model), Some(trainer)) = (&self.networks.model, &mut self.model) else {
             return Err(Error::Config(format!("the {} agent has no world model", self.config.agent)));
         };
-        let goals = agent.vocabulary.as_ref().map_or(&self.networks.one_hot_captions[..], |own| own.embeddings());
+        let goals = agent.vocabulary().map_or(&self.networks.one_hot_captions[..], |own| own.embeddings());
         Ok(trainer.update(model, replay, goals, &mut self.rng)?)
     }
 

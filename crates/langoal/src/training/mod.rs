@@ -1,26 +1,27 @@
 //! LanGoal's Algorithm 1. Every agent is a setting of this one loop.
 
-mod collect;
 mod estimate;
-pub(crate) mod imagination;
 mod learner;
 mod progress;
 mod state;
 mod workload;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
+use plan_verify::{Domain, Verifier};
 use rayon::ThreadPool;
 use rssm::Replay;
 
-use crate::agent::Networks;
-use crate::task::Adviser;
-use crate::{Agent, Config, Error, Evaluation, Player, Result, Task, VecEnv};
-use collect::Collected;
+use crate::agent::{Agent, Networks};
+use crate::config::Config;
+use crate::evaluation::evaluate;
+use crate::play::{Collected, Player, SharedGuide, check_stop};
+use crate::task::{Evaluation, Task, VecEnv};
+use crate::{Error, Result};
 pub use estimate::Estimate;
-pub(crate) use estimate::refuse_if_too_large;
 pub use learner::Learner;
 use progress::Pace;
 pub(crate) use progress::Tally;
@@ -71,7 +72,7 @@ impl Trainer {
     }
 
     fn collect(&mut self) -> Result<Collected> {
-        Collected::play(&mut self.envs, &mut self.player, &self.stop)
+        self.player.collect_until(&mut self.envs, &self.stop)
     }
 
     /// Plays with the weights `acting`, while the agent's own get the updates for the steps before this rollout.
@@ -81,7 +82,7 @@ impl Trainer {
         let step = envs.steps();
         player.agent.networks = acting.clone();
         let (collected, updated) = agent.backend().join(
-            || Collected::play(envs, player, stop),
+            || player.collect_until(envs, stop),
             || catch_up(learner, &agent, replay.as_mut(), step, tally, stop),
         );
         player.agent.networks = agent.networks;
@@ -90,12 +91,10 @@ impl Trainer {
 
     /// Keeps the fresh rollout for replay, and runs PPO on it for the worker and for a skill manager.
     fn learn_from_real_steps(&mut self, collected: &Collected) -> Result<()> {
-        let Collected { rollout, choices, novelty, .. } = collected;
         self.agent().backend().clone().autoreleased(|| {
             self.replay.iter_mut().try_for_each(|replay| collected.store(replay))?;
             self.learner.decay_rates(self.step());
-            self.tally.add(self.learner.learn_from_rollout(rollout)?);
-            self.tally.add(self.learner.learn_skills(choices, rollout, novelty)?);
+            self.tally.add(self.learner.learn_from_collected(collected)?);
             Ok(())
         })
     }
@@ -131,22 +130,20 @@ fn catch_up(
     Ok(())
 }
 
-fn check_stop(stop: &AtomicBool) -> Result<()> {
-    if stop.load(Ordering::Relaxed) { Err(Error::Stopped) } else { Ok(()) }
-}
-
 impl Trainer {
     /// An untrained agent for `task`. A config that is too large for the machine is refused before it allocates.
     pub fn new(task: &Task, config: &Config) -> Result<Self> {
         config.validate()?;
         config.open_device()?;
-        Self::start(task, config, task.adviser(config)?)
+        Self::start(task, config, SharedGuide::of(task, config)?)
     }
 
-    pub(crate) fn start(task: &Task, config: &Config, adviser: Option<Adviser>) -> Result<Self> {
-        let encoder = adviser.as_ref().and_then(|adviser| adviser.encoder.as_deref());
+    pub(crate) fn start(task: &Task, config: &Config, guide: Option<SharedGuide>) -> Result<Self> {
+        let encoder = guide.as_ref().and_then(|guide| guide.encoder.as_deref());
         let agent = Agent::with_encoder(task, config, encoder)?;
-        let mut trainer = Self { warnings: config.warnings(), ..Self::around(task, agent, adviser)? };
+        let mut warnings = config.warnings();
+        warnings.extend(agent.knowledge.unreported_goals().filter(|_| config.agent.is_guided()));
+        let mut trainer = Self { warnings, ..Self::around(task, agent, guide)? };
         if let (Some(path), Some(replay)) = (&config.recordings, &mut trainer.replay) {
             let agent = &mut trainer.player.agent;
             trainer.pool.install(|| crate::recording::fill_replay(path, task, agent, replay))?;
@@ -155,11 +152,11 @@ impl Trainer {
     }
 
     /// A trainer at step zero, around an agent that may have been trained.
-    pub(crate) fn around(task: &Task, agent: Agent, adviser: Option<Adviser>) -> Result<Self> {
+    pub(crate) fn around(task: &Task, agent: Agent, guide: Option<SharedGuide>) -> Result<Self> {
         let config = &agent.config;
         let stop = Arc::<AtomicBool>::default();
-        if let Some(adviser) = &adviser {
-            adviser.guide().stop_on(stop.clone());
+        if let Some(guide) = &guide {
+            guide.lock().stop_on(stop.clone());
         }
         let mut envs = VecEnv::for_training(task, config.train.envs, config.seed)?;
         envs.scenes = agent.reads_scenes();
@@ -177,7 +174,7 @@ impl Trainer {
             pace: Pace::from_now(0, 0),
             stop,
             pool: Arc::new(fused_nn::thread_pool(config.threads)?),
-            player: Player::for_training(agent).with_adviser(adviser),
+            player: Player::for_training(agent).with_shared_guide(guide),
         })
     }
 
@@ -200,6 +197,18 @@ impl Trainer {
         &self.player.agent
     }
 
+    /// Gives the agent and its guide other rules for the same goals, from the next iteration on.
+    ///
+    /// The verifier, the shaping and each goal's object follow them. The networks keep their shapes and their weights.
+    pub fn set_domain(&mut self, domain: Domain) -> Result<()> {
+        let names = |domain: &Domain| domain.goals().iter().map(|goal| goal.name.clone()).collect::<BTreeSet<_>>();
+        Error::require(self.agent().domain().map(names) == Some(names(&domain)), || {
+            "a new domain must have the goals of the one that training began with".into()
+        })?;
+        self.player.set_rules(Verifier::new(domain));
+        Ok(())
+    }
+
     /// What a user should know, such as a setting with no effect, or returns beyond the value bins. It only grows.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -214,6 +223,6 @@ impl Trainer {
     pub fn evaluate(&mut self) -> Result<Evaluation> {
         let Self { task, player, stop, pool, .. } = &*self;
         let step = self.step();
-        pool.install(|| crate::evaluate::evaluate(&player.agent, task, player.adviser.as_ref(), step, stop))
+        pool.install(|| evaluate(&player.agent, task, player.guide.as_ref(), step, stop))
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Trainer;
-use crate::{Episode, Scores};
+use crate::task::{Episode, Scores};
 
 /// How many of the latest episodes show the progress.
 const RECENT: usize = 100;
@@ -150,7 +150,7 @@ impl Trainer {
             ("goal/similar", goals.set > 0, goals.similar as f64 / goals.set as f64),
         ];
         metrics.extend(measures.into_iter().filter(|measure| measure.1).map(|(key, _, value)| (key.into(), value)));
-        let counts = self.player.adviser.iter().flat_map(|adviser| adviser.guide().counts());
+        let counts = self.player.guide.iter().flat_map(|guide| guide.lock().counts());
         metrics.extend(counts.map(|(key, value)| (format!("guide/{key}"), value)));
         Iteration { step: self.step(), episodes, metrics }
     }

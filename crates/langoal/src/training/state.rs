@@ -6,10 +6,10 @@ use candle_core::Tensor;
 use fused_nn::{Generator, NamedTensors};
 use serde::{Deserialize, Serialize};
 
-use super::{Collected, Pace, Tally, Trainer};
+use super::{Pace, Tally, Trainer};
 use crate::Result;
-use crate::player::PlayerState;
-use crate::vec_env::VecEnvState;
+use crate::play::{Collected, PlayerState};
+use crate::task::vec_env::VecEnvState;
 
 /// The prefix of the names of the weights that an overlapped rollout is played with.
 const ACTING: &str = "acting.";
@@ -39,21 +39,21 @@ impl Trainer {
     }
 
     pub(crate) fn guide_state(&self) -> Vec<u8> {
-        self.player.adviser.as_ref().map(|adviser| adviser.guide().save()).unwrap_or_default()
+        self.player.guide.as_ref().map(|guide| guide.lock().save()).unwrap_or_default()
     }
 
     pub(crate) fn restore_guide(&self, state: &[u8]) -> Result<()> {
-        Ok(self.player.adviser.iter().try_for_each(|adviser| adviser.guide().restore(state))?)
+        Ok(self.player.guide.iter().try_for_each(|guide| guide.lock().restore(state))?)
     }
 
     /// What the guide and its language model have said since the last call.
     pub fn take_exchanges(&mut self) -> Vec<crate::guide::Exchange> {
-        self.player.adviser.as_ref().map(|adviser| adviser.guide().take_exchanges()).unwrap_or_default()
+        self.player.guide.as_ref().map(|guide| guide.lock().take_exchanges()).unwrap_or_default()
     }
 
     /// How many requests the guide has made of a language model.
     pub(crate) fn guide_requests(&self) -> u64 {
-        let counts = self.player.adviser.as_ref().map(|adviser| adviser.guide().counts()).unwrap_or_default();
+        let counts = self.player.guide.as_ref().map(|guide| guide.lock().counts()).unwrap_or_default();
         counts.get("budget_used").map_or(0, |&requests| requests as u64)
     }
 

@@ -3,7 +3,9 @@
 use rssm::Batch;
 
 use super::Trainer;
-use crate::{Config, Error, Result, Task};
+use crate::config::Config;
+use crate::task::Task;
+use crate::{Error, Result};
 
 /// A trainer with one rollout in its replay. The benchmarks time these calls, which are the trainer's own.
 pub struct Workload {

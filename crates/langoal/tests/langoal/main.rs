@@ -4,6 +4,8 @@
 mod codebook;
 mod crafter_goals;
 mod grounding;
+mod knowledge;
+mod layers;
 mod learning;
 mod model_guide;
 mod parts;
@@ -12,3 +14,4 @@ mod settings;
 mod similarity;
 mod toys;
 mod training;
+mod workshop;

@@ -53,6 +53,29 @@ fn a_learner_trains_the_world_model_from_a_replay_with_no_environment() -> Resul
 }
 
 #[test]
+fn a_loop_of_one_s_own_is_the_trainer_s() -> Result<()> {
+    let mut config = crate::workshop::settings(LangoalSkills, 1);
+    config.train.ratio = 0.0;
+    config.guide.kind = guide::GuideKind::Random;
+    let task = crate::workshop::workshop();
+    let agent = Agent::new(&task, &config)?;
+    let verifier = plan_verify::Verifier::new(agent.domain().expect("a domain").clone());
+    let guide = guide::GuideBuilder::new(verifier).build(&config.guide, config.seed, &Device::Cpu)?;
+    let mut learner = Learner::new(&agent)?;
+    let mut player = Player::for_training(agent).with_guide(guide, None);
+    let mut envs = VecEnv::for_training(&task, player.rows(), config.seed)?;
+    let mut trainer = Trainer::new(&task, &config)?;
+    for _ in 0..3 {
+        let own = learner.learn_from_collected(&player.collect(&mut envs)?)?;
+        let metrics = trainer.iterate()?.metrics;
+        for key in ["worker_real/loss_value", "manager/loss_value"] {
+            assert_eq!(f64::from(own[key]), metrics[key]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn perception_forgets_at_an_episodes_start_and_only_a_learning_one_changes_the_codebook() -> Result<()> {
     let config = tiny(Dreamer);
     let task = on_crafter(&config)?;

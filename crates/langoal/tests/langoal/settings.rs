@@ -37,6 +37,24 @@ fn loose_spellings_mean_the_same() -> Result<()> {
 }
 
 #[test]
+fn crafter_s_keys_have_a_table_and_keep_their_old_places() -> Result<()> {
+    let config = from_file("[crafter]\nobs = 'symbolic'\nearly_sleep = false")?.config()?;
+    assert_eq!((config.obs, config.early_sleep), (Obs::Symbolic, false));
+    assert_eq!(from_file("obs = 'symbolic'\nearly_sleep = false")?.config()?, config);
+    assert!(Settings::new().with("crafter.seed", 1).config().is_err());
+    Ok(())
+}
+
+#[test]
+fn an_own_task_gets_the_general_preset_unless_another_is_named() -> Result<()> {
+    assert_eq!(Settings::new().for_own_task(false).config()?, Config::new(Preset::General, AgentKind::Ppo));
+    assert_eq!(Settings::new().for_own_task(true).config()?, Config::new(Preset::General, AgentKind::Langoal));
+    let named = Settings::new().with("preset", "cpu").with("agent", "ellm").for_own_task(false);
+    assert_eq!(named.config()?, Config::new(Preset::Cpu, AgentKind::Ellm));
+    Ok(())
+}
+
+#[test]
 fn a_wrong_setting_is_named() {
     let cases = [
         ("ratio", "2", "did you mean `train.ratio`?"),
@@ -73,7 +91,7 @@ fn a_setting_without_effect_is_warned_of_and_no_preset_has_one() -> Result<()> {
         let warnings = keys.iter().fold(Settings::new(), |all, (key, value)| all.with(key, value)).config()?.warnings();
         assert!(warnings.len() == 1 && warnings[0].contains(expected), "{warnings:?}");
     }
-    for preset in ["quick", "cpu", "paper"] {
+    for preset in ["quick", "cpu", "paper", "general"] {
         for agent in ["langoal", "langoal-skills", "langoal-flat", "dreamer", "llmv-age", "ellm", "ppo", "random"] {
             assert_eq!(Settings::new().with("preset", preset).with("agent", agent).config()?.warnings(), [""; 0]);
         }

@@ -1,5 +1,7 @@
 //! The steps of a replay, as they are held in memory.
 
+use std::collections::BTreeMap;
+
 use fused_nn::{Inputs, to_vec};
 use serde::{Deserialize, Serialize};
 
@@ -106,6 +108,8 @@ impl Latents {
 #[derive(Default)]
 pub(super) struct Chunk {
     pub transitions: Vec<Transition>,
+    /// Rewards beside the environment's, by name. A stream is zero beyond its end.
+    pub streams: BTreeMap<String, Vec<f32>>,
     pub codes: Vec<u8>,
     pub dense: Vec<f32>,
     /// Each compressed alone, so that a window is read without the rest.
@@ -119,7 +123,12 @@ fn zstd_failed(error: std::io::Error) -> Error {
 }
 
 impl Chunk {
-    pub fn push(&mut self, transitions: &[Transition], frames: &[Frame]) -> Result<()> {
+    pub fn push(&mut self, transitions: &[Transition], frames: &[Frame], streams: &[(&str, &[f32])]) -> Result<()> {
+        for &(name, rewards) in streams {
+            let stream = self.streams.entry(name.into()).or_default();
+            stream.resize(self.transitions.len(), 0.0);
+            stream.extend(rewards);
+        }
         self.transitions.extend_from_slice(transitions);
         for frame in frames {
             self.codes.extend(&frame.codes);
@@ -131,7 +140,17 @@ impl Chunk {
         Ok(())
     }
 
+    pub fn stream_reward(&self, name: &str, row: usize) -> f32 {
+        self.streams.get(name).and_then(|stream| stream.get(row)).copied().unwrap_or(0.0)
+    }
+
+    /// The environment's reward and every stream's.
+    pub fn total_reward(&self, row: usize) -> f32 {
+        self.transitions[row].reward + self.streams.values().filter_map(|stream| stream.get(row)).sum::<f32>()
+    }
+
     pub fn shrink_to_fit(&mut self) {
+        self.streams.values_mut().for_each(Vec::shrink_to_fit);
         self.transitions.shrink_to_fit();
         self.codes.shrink_to_fit();
         self.dense.shrink_to_fit();

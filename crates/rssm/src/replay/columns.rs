@@ -1,11 +1,15 @@
 //! A replay as named columns, to store.
 
+use std::collections::BTreeSet;
+
 use candle_core::{Device, Tensor, WithDType};
 use fused_nn::{NamedTensors, to_vec};
 
 use super::{Action, Chunk, Replay, Transition};
 use crate::{Error, Result};
 
+/// What comes before a reward stream's name in its column's.
+const STREAM: &str = "reward.";
 const FIRST_CHUNK: &str = "replay.first_chunk";
 const START_DETER: &str = "replay.deter";
 const START_CLASSES: &str = "replay.classes";
@@ -70,6 +74,7 @@ impl Replay {
     /// |---|---|
     /// | `action`, `continuous_action` | the index (`u32`); if any action is continuous, its numbers (`f32`) |
     /// | `reward`, `is_first`, `is_last`, `is_terminal` | `f32`; flags as `u8` |
+    /// | `reward.NAME` | each [stream](Self::push_with_streams) (`f32`) |
     /// | `events`, `recall`, `spent` | bits, as one, one and two `i64`, the low half first |
     /// | `caption`, `goal` | `u8`, `u32` |
     /// | `codes`, `dense` | a [`Frame`](crate::Frame)'s values |
@@ -89,6 +94,11 @@ impl Replay {
         put(&mut columns, "action", rows().map(index))?;
         put(&mut columns, "continuous_action", padded)?;
         put(&mut columns, "reward", rows().map(|row| row.reward))?;
+        for name in chunks().flat_map(|chunk| chunk.streams.keys()).collect::<BTreeSet<_>>() {
+            let rewards =
+                chunks().flat_map(|chunk| (0..chunk.transitions.len()).map(|row| chunk.stream_reward(name, row)));
+            put(&mut columns, &format!("{STREAM}{name}"), rewards)?;
+        }
         put(&mut columns, "is_first", rows().map(|row| u8::from(row.first)))?;
         put(&mut columns, "is_last", rows().map(|row| u8::from(row.last)))?;
         put(&mut columns, "is_terminal", rows().map(|row| u8::from(row.terminal)))?;
@@ -117,7 +127,8 @@ impl Replay {
     /// Replaces the content by what was stored: [`tensors`](Self::tensors), and each set of
     /// [`columns`](Self::columns) with the number of its first chunk, in order.
     ///
-    /// If a set is left out, the chunks that remain close up, and the last keeps its place at the end of [`chunks`](Self::chunks).
+    /// An empty set stands for one that is lost. The chunks that remain then close up towards the end of
+    /// [`chunks`](Self::chunks).
     pub fn load<E: From<Error>>(
         &mut self,
         tensors: &NamedTensors,
@@ -125,8 +136,10 @@ impl Replay {
     ) -> Result<(), E> {
         let first = get::<i64>(tensors, FIRST_CHUNK, 1)?[0] as u64;
         let mut chunks = Vec::new();
+        let mut has_lost_some = false;
         for part in parts {
             let (number, columns) = part?;
+            has_lost_some |= columns.is_empty();
             let numbered = (number..).zip(self.split(&columns)?);
             chunks.extend(numbered.filter_map(|(number, chunk)| Some((number.checked_sub(first)? as usize, chunk))));
         }
@@ -136,7 +149,9 @@ impl Replay {
         let deter: Vec<u8> = get(tensors, START_DETER, stored * deter_len)?;
         let classes: Vec<u32> = get(tensors, START_CLASSES, stored * classes_len)?;
         let is_in_order = chunks.is_sorted_by(|a, b| a.0 < b.0) && chunks.iter().all(|(index, _)| *index < stored);
-        Error::require(is_in_order, || "the replay's columns do not fit its stored states".into())?;
+        Error::require(is_in_order && (has_lost_some || chunks.len() == stored), || {
+            "the replay's columns do not fit its stored states".into()
+        })?;
         Error::require(classes.iter().all(|&class| (class as usize) < self.model.classes), || {
             "the replay's stored states are those of another model".into()
         })?;
@@ -162,6 +177,9 @@ impl Replay {
         let dense: Vec<f32> = get(columns, "dense", rows * self.space.dense())?;
         let lengths: Vec<u32> = get(columns, "image_bytes", self.space.image().map_or(0, |_| rows))?;
         let bytes: Vec<u8> = get(columns, "image", lengths.iter().map(|&length| length as usize).sum())?;
+        let names = columns.keys().filter_map(|column| Some((column.strip_prefix(STREAM)?, column)));
+        let streams = names.map(|(name, column)| Ok((name, get::<f32>(columns, column, rows)?)));
+        let streams: Vec<_> = streams.collect::<Result<_>>()?;
         let mut end = 0;
         let mut images = lengths.iter().map(|&length| {
             end += length as usize;
@@ -170,6 +188,10 @@ impl Replay {
         let [codes_len, dense_len] = [self.space.codes(), self.space.dense()].map(|width| width * per_chunk);
         let chunk = |(index, transitions): (usize, &[Transition])| Chunk {
             transitions: transitions.into(),
+            streams: streams
+                .iter()
+                .map(|(name, all)| ((*name).into(), all[index * per_chunk..][..per_chunk].into()))
+                .collect(),
             codes: codes[index * codes_len..][..codes_len].into(),
             dense: dense[index * dense_len..][..dense_len].into(),
             images: images.by_ref().take(per_chunk).collect(),

@@ -112,20 +112,33 @@ impl Replay {
 
     /// Adds one step of every environment: what led to its observation, the observation, and the posterior there.
     pub fn push(&mut self, transitions: &[Transition], frames: &[Frame], state: &State) -> Result<()> {
+        self.push_with_streams(transitions, frames, state, &[])
+    }
+
+    /// As [`push`](Self::push), with named reward `streams` beside the environment's, such as a shaping. Each holds a
+    /// reward for every environment. They are stored apart, and the reward head learns their sum with the environment's.
+    pub fn push_with_streams(
+        &mut self,
+        transitions: &[Transition],
+        frames: &[Frame],
+        state: &State,
+        streams: &[(&str, &[f32])],
+    ) -> Result<()> {
         let envs = self.shape.envs;
         let rows = [transitions.len(), frames.len(), state.deter.dim(0)?];
         Error::same_shape("the rows of transitions, frames and states", &rows, &[envs; 3])?;
+        streams.iter().try_for_each(|(name, rewards)| Error::same_shape(name, &[rewards.len()], &[envs]))?;
         frames.iter().try_for_each(|frame| frame.check(&self.space))?;
         if self.open.transitions.len() == envs * self.shape.rollout {
             // This step ends one chunk, and is the step before the first window of the next.
-            self.open.push(transitions, frames)?;
+            self.open.push(transitions, frames, streams)?;
             let chunk = std::mem::take(&mut self.open);
             self.add(chunk);
         }
         if (self.open.transitions.len() / envs).is_multiple_of(self.shape.length) {
             self.open.starts.push(state, self.model.classes)?;
         }
-        self.open.push(transitions, frames)
+        self.open.push(transitions, frames, streams)
     }
 
     /// Drops the steps of the chunk that is being filled. The next one pushed begins a chunk.
@@ -224,7 +237,7 @@ impl Replay {
         }
         let start = starts.into_state(self.observations(&places[..batch], model)?, model)?;
         let actions = model.action_inputs(transitions.iter().map(|transition| &transition.action))?;
-        let rewards = transitions.iter().map(|transition| transition.reward).collect();
+        let rewards = places[batch..].iter().map(|&(chunk, row)| chunk.total_reward(row)).collect();
         let mut data = Sequences::new(start, actions, self.observations(&places[batch..], model)?, rewards);
         data.first = transitions.iter().map(|transition| transition.first).collect();
         data.terminal = transitions.iter().map(|transition| transition.terminal).collect();

@@ -22,10 +22,11 @@ fn filled(config: &ReplayConfig, steps: usize) -> Result<(Params, WorldModel, Re
         transitions[0].first = step == RESET;
         transitions[1].events = if step == EVENT { 1 << 3 } else { 0 };
         transitions[1].spent = 1 << 70 | 1;
-        let frames = [0, 1].map(|env| Frame { codes: vec![label(env)], ..Frame::default() });
+        let frames = [0, 1].map(|env| Frame::of_codes(vec![label(env)]));
         let mut state = model.initial(&Frame::batch(&frames, params.backend())?)?;
         state.deter = (state.deter + step as f64 / 127.0)?;
-        replay.push(&transitions, &frames, &state)?;
+        let bonus: &[(&str, &[f32])] = if step == EVENT { &[("bonus", &[0.0, 0.5])] } else { &[] };
+        replay.push_with_streams(&transitions, &frames, &state, bonus)?;
     }
     Ok((params, model, replay))
 }
@@ -45,6 +46,15 @@ fn a_sequence_starts_from_the_state_before_it_and_pairs_each_action_with_what_it
     assert_eq!(codes(&data.observations)?, [51, 61]);
     assert_eq!(data.rewards, [51.0, 61.0]);
     assert_eq!(to_vec::<u32>(&data.actions.argmax(1)?)?, [5 % 3, 6 % 3]);
+    Ok(())
+}
+
+#[test]
+fn the_reward_head_gets_the_sum_of_the_streams_which_are_stored_apart() -> Result<()> {
+    let (_, model, replay) = filled(&uniform(), 12)?;
+    let (data, transitions) = replay.sequences(&[9], &model, &[])?;
+    assert_eq!((data.rewards, transitions[1].reward), (vec![91.0, 101.5], 101.0));
+    assert_eq!(to_vec::<f32>(&replay.columns(0)?["reward.bonus"])?.iter().sum::<f32>(), 0.5);
     Ok(())
 }
 
@@ -73,6 +83,7 @@ fn stored_columns_load_as_the_same_replay() -> Result<()> {
         let (data, transitions) = replay.sequences(&replay.sample(&mut generator(0, "batch"))?, &model, &[])?;
         Ok((
             transitions,
+            data.rewards,
             to_vec::<f32>(&data.start.deter)?,
             data.observations.codes.as_ref().map(to_vec::<u8>).transpose()?,
         ))

@@ -307,6 +307,12 @@ impl Guide for ModelGuide {
         self.model.stop_on(flag);
     }
 
+    fn set_verifier(&mut self, verifier: &Verifier) {
+        self.fallback.iter_mut().for_each(|fallback| fallback.set_verifier(verifier));
+        self.viewer = Viewer::new(verifier.domain(), self.config.exact, self.viewer.low);
+        self.verifier = verifier.clone();
+    }
+
     fn set_step(&mut self, step: u64) {
         self.step = Some(step);
     }

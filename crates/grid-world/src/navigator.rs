@@ -1,0 +1,239 @@
+//! Following an agent through a grid world from its observations and its own actions alone.
+
+use obs_space::geometry::{MOVES, distances, neighbour};
+use obs_space::{Field, Space};
+
+use crate::map::EpisodeMap;
+use crate::terrain::{MOST_NAMES, Terrain};
+use crate::{Conventions, Error, Result};
+
+/// The last word of the name of each move, in the order of [`MOVES`].
+const MOVE_WORDS: [[&str; 2]; 4] = [["left", "west"], ["right", "east"], ["up", "north"], ["down", "south"]];
+/// The widest grid that can be followed: a view must fit on the map with room to spare.
+const MOST_SIDE: usize = 31;
+
+/// Keeps [`EpisodeMap`]s of the first grid of a [`Space`], and learns its [`Terrain`].
+#[derive(Clone)]
+pub struct Navigator {
+    pub(crate) space: Space,
+    /// The grid's first column in the codes.
+    pub(crate) first: usize,
+    pub(crate) width: usize,
+    pub(crate) height: usize,
+    pub(crate) classes: usize,
+    /// The heading's column in the codes.
+    pub(crate) heading: Option<usize>,
+    /// The action for each of [`MOVES`], if all four are named.
+    pub(crate) moves: Option<[usize; 4]>,
+    /// The class that stands for a cell which could not be read.
+    illegible: Option<u8>,
+    conventions: Conventions,
+    pub(crate) terrain: Terrain,
+}
+
+/// What one step showed, to [learn](Navigator::learn) from.
+pub struct Stride {
+    before: Vec<u8>,
+    /// The move that the action may have made.
+    way: Option<usize>,
+    /// The action was a move, and the heading shows that it was carried out.
+    attempted: bool,
+    moved: bool,
+    /// The two frames leave no doubt about `moved`.
+    evident: bool,
+}
+
+impl Navigator {
+    /// A navigator for `space`, or `None` if it has no grid of 3 to 31 cells a side with under 256 classes.
+    ///
+    /// Actions whose names end in left, right, up and down, or in west, east, north and south, are the moves.
+    /// `objects` are the names of what can be pointed at, up to 256, as scenes give them.
+    pub fn new(space: &Space, action_names: &[String], objects: &[String], illegible: Option<u8>) -> Option<Self> {
+        let (_, field, first) = space.coded().find(|(_, field, _)| matches!(field, Field::Grid { .. }))?;
+        let Field::Grid { width, height, classes, .. } = *field else { return None };
+        if classes > usize::from(u8::MAX) || [width, height].iter().any(|side| !(3..=MOST_SIDE).contains(side)) {
+            return None;
+        }
+        let named = |words: [&str; 2]| {
+            action_names.iter().position(|name| {
+                let name = name.to_lowercase();
+                let mut parts = name.rsplit([' ', '_', '-']);
+                let direction = parts.next().is_some_and(|last| words.contains(&last));
+                direction && parts.next().is_none_or(|verb| ["move", "go", "walk", "step"].contains(&verb))
+            })
+        };
+        let moves: Option<Vec<usize>> = MOVE_WORDS.into_iter().map(named).collect();
+        Some(Self {
+            space: space.clone(),
+            first,
+            width,
+            height,
+            classes,
+            heading: space.heading_of(field),
+            moves: moves.and_then(|moves| moves.try_into().ok()),
+            illegible,
+            conventions: Conventions::default(),
+            terrain: Terrain::new(classes, &objects[..objects.len().min(MOST_NAMES)]),
+        })
+    }
+
+    /// This navigator for a world with other conventions than the default ones.
+    pub fn with_conventions(self, conventions: Conventions) -> Self {
+        Self { conventions, ..self }
+    }
+
+    /// Whether a heading or named moves tell which way the view may have scrolled.
+    pub fn can_follow(&self) -> bool {
+        self.heading.is_some() || self.moves.is_some()
+    }
+
+    /// What has been learned so far.
+    pub fn terrain(&self) -> &Terrain {
+        &self.terrain
+    }
+
+    /// This navigator with a stored terrain in place of its own.
+    pub fn with_terrain(self, terrain: Terrain) -> Result<Self> {
+        Error::require(terrain.is_whole(self.classes), || "the terrain does not fit the grid".into())?;
+        Ok(Self { terrain, ..self })
+    }
+
+    fn grid<'a>(&self, codes: &'a [u8]) -> &'a [u8] {
+        &codes[self.first..][..self.width * self.height]
+    }
+
+    fn centre(&self) -> usize {
+        self.height / 2 * self.width + self.width / 2
+    }
+
+    /// Where a cell of the view lies from the agent.
+    fn offset(&self, cell: usize) -> (isize, isize) {
+        let x = (cell % self.width) as isize - (self.width / 2) as isize;
+        let y = (cell / self.width) as isize - (self.height / 2) as isize;
+        (x, y)
+    }
+
+    fn heading_in(&self, codes: &[u8]) -> Option<usize> {
+        self.heading.map(|slot| usize::from(codes[slot])).filter(|&heading| heading < MOVES.len())
+    }
+
+    /// Whether the latest observation in `map` shows an agent that is [asleep](Conventions::sleeps).
+    pub fn is_dormant(&self, map: &EpisodeMap) -> bool {
+        self.conventions.sleeps
+            && self.heading.is_some()
+            && !map.codes.is_empty()
+            && self.heading_in(&map.codes).is_none()
+    }
+
+    /// The class of the cell at `offset` from `cell`, unless it is outside the view, the agent's own or illegible.
+    fn legible(&self, codes: &[u8], cell: usize, offset: (isize, isize)) -> Option<u8> {
+        let cell = neighbour(self.width, self.height, cell, offset).filter(|&cell| cell != self.centre())?;
+        Some(self.grid(codes)[cell]).filter(|&class| Some(class) != self.illegible)
+    }
+
+    /// Each cell's class before and after a step that scrolled the view by `offset`, with its place afterwards.
+    fn overlap<'a>(
+        &'a self,
+        before: &'a [u8],
+        after: &'a [u8],
+        offset: (isize, isize),
+    ) -> impl Iterator<Item = (usize, u8, u8)> + 'a {
+        let pair = move |cell| Some((cell, self.legible(before, cell, offset)?, self.legible(after, cell, (0, 0))?));
+        (0..self.width * self.height).filter_map(pair)
+    }
+
+    /// Whether the view scrolled. Where the frames cannot tell, as on open ground, the terrain decides.
+    fn stride(&self, before: Vec<u8>, after: &[u8], action: usize) -> Stride {
+        let heading = self.heading_in(after);
+        let way = self.moves.map_or(heading, |moves| moves.iter().position(|&own| own == action));
+        let attempted = self.moves.is_some() && way.is_some() && (self.heading.is_none() || heading == way);
+        let mut stride = Stride { before, way, attempted, moved: false, evident: false };
+        let Some(way) = way else { return stride };
+        let mismatches =
+            |offset| self.overlap(&stride.before, after, offset).filter(|(_, old, new)| old != new).count();
+        let [still, scrolled] = [(0, 0), MOVES[way]].map(mismatches);
+        // A creature's step alone makes two mismatches.
+        stride.evident = still.abs_diff(scrolled) >= if still.min(scrolled) == 0 { 2 } else { 3 };
+        let ahead = self.legible(&stride.before, self.centre(), MOVES[way]);
+        let expected = attempted && ahead.is_some_and(|class| self.terrain.is_walkable(class));
+        stride.moved = if stride.evident { scrolled < still } else { expected };
+        stride
+    }
+
+    /// Adds an observation's `codes` to `map`. `action` led to it; with `None` it begins an episode.
+    ///
+    /// Without `remember`, the map holds only this view.
+    pub fn observe(
+        &self,
+        map: &mut EpisodeMap,
+        codes: &[u8],
+        action: Option<usize>,
+        remember: bool,
+    ) -> Result<Option<Stride>> {
+        Error::same_shape("the codes of an observation", &[codes.len()], &[self.space.codes()])?;
+        Error::require(self.grid(codes).iter().all(|&class| usize::from(class) < self.classes), || {
+            format!("a grid's ids must be below {}", self.classes)
+        })?;
+        let before = std::mem::replace(&mut map.codes, codes.into());
+        let stride = action.filter(|_| before.len() == codes.len()).map(|action| self.stride(before, codes, action));
+        map.advance(stride.as_ref().filter(|stride| stride.moved).and_then(|stride| stride.way));
+        if stride.is_none() || !remember {
+            map.forget();
+        }
+        map.facing = self.heading_in(codes).unwrap_or(map.facing);
+        for (cell, &class) in self.grid(codes).iter().enumerate().filter(|(cell, _)| *cell != self.centre()) {
+            map.see(self.offset(cell), class, Some(class) != self.illegible);
+        }
+        if stride.is_none() || !remember {
+            map.discovered = 0;
+        }
+        map.survey(&self.terrain);
+        Ok(stride)
+    }
+
+    /// Learns what can be walked on, what can be cleared and what moves, from the `stride` that led to `map`.
+    pub fn learn(&mut self, map: &EpisodeMap, stride: &Stride, died: bool) {
+        let Stride { before, way, attempted, moved, evident } = stride;
+        let ahead = |codes: &[u8], way: usize| self.legible(codes, self.centre(), MOVES[way]).map(usize::from);
+        let walked = way.filter(|_| *evident && (*attempted || *moved)).and_then(|way| ahead(before, way));
+        let is_same_cell = !moved && self.heading_in(before) == Some(map.facing);
+        let faced = ahead(before, map.facing).zip(ahead(&map.codes, map.facing)).filter(|_| is_same_cell);
+        let offset = way.filter(|_| *moved).map_or((0, 0), |way| MOVES[way]);
+        let steps_away: Vec<usize> = distances(self.width, self.height).collect();
+        let out_of_reach = self.overlap(before, &map.codes, offset).filter(|(cell, ..)| steps_away[*cell] > 1);
+        let out_of_reach: Vec<_> = out_of_reach.collect();
+
+        let classes = &mut self.terrain.classes;
+        if let Some(class) = walked {
+            classes[class].walked.add(*moved && !died);
+        }
+        if let Some((old, new)) = faced {
+            let cleared = old != new && classes[new].is_walkable();
+            classes[old].cleared.add(cleared);
+        }
+        for (_, old, new) in out_of_reach {
+            classes[usize::from(old)].changed.add(old != new);
+        }
+    }
+
+    /// Learns the classes' names from a scene of `map`'s latest view: each name with the steps to its nearest cell.
+    pub fn learn_names(&mut self, map: &EpisodeMap, nearby: &[(String, u32)]) {
+        if map.codes.is_empty() {
+            return;
+        }
+        let mut nearest = vec![None; self.classes];
+        for cell in 0..self.width * self.height {
+            if let Some(class) = self.legible(&map.codes, cell, (0, 0)) {
+                let distance = self.conventions.metric.distance(self.offset(cell)) as u32;
+                let least = nearest[usize::from(class)].get_or_insert(distance);
+                *least = distance.min(*least);
+            }
+        }
+        self.terrain.match_names(&nearest, nearby);
+    }
+
+    /// The cost of the shortest known path to the nearest of `object`, an index into [`Terrain::objects`].
+    pub fn distance(&self, map: &EpisodeMap, object: usize) -> Option<u32> {
+        Some(map.paths.get(object).copied()??.cost.into())
+    }
+}

@@ -1,0 +1,144 @@
+use fused_nn::generator;
+use obs_space::geometry::MOVES;
+use obs_space::{Field, Space};
+use rand::Rng;
+
+use crate::*;
+
+/// `#` wall, `T` tree, `*` gem. The agent starts at `@`, and sees 5 × 5 cells.
+const WORLD: [&str; 9] = [
+    "#############",
+    "#T..#....T..#",
+    "#...#.......#",
+    "#.T.#..#..*.#",
+    "#.@.#..#....#",
+    "#...#..#.T..#",
+    "#T.....#....#",
+    "#..T...#..T.#",
+    "#############",
+];
+const CLASSES: &str = ".#T*@";
+const NAMES: [&str; 4] = ["floor", "wall", "tree", "gem"];
+const GEM: usize = 0;
+
+struct Walker {
+    x: isize,
+    y: isize,
+    heading: usize,
+}
+
+impl Walker {
+    fn class(&self, (dx, dy): (isize, isize)) -> u8 {
+        let cell = WORLD.get((self.y + dy) as usize).and_then(|row| row.chars().nth((self.x + dx) as usize));
+        CLASSES.find(cell.unwrap_or('#')).filter(|&class| class < 4).unwrap_or(0) as u8
+    }
+
+    fn cells(&self) -> impl Iterator<Item = (isize, isize)> {
+        (-2..=2).flat_map(|y| (-2..=2).map(move |x| (x, y)))
+    }
+
+    fn codes(&self) -> Vec<u8> {
+        let class = |offset| if offset == (0, 0) { 4 } else { self.class(offset) };
+        self.cells().map(class).chain([self.heading as u8]).collect()
+    }
+
+    fn nearby(&self) -> Vec<(String, u32)> {
+        let nearest = |class: u8| {
+            let cells = self.cells().filter(|&offset| offset != (0, 0) && self.class(offset) == class);
+            cells.map(|(x, y)| (x.abs() + y.abs()) as u32).min()
+        };
+        (0..4).filter_map(|class| Some((NAMES[usize::from(class)].to_owned(), nearest(class)?))).collect()
+    }
+
+    fn step(&mut self, action: usize) {
+        self.heading = action;
+        if self.class(MOVES[action]) == 0 {
+            self.x += MOVES[action].0;
+            self.y += MOVES[action].1;
+        }
+    }
+}
+
+/// A navigator that has learned from a random walk, the walk's map, and where it ended.
+fn after_a_walk() -> Result<(Navigator, EpisodeMap, Walker)> {
+    let grid = Field::Grid { width: 5, height: 5, classes: 5, heading: Some("heading".into()) };
+    let space = Space::new().with("map", grid).with("heading", Field::Categorical { slots: 1, classes: 4 });
+    let actions = ["go west", "go east", "go north", "go south"].map(String::from);
+    let mut navigator = Navigator::new(&space, &actions, &["gem".into()], None).expect("a grid");
+    let mut map = EpisodeMap::default();
+    let mut walker = Walker { x: 2, y: 4, heading: 0 };
+    let rng = &mut generator(0, "walk");
+    // The first episode teaches the terrain, and the second is mapped with it.
+    for step in 0..6000 {
+        let action = (step % 3000 > 0).then(|| rng.random_range(0..4));
+        action.into_iter().for_each(|action| walker.step(action));
+        if let Some(stride) = navigator.observe(&mut map, &walker.codes(), action, true)? {
+            navigator.learn(&map, &stride, false);
+        }
+        navigator.learn_names(&map, &walker.nearby());
+    }
+    Ok((navigator, map, walker))
+}
+
+#[test]
+fn names_and_walkable_ground_are_learned_from_a_random_walk() -> Result<()> {
+    let (navigator, ..) = after_a_walk()?;
+    let terrain = navigator.terrain();
+    assert_eq!([0, 1, 2, 3].map(|class| terrain.name(class)), NAMES.map(Some));
+    assert_eq!([0, 1, 2, 3].map(|class| terrain.is_walkable(class)), [true, false, false, false]);
+    Ok(())
+}
+
+#[test]
+fn the_path_leads_round_walls_to_a_remembered_object_in_any_frame_of_reference() -> Result<()> {
+    for turn in [false, true] {
+        let (navigator, mut map, mut walker) = after_a_walk()?;
+        let options = ViewOptions { turn, pointer: true, paths: true };
+        let rng = &mut generator(1, "back");
+        while (walker.x, walker.y) != (2, 4) {
+            let action = rng.random_range(0..4);
+            walker.step(action);
+            navigator.observe(&mut map, &walker.codes(), Some(action), true)?;
+        }
+        assert_eq!(navigator.distance(&map, GEM), Some(15));
+        for _ in 0..15 {
+            let Some(own) = navigator.move_towards(&map, GEM, options) else { break };
+            let action = navigator.world_action(&map, own, options);
+            walker.step(action);
+            navigator.observe(&mut map, &walker.codes(), Some(action), true)?;
+        }
+        assert_eq!(walker.class(MOVES[walker.heading]), 3);
+        let mut row = Vec::new();
+        navigator.write_inputs(&map, Some(GEM), options, &mut row);
+        // After the observation's 26 ids and the 81 of the square, the pointer names the gem's cell.
+        let (x, y) = if turn { (0, -1) } else { MOVES[walker.heading] };
+        assert_eq!(isize::from(row[26 + 81]), (y + 4) * 9 + x + 4);
+        assert_eq!(row[26 + usize::from(row[26 + 81])], 3);
+    }
+    Ok(())
+}
+
+#[test]
+fn without_memory_only_the_view_is_known() -> Result<()> {
+    let (navigator, mut map, _) = after_a_walk()?;
+    navigator.observe(&mut map, &Walker { x: 2, y: 4, heading: 0 }.codes(), Some(0), false)?;
+    assert_eq!(navigator.distance(&map, GEM), None);
+    assert!(navigator.observe(&mut map, &[9; 26], None, true).is_err());
+    Ok(())
+}
+
+#[test]
+fn a_world_s_conventions_decide_how_names_and_headings_are_read() -> Result<()> {
+    let grid = Field::Grid { width: 3, height: 3, classes: 2, heading: Some("heading".into()) };
+    let space = Space::new().with("map", grid).with("heading", Field::Categorical { slots: 1, classes: 5 });
+    let read = |conventions| -> Result<_> {
+        let mut navigator = Navigator::new(&space, &[], &[], None).expect("a grid").with_conventions(conventions);
+        let mut map = EpisodeMap::default();
+        navigator.observe(&mut map, &[1, 0, 0, 0, 0, 0, 0, 0, 0, 4], None, true)?;
+        navigator.learn_names(&map, &[("gem".into(), 1)]);
+        Ok((navigator.terrain().name(1).is_some(), navigator.is_dormant(&map)))
+    };
+    assert_eq!(read(Conventions::default())?, (false, true));
+    assert_eq!(read(Conventions { sleeps: false, metric: Metric::Chebyshev })?, (true, false));
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! What a grounded policy reads of an episode's map. Stored weights depend on the order and the gains here.
+
+use fused_nn::{Features, InputShape, Term};
+use obs_space::Field;
+use obs_space::features::{CELL_GAINS, Terms};
+use obs_space::geometry::{MOVES, by_distance};
+
+use crate::map::{EpisodeMap, Path, UP};
+use crate::{Navigator, Result};
+
+/// The policy reads the cells within this many steps, in a square.
+const RADIUS: isize = 4;
+const SIDE: usize = 2 * RADIUS as usize + 1;
+const CELLS: usize = SIDE * SIDE;
+/// The gains of the cell straight ahead in a turned view, of the pointer's inputs, and of the other paths.
+const AHEAD_GAIN: f32 = 2.5;
+const POINTER_GAIN: f32 = 2.0;
+const PATH_GAIN: f32 = 0.7;
+/// The upper ends of the pointer's classes of distance. Two more stand for "farther" and for "searching".
+const POINTER_DISTANCES: [u8; 4] = [1, 2, 4, 9];
+/// The same for the path to each object. One more stands for "farther".
+const PATH_DISTANCES: [u8; 2] = [3, 10];
+const PATH_CLASSES: usize = MOVES.len() * (PATH_DISTANCES.len() + 1);
+
+/// Which inputs a grounded policy has.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct ViewOptions {
+    /// The view and the moves are turned so that the agent faces up. It needs a heading and four named moves.
+    pub turn: bool,
+    /// Where the goal's object is in view, and the first step and the length of the path to it.
+    pub pointer: bool,
+    /// The first step to the nearest of every object, and how much is unexplored each way.
+    pub paths: bool,
+}
+
+/// The offsets of the square's cells, rows first.
+fn offsets() -> impl Iterator<Item = (isize, isize)> {
+    (-RADIUS..=RADIUS).flat_map(|y| (-RADIUS..=RADIUS).map(move |x| (x, y)))
+}
+
+fn steps((x, y): (isize, isize)) -> usize {
+    x.unsigned_abs() + y.unsigned_abs()
+}
+
+fn bucket(cost: u8, upper_ends: &[u8]) -> u8 {
+    upper_ends.iter().filter(|&&end| cost > end).count() as u8
+}
+
+/// The policy's frame of reference: which of the world's moves is its "up".
+#[derive(Clone, Copy)]
+struct Turn(usize);
+
+impl Turn {
+    fn to_world(self, (x, y): (isize, isize)) -> (isize, isize) {
+        let (ahead_x, ahead_y) = MOVES[self.0];
+        (-x * ahead_y - y * ahead_x, x * ahead_x - y * ahead_y)
+    }
+
+    fn world_move(self, own: usize) -> usize {
+        MOVES.iter().position(|&offset| offset == self.to_world(MOVES[own])).unwrap_or(own)
+    }
+
+    fn own_move(self, world: u8) -> u8 {
+        (0..MOVES.len()).position(|own| self.world_move(own) == usize::from(world)).unwrap_or(0) as u8
+    }
+}
+
+impl Navigator {
+    /// Whether the view can be turned.
+    pub fn can_turn(&self) -> bool {
+        self.heading.is_some() && self.moves.is_some()
+    }
+
+    fn turn(&self, map: &EpisodeMap, options: ViewOptions) -> Turn {
+        Turn(if options.turn && self.can_turn() { map.facing } else { UP })
+    }
+
+    /// The encoder's view of the rows that [`write_inputs`](Self::write_inputs) makes.
+    pub fn encoding(&self, options: ViewOptions, conv_depth: usize) -> Result<InputShape> {
+        let turned = options.turn && self.can_turn();
+        let mut terms = Terms::default();
+        for (_, field, first) in self.space.coded().filter(|(.., first)| *first != self.first) {
+            match field {
+                // In a turned view, only the ids beyond the four directions say anything.
+                Field::Categorical { slots: 1, classes } if turned && Some(first) == self.heading => {
+                    let others = terms.allot(classes.saturating_sub(MOVES.len()));
+                    terms.terms.push(Term::new(first, 1.0, [None; MOVES.len()].into_iter().chain(others)));
+                }
+                _ => terms.field(field, first, true, self.space.heading_of(field)),
+            }
+        }
+        let square = self.space.codes();
+        // One more class stands for a cell that is not known.
+        let classes = self.classes + 1;
+        for (cell, offset) in
+            offsets().enumerate().filter(|(_, offset)| (1..=RADIUS as usize).contains(&steps(*offset)))
+        {
+            let gain = if turned && offset == MOVES[UP] { AHEAD_GAIN } else { by_distance(&CELL_GAINS, steps(offset)) };
+            terms.one_hot(square + cell, classes, gain);
+        }
+        terms.surroundings(square, [SIDE, SIDE], classes, self.heading.filter(|_| !turned));
+        let mut inputs = Vec::new();
+        if options.pointer {
+            inputs.push((CELLS + 1, POINTER_GAIN));
+            inputs.push((2 * MOVES.len() + 1, POINTER_GAIN));
+            inputs.push((POINTER_DISTANCES.len() + 2, 1.0));
+        }
+        if options.paths {
+            inputs.extend(vec![(PATH_CLASSES, PATH_GAIN); self.terrain.objects]);
+            inputs.extend([(4, PATH_GAIN); MOVES.len()]);
+        }
+        for (index, &(classes, gain)) in inputs.iter().enumerate() {
+            terms.one_hot(square + CELLS + index, classes, gain);
+        }
+        let mut shape = self.space.encoding(true, conv_depth)?;
+        shape.features = Features::new(square + CELLS + inputs.len(), terms.terms)?;
+        Ok(shape)
+    }
+
+    /// Appends the policy's row of ids for `map`: the observation's own, the square around the agent, the pointer to
+    /// `object` (an index into [`Terrain::objects`](crate::Terrain::objects)), and the paths.
+    ///
+    /// While no path to the object is known, the pointer's step leads to the nearest unexplored cell.
+    pub fn write_inputs(&self, map: &EpisodeMap, object: Option<usize>, options: ViewOptions, row: &mut Vec<u8>) {
+        let turn = self.turn(map, options);
+        row.extend(&map.codes);
+        let mut nearest: Option<(usize, usize)> = None;
+        for (cell, offset) in offsets().enumerate() {
+            let in_world = turn.to_world(offset);
+            let class = map.class_at(in_world, &self.terrain).filter(|_| offset != (0, 0));
+            row.push(class.unwrap_or(self.classes as u8));
+            if object.is_some() && class.is_some_and(|class| self.terrain.classes[usize::from(class)].name == object) {
+                let rank = 2 * steps(offset) - usize::from(in_world == MOVES[map.facing]);
+                nearest = nearest.filter(|(least, _)| *least <= rank).or(Some((rank, cell)));
+            }
+        }
+        if options.pointer {
+            let path = object.and_then(|object| *map.paths.get(object)?);
+            let step = |path: Path| turn.own_move(path.first) + if path.cost == 1 { MOVES.len() as u8 } else { 0 };
+            row.push(nearest.map_or(CELLS, |(_, cell)| cell) as u8);
+            row.push(path.or(map.frontier).map_or(2 * MOVES.len() as u8, step));
+            row.push(path.map_or(POINTER_DISTANCES.len() as u8 + 1, |path| bucket(path.cost, &POINTER_DISTANCES)));
+        }
+        if options.paths {
+            let class = |path: Path| bucket(path.cost, &PATH_DISTANCES) * MOVES.len() as u8 + turn.own_move(path.first);
+            // An id beyond the classes has no feature.
+            row.extend(map.paths.iter().map(|path| path.map_or(PATH_CLASSES as u8, class)));
+            for (x, y) in MOVES.map(|offset| turn.to_world(offset)) {
+                let probes = [5, 7, 9]
+                    .into_iter()
+                    .flat_map(|far| [-3, 0, 3].map(|side| (x * far + y * side, y * far + x * side)));
+                row.push(probes.filter(|&offset| map.is_unseen(offset)).count().div_ceil(3) as u8);
+            }
+        }
+    }
+
+    /// The environment's action for one that a policy chose in its own frame of reference.
+    pub fn world_action(&self, map: &EpisodeMap, action: usize, options: ViewOptions) -> usize {
+        let Some(moves) = self.moves else { return action };
+        moves.iter().position(|&own| own == action).map_or(action, |own| moves[self.turn(map, options).world_move(own)])
+    }
+
+    /// The policy's move along the path to `object`. There is none once the agent faces the object or what is in the way.
+    pub fn move_towards(&self, map: &EpisodeMap, object: usize, options: ViewOptions) -> Option<usize> {
+        let path = (*map.paths.get(object)?)?;
+        let way = usize::from(path.first);
+        let is_open = map.class_at(MOVES[way], &self.terrain).is_none_or(|class| self.terrain.is_walkable(class));
+        let faces_it = if self.heading.is_some() { way == map.facing } else { true };
+        if faces_it && (path.cost == 1 || !is_open) {
+            return None;
+        }
+        Some(self.moves?[usize::from(self.turn(map, options).own_move(path.first))])
+    }
+}

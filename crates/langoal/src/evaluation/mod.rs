@@ -1,0 +1,50 @@
+//! Measuring a trained agent: the final protocol, and the closer looks of the modules here.
+
+mod diagnose;
+mod obedience;
+mod watch;
+
+use std::sync::atomic::AtomicBool;
+
+use crate::Result;
+use crate::agent::Agent;
+use crate::play::{Player, SharedGuide, check_stop};
+use crate::task::{Evaluation, Scores, Task, VecEnv};
+pub(crate) use diagnose::diagnose;
+pub(crate) use obedience::obedience;
+pub use obedience::{Compliance, Obedience, Trials};
+pub use watch::Moment;
+pub(crate) use watch::watch;
+
+const VERSION: u32 = 1;
+
+/// Plays the same fresh worlds without and with the test-time techniques. The guide is left as it was.
+pub(crate) fn evaluate(
+    agent: &Agent,
+    task: &Task,
+    guide: Option<&SharedGuide>,
+    step: u64,
+    stop: &AtomicBool,
+) -> Result<Evaluation> {
+    let config = &agent.config;
+    let player = || Player::new(agent, config.evaluation_rows(), config.seed).with_shared_guide(guide.cloned());
+    let protocol = |player| SharedGuide::borrowed(guide, || play(player, task, stop));
+    let plain = protocol(player())?;
+    let has_techniques = config.agent.has_world_model() && config.agent.is_guided();
+    let test_time = has_techniques.then(|| protocol(player().with_test_time_techniques())).transpose()?;
+    Ok(Evaluation { version: VERSION, setting: agent.describe(), step, plain, test_time })
+}
+
+fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {
+    let config = &player.agent.config;
+    let mut envs = VecEnv::for_evaluation(task, player.rows(), config.eval.episodes as u64, config.seed)?;
+    envs.scenes = player.guide.is_some();
+    player.observe(&envs.reset()?)?;
+    while !envs.is_done() {
+        check_stop(stop)?;
+        let actions = player.act()?;
+        player.observe(&envs.step(&actions)?)?;
+    }
+    let scores = Scores::of(&envs.take_episodes(), &player.agent.spec.deeds);
+    Ok(Scores { reached_goal: player.goals.reached_share(), ..scores })
+}

@@ -1,0 +1,238 @@
+//! The goals of a batch of real episodes.
+
+use std::collections::VecDeque;
+
+use lang_guide::Vocabulary;
+use serde::{Deserialize, Serialize};
+
+use super::{Captioner, Events, GoalRules, Novelty};
+use crate::Result;
+use crate::task::{Spec, TimeStep};
+
+/// What a [`GoalTracker`] makes of one step.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Tracked {
+    /// A bit for each deed of the step.
+    pub deeds: u64,
+    /// The id of the caption of the last [`span`](GoalRules::span) steps.
+    pub caption: u16,
+    /// r_LLM.
+    pub reward: f32,
+    /// A bonus for each deed that is new to the episode, which is larger the fewer recent episodes had it.
+    pub novelty: f32,
+}
+
+/// Some steps of one row, and the goals in force at their start.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Segment {
+    pub goals: Vec<u16>,
+    pub steps: usize,
+    pub events: Events,
+}
+
+impl Segment {
+    fn add(&mut self, events: Events) {
+        self.steps += 1;
+        self.events = self.events.and(events);
+    }
+
+    /// Whether one of the goals itself has happened.
+    fn reached(&self, vocabulary: &Vocabulary) -> bool {
+        self.goals.iter().any(|&goal| self.events.deeds().any(|deed| deed == usize::from(vocabulary.class(goal))))
+    }
+
+    /// The best cosine between a goal and the caption of the steps.
+    fn similarity(&self, captioner: &Captioner, vocabulary: &Vocabulary) -> f32 {
+        let caption = captioner.caption(self.events);
+        self.goals.iter().map(|&goal| vocabulary.likeness(goal, caption)).fold(0.0, f32::max)
+    }
+}
+
+/// One episode's goals.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct GoalState {
+    /// Since the goals were last renewed.
+    pub segment: Segment,
+    /// Since the last multiple of the interval. Success is counted on this clock, however early goals end.
+    pub window: Segment,
+    /// The steps that a caption covers.
+    pub recent: VecDeque<Events>,
+    /// The class of each goal that has paid in full, once for each payment.
+    pub paid: Vec<u16>,
+    /// A segment begins at this step.
+    pub renews: bool,
+    /// A bit for each deed of the episode so far.
+    pub done: u64,
+}
+
+impl GoalState {
+    fn is_spent(&self, class: u16, rules: &GoalRules) -> bool {
+        rules.payouts > 0 && self.paid.iter().filter(|&&paid| paid == class).count() >= rules.payouts
+    }
+
+    /// The best reward for `caption` under any of the goals.
+    fn pay(&mut self, caption: u16, vocabulary: &Vocabulary, rules: &GoalRules) -> f32 {
+        let offer = |&goal: &u16| {
+            let reward = Some(vocabulary.reward(goal, caption, rules.threshold)).filter(|&reward| reward > 0.0)?;
+            let class = Some(vocabulary.class(goal)).filter(|&class| class != vocabulary.nothing())?;
+            Some((if self.is_spent(class, rules) { reward * rules.repeat_share } else { reward }, class))
+        };
+        let best = self.segment.goals.iter().filter_map(offer).max_by(|a, b| a.0.total_cmp(&b.0));
+        let Some((reward, class)) = best else { return 0.0 };
+        if rules.payouts > 0 && !self.is_spent(class, rules) {
+            self.paid.push(class);
+        }
+        reward
+    }
+}
+
+/// Of the windows that began with a goal: how many there were, and in how many it happened or a caption was like it.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct GoalCounts {
+    pub set: u64,
+    pub reached: u64,
+    pub similar: u64,
+}
+
+/// All of a [`GoalTracker`] but its rules.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct TrackerState {
+    pub rows: Vec<GoalState>,
+    pub captioner: Captioner,
+    pub novelty: Novelty,
+    /// The calls to [`GoalTracker::advance`] so far.
+    pub ticks: u64,
+    pub counts: GoalCounts,
+}
+
+/// Keeps the goals of a batch of episodes. Goals and captions are ids of a [`Vocabulary`] that begins with the
+/// environment's captions, as an [agent's](crate::Agent::vocabulary) does.
+#[derive(Clone)]
+pub struct GoalTracker {
+    pub(crate) rules: GoalRules,
+    spec: Spec,
+    pub(crate) state: TrackerState,
+}
+
+impl GoalTracker {
+    /// A tracker for `rows` episodes of the environment of `spec`.
+    pub fn new(spec: &Spec, rules: GoalRules, rows: usize) -> Self {
+        let state = TrackerState {
+            rows: vec![GoalState::default(); rows],
+            captioner: Captioner::new(spec),
+            novelty: Novelty::default(),
+            ticks: 0,
+            counts: GoalCounts::default(),
+        };
+        Self { rules, spec: spec.clone(), state }
+    }
+
+    /// Takes in a step of each row, and decides which rows [renew](Self::renews) their goals.
+    /// Without a vocabulary there are no goals and no rewards.
+    pub fn advance(&mut self, steps: &[Option<TimeStep>], vocabulary: Option<&Vocabulary>) -> Result<Vec<Tracked>> {
+        self.advance_by(steps, None, vocabulary)
+    }
+
+    /// As [`advance`](Self::advance), with the bits of each row's `perceived` deeds in place of the reported ones.
+    pub(crate) fn advance_by(
+        &mut self,
+        steps: &[Option<TimeStep>],
+        perceived: Option<&[u64]>,
+        vocabulary: Option<&Vocabulary>,
+    ) -> Result<Vec<Tracked>> {
+        let Self { rules, spec, state: TrackerState { rows, captioner, novelty, ticks, counts } } = self;
+        fused_nn::Error::same_shape("the steps of a batch", &[steps.len()], &[rows.len()])?;
+        let mut tracked = vec![Tracked::default(); rows.len()];
+        for (index, ((row, step), tracked)) in rows.iter_mut().zip(steps).zip(&mut tracked).enumerate() {
+            let Some(step) = step else { continue };
+            let Some(outcome) = &step.outcome else {
+                *row = GoalState::default();
+                continue;
+            };
+            let deeds = perceived.map_or_else(|| spec.deed_bits(outcome), |perceived| Ok(perceived[index]))?;
+            let events = Events { deeds, moved: outcome.moved };
+            captioner.count(events);
+            tracked.novelty = novelty.bonus(events.deeds & !row.done);
+            row.done |= events.deeds;
+            if outcome.is_last() {
+                novelty.add_episode(row.done, spec.deeds.len());
+            }
+            if row.window.steps == 0 {
+                row.window.goals.clone_from(&row.segment.goals);
+            }
+            row.window.add(events);
+            row.segment.add(events);
+            row.recent.push_back(events);
+            row.recent.drain(..row.recent.len().saturating_sub(rules.span));
+            tracked.deeds = events.deeds;
+            tracked.caption = captioner.caption(row.recent.iter().fold(Events::default(), |all, step| all.and(*step)));
+            // Spans are paid for end to end, since a sliding window would pay for one deed many times.
+            if let Some(vocabulary) = vocabulary.filter(|_| ticks.is_multiple_of(rules.span as u64)) {
+                tracked.reward = row.pay(tracked.caption, vocabulary, rules);
+            }
+        }
+
+        for (row, step) in rows.iter_mut().zip(steps) {
+            row.renews = false;
+            let Some(step) = step else { continue };
+            let is_over = |segment: &Segment| match rules.shared_clock {
+                true => ticks.is_multiple_of(rules.interval as u64),
+                false => segment.steps >= rules.interval,
+            };
+            if is_over(&row.window) || step.is_last() {
+                let window = std::mem::take(&mut row.window);
+                if let Some(vocabulary) = vocabulary.filter(|_| !window.goals.is_empty()) {
+                    counts.set += 1;
+                    counts.reached += u64::from(window.reached(vocabulary));
+                    counts.similar += u64::from(window.similarity(captioner, vocabulary) > rules.threshold);
+                }
+            }
+            let ends_early = vocabulary.is_some_and(|vocabulary| {
+                let is_similar = |least| row.segment.similarity(captioner, vocabulary) > least;
+                (rules.ends_when_reached && row.segment.reached(vocabulary))
+                    || rules.ends_when_similar.is_some_and(is_similar)
+            });
+            row.renews = step.outcome.is_none() || is_over(&row.segment) || ends_early;
+            if row.renews {
+                row.segment.steps = 0;
+                row.segment.events = Events::default();
+            }
+        }
+        *ticks += 1;
+        Ok(tracked)
+    }
+
+    /// Whether a segment begins in `row` at the latest step, so that its goals are to be set anew.
+    pub fn renews(&self, row: usize) -> bool {
+        self.state.rows[row].renews
+    }
+
+    /// The goals in force in `row`, best first.
+    pub fn goals(&self, row: usize) -> &[u16] {
+        &self.state.rows[row].segment.goals
+    }
+
+    /// Begins a segment in `row` under `goals`.
+    pub fn set_goals(&mut self, row: usize, goals: Vec<u16>) {
+        self.state.rows[row].segment = Segment { goals, ..Segment::default() };
+        self.state.rows[row].renews = true;
+    }
+
+    /// The first goal of `row`, or the id of "no operation".
+    pub(crate) fn first_goal(&self, row: usize) -> u16 {
+        self.goals(row).first().copied().unwrap_or(self.state.captioner.nothing())
+    }
+
+    /// A bit for each caption whose goals no longer pay in full in `row`'s episode.
+    pub(crate) fn spent(&self, row: usize) -> u128 {
+        let row = &self.state.rows[row];
+        row.paid.iter().filter(|&&class| row.is_spent(class, &self.rules)).fold(0, |bits, class| bits | 1 << class)
+    }
+
+    /// Of the windows of [`interval`](GoalRules::interval) steps that began with a goal, the share in which it happened.
+    pub fn reached_share(&self) -> Option<f64> {
+        let GoalCounts { set, reached, .. } = self.state.counts;
+        (set > 0).then(|| reached as f64 / set as f64)
+    }
+}

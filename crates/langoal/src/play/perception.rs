@@ -1,0 +1,128 @@
+//! From observations to what an agent knows of its episodes.
+
+use candle_core::Tensor;
+use fused_nn::{Generator, Inputs};
+use grid_world::{EpisodeMap, Reading};
+use plan_verify::Name;
+use rayon::prelude::*;
+use rssm::{Belief, Frame};
+
+use crate::agent::{Agent, Percept};
+use crate::task::TimeStep;
+use crate::{Action, Error, Result};
+
+/// An agent's state in a batch of episodes: the latest frames, the world model's belief, and the episodes' maps.
+#[derive(Clone)]
+pub struct Perception {
+    /// Whether the agent's codebook and terrain learn from what is seen.
+    learns: bool,
+    pub(crate) frames: Vec<Frame>,
+    pub(crate) inputs: Inputs,
+    pub(crate) belief: Option<Belief>,
+    /// Empty for an agent that is not grounded.
+    pub(crate) maps: Vec<EpisodeMap>,
+}
+
+impl Perception {
+    /// The state before the first observation of `rows` episodes. If it `learns`, it changes the agent's tables.
+    pub fn new(agent: &Agent, rows: usize, learns: bool) -> Self {
+        let maps = if agent.grounding.is_some() { vec![EpisodeMap::default(); rows] } else { Vec::new() };
+        Self { learns, frames: vec![Frame::default(); rows], inputs: Inputs::default(), belief: None, maps }
+    }
+
+    /// Each row's latest observation as the networks read it: with a codebook, as codes.
+    pub fn frames(&self) -> &[Frame] {
+        &self.frames
+    }
+
+    /// The world model's posterior, if the agent has one.
+    pub fn belief(&self) -> Option<&Belief> {
+        self.belief.as_ref()
+    }
+
+    /// Takes in the `steps` that `actions` led to, with continuous ones scaled to `[-1, 1]`. An idle row stays as it is.
+    pub fn observe(
+        &mut self,
+        agent: &mut Agent,
+        steps: &[Option<TimeStep>],
+        actions: &[Action],
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let rows = self.frames.len();
+        Error::require(steps.len() == rows && actions.len() == rows, || {
+            format!("{} steps and {} actions were given for {rows} rows", steps.len(), actions.len())
+        })?;
+        self.read_frames(agent, steps)?;
+        self.update_maps(agent, steps, actions)?;
+        self.inputs = Frame::batch(&self.frames, agent.backend())?;
+        if let Some(model) = &agent.networks.model {
+            let first: Vec<bool> =
+                steps.iter().map(|step| step.as_ref().is_some_and(|step| step.outcome.is_none())).collect();
+            let actions: Tensor = model.action_inputs(actions.iter())?;
+            self.belief = Some(model.perceive(self.belief.as_ref(), Some(&actions), &self.inputs, &first, rng)?);
+        }
+        Ok(())
+    }
+
+    fn read_frames(&mut self, agent: &mut Agent, steps: &[Option<TimeStep>]) -> Result<()> {
+        let read = |step: &TimeStep| -> Result<(Frame, Option<Reading>)> {
+            let frame = agent.spec.pack(&step.observation)?;
+            let reading = agent.codebook.as_ref().map(|codebook| codebook.read(&frame.image));
+            Ok((frame, reading))
+        };
+        let readings: Vec<_> =
+            steps.par_iter().map(|step| step.as_ref().map(read).transpose()).collect::<Result<_>>()?;
+        for (row, (step, reading)) in steps.iter().zip(readings).enumerate() {
+            let was_seen = self.frames[row] != Frame::default();
+            Error::require(was_seen || step.as_ref().is_some_and(|step| step.outcome.is_none()), || {
+                format!("row {row} must begin with an episode's first step")
+            })?;
+            let (Some(step), Some((frame, reading))) = (step, reading) else { continue };
+            self.frames[row] = match (&mut agent.codebook, reading) {
+                (Some(codebook), Some(reading)) if self.learns => {
+                    let before = step.outcome.as_ref().map(|_| &self.frames[row].codes[..]);
+                    Frame::of_codes(codebook.learn(&frame.image, reading, before))
+                }
+                (_, Some(reading)) => Frame::of_codes(reading.codes),
+                (_, None) => frame,
+            };
+        }
+        Ok(())
+    }
+
+    fn update_maps(&mut self, agent: &mut Agent, steps: &[Option<TimeStep>], actions: &[Action]) -> Result<()> {
+        let remember = agent.config.grounding.memory;
+        let names_cells = agent.names_cells();
+        let Some(grounding) = &mut agent.grounding else { return Ok(()) };
+        let action = |row: usize, step: &TimeStep| match actions[row] {
+            Action::Discrete(action) if step.outcome.is_some() => Some(action),
+            _ => None,
+        };
+        let observe = |(row, map): (usize, &mut EpisodeMap)| match &steps[row] {
+            Some(step) => grounding.navigator.observe(map, &self.frames[row].codes, action(row, step), remember),
+            None => Ok(None),
+        };
+        let strides: Vec<_> = self.maps.par_iter_mut().enumerate().map(observe).collect::<Result<_, _>>()?;
+        for (row, (step, stride)) in steps.iter().zip(strides).enumerate().filter(|_| self.learns) {
+            let Some(step) = step else { continue };
+            if let (Some(stride), Some(outcome), Some(action)) = (stride, &step.outcome, action(row, step)) {
+                grounding.navigator.learn(&self.maps[row], &stride, outcome.terminated);
+                agent.knowledge.note_deeds(&outcome.deeds, action);
+            }
+            if let Some(scene) = step.scene.as_ref().filter(|_| names_cells) {
+                let named = |(name, distance): &(String, u32)| (Name::new(name).as_str().to_owned(), *distance);
+                grounding.navigator.learn_names(&self.maps[row], &scene.nearby.iter().map(named).collect::<Vec<_>>());
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn percept(&self) -> Percept<'_> {
+        Percept {
+            observation: &self.inputs,
+            state: self.belief.as_ref().map(|belief| &belief.state),
+            recall: self.belief.as_ref().and_then(|belief| belief.recall.as_ref()),
+            maps: &self.maps,
+        }
+    }
+}

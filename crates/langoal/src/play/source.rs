@@ -1,0 +1,182 @@
+//! Where a player's goals come from: the user's orders, or else the guide, over which a skill manager has the last word.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use lang_guide::TextEncoder;
+
+use super::Player;
+use crate::agent::Grounding;
+use crate::config::Config;
+use crate::guide::{Guide, GuideError};
+use crate::knowledge::Goal;
+use crate::task::{Task, TimeStep};
+use crate::{Error, Result, Scene};
+
+/// A guide, with the encoder for goals that are new to the agent. Clones share both.
+#[derive(Clone)]
+pub(crate) struct SharedGuide {
+    guide: Arc<Mutex<Box<dyn Guide>>>,
+    pub encoder: Option<Arc<dyn TextEncoder>>,
+}
+
+impl SharedGuide {
+    pub fn new(guide: Box<dyn Guide>, encoder: Option<Arc<dyn TextEncoder>>) -> Self {
+        Self { guide: Arc::new(Mutex::new(guide)), encoder }
+    }
+
+    /// The task's, if the agent is guided.
+    pub fn of(task: &Task, config: &Config) -> Result<Option<Self>> {
+        config.agent.is_guided().then(|| Ok(Self::new(task.guide(config)?, task.encoder(config)?))).transpose()
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Box<dyn Guide>> {
+        self.guide.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs `work`, and then puts the guide back as it was.
+    pub fn borrowed<T>(guide: Option<&Self>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let saved = guide.map(|guide| guide.lock().save());
+        let outcome = work();
+        if let (Some(guide), Some(saved)) = (guide, saved) {
+            guide.lock().restore(&saved)?;
+        }
+        outcome
+    }
+}
+
+/// The orders of one episode. The first is in force.
+#[derive(Clone, Default)]
+pub(super) struct Orders {
+    queue: VecDeque<Goal>,
+    /// The order in force stays so when it has been reached.
+    stands: bool,
+}
+
+impl Player {
+    /// The goals in force in `row`, best first.
+    pub fn goals(&self, row: usize) -> Vec<&str> {
+        let goals = self.goals.state.rows.get(row).map_or(&[][..], |row| &row.segment.goals);
+        let vocabulary = self.agent.vocabulary().into_iter();
+        vocabulary.flat_map(|vocabulary| goals.iter().map(|&goal| vocabulary.text(goal))).collect()
+    }
+
+    /// Orders `row` to pursue `goal` in place of the guide's, until [`release`](Self::release) or the episode's end.
+    /// The order is read as by [`Actor::follow`](crate::Actor::follow).
+    pub fn follow(&mut self, row: usize, goal: &str) -> Result<()> {
+        Error::require(row < self.rows(), || format!("there is no row {row} among {}", self.rows()))?;
+        let goal = self.read_order(goal, None)?;
+        self.give_standing_order(row, goal);
+        Ok(())
+    }
+
+    /// The order in force in `row`, with the count that is left of it.
+    pub fn order(&self, row: usize) -> Option<&Goal> {
+        self.orders.get(row)?.queue.front()
+    }
+
+    /// Lifts the order in `row`, so that the guide sets the next goal.
+    pub fn release(&mut self, row: usize) {
+        if let Some(orders) = self.orders.get_mut(row) {
+            *orders = Orders::default();
+        }
+    }
+
+    /// The goal that `order` asks for. A text that is new to the agent is embedded by `encoder`, or else the guide's.
+    pub(crate) fn read_order(&mut self, order: &str, encoder: Option<&dyn TextEncoder>) -> Result<Goal> {
+        let kind = self.agent.config.agent;
+        Error::require(kind.is_guided(), || format!("the {kind} agent follows no goals"))?;
+        self.agent.knowledge.order(order, encoder.or(self.guide.as_ref().and_then(|guide| guide.encoder.as_deref())))
+    }
+
+    pub(crate) fn give_standing_order(&mut self, row: usize, goal: Goal) {
+        self.give_orders(row, vec![goal]);
+        self.orders[row].stands = true;
+    }
+
+    /// Has `row` pursue each of `goals` until it is reached, and then go back to the guide.
+    pub(crate) fn give_orders(&mut self, row: usize, goals: Vec<Goal>) {
+        self.orders[row] = Orders { queue: goals.into(), stands: false };
+        self.enforce_order(row);
+    }
+
+    fn enforce_order(&mut self, row: usize) {
+        if let Some(id) = self.order(row).map(|goal| goal.id).filter(|&id| self.goals.goals(row) != [id]) {
+            self.goals.set_goals(row, vec![id]);
+        }
+    }
+
+    /// Counts the latest step towards the order in `row`, and goes on to the next if it is reached.
+    fn advance_orders(&mut self, row: usize, step: &TimeStep) {
+        if step.outcome.is_none() {
+            return self.release(row);
+        }
+        let Orders { queue, stands } = &mut self.orders[row];
+        let Some(goal) = queue.front_mut() else { return };
+        goal.advance(self.tracked[row].deeds);
+        if goal.is_reached() && !*stands {
+            queue.pop_front();
+            self.enforce_order(row);
+        }
+    }
+
+    /// Sets the goals of the rows that begin a segment. The guide is asked about all of them in one call.
+    pub(super) fn renew_goals(&mut self, steps: &[Option<TimeStep>]) -> Result<()> {
+        self.choice = None;
+        let has_source = self.guide.is_some() || self.agent.networks.skills.is_some();
+        let mut rows = Vec::new();
+        let mut scenes = Vec::new();
+        let mut asleep = Vec::new();
+        for (row, step) in steps.iter().enumerate() {
+            let Some(step) = step else { continue };
+            self.advance_orders(row, step);
+            if !has_source || !self.goals.renews(row) || self.order(row).is_some() || step.is_last() {
+                continue;
+            }
+            if self.keeps_goal(row) {
+                asleep.push(row);
+                continue;
+            }
+            let mut scene = match (&step.scene, &self.guide) {
+                (Some(scene), _) => scene.clone(),
+                (None, None) => continue,
+                (None, Some(_)) => return Err(Error::Config("a player with a guide needs each step's scene".into())),
+            };
+            if let Some(grounding) = self.agent.grounding.as_ref().filter(|_| self.agent.config.grounding.memory) {
+                grounding.add_remembered(&self.agent.knowledge, &self.perception.maps[row], &mut scene);
+            }
+            rows.push(row);
+            scenes.push(scene);
+        }
+        self.ask_guide(&rows, &scenes)?;
+        self.choose_skills(&rows, &scenes, &asleep)
+    }
+
+    /// A sleeping agent keeps its goal. A goal that takes longer than a segment could otherwise be replaced before it
+    /// pays, and the worker would unlearn it.
+    fn keeps_goal(&self, row: usize) -> bool {
+        let is_asleep = |grounding: &Grounding| grounding.navigator.is_dormant(&self.perception.maps[row]);
+        !self.goals.goals(row).is_empty() && self.agent.grounding.as_ref().is_some_and(is_asleep)
+    }
+
+    fn ask_guide(&mut self, rows: &[usize], scenes: &[Scene]) -> Result<()> {
+        if rows.is_empty() || self.agent.vocabulary().is_none() {
+            return Ok(());
+        }
+        let Some(guide) = &self.guide else {
+            rows.iter().for_each(|&row| self.goals.set_goals(row, Vec::new()));
+            return Ok(());
+        };
+        let answers = guide.lock().advise(scenes)?;
+        if answers.len() != scenes.len() {
+            let problem = format!("the guide gave {} answers to {} scenes", answers.len(), scenes.len());
+            return Err(GuideError::Other(problem.into()).into());
+        }
+        for (&row, texts) in rows.iter().zip(answers) {
+            let texts = texts.iter().take(self.agent.config.guide.goals);
+            let ids = texts.map(|text| Ok(self.agent.knowledge.goal(text, guide.encoder.as_deref())?.id));
+            self.goals.set_goals(row, ids.collect::<Result<_>>()?);
+        }
+        Ok(())
+    }
+}

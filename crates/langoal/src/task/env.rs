@@ -1,0 +1,98 @@
+//! What the trainer needs of an environment.
+
+use rssm::Observation;
+
+use super::Spec;
+use crate::{Error, Result, Scene};
+
+/// A world to act in. Implement [`step`](Self::step) for discrete actions, or [`step_continuous`](Self::step_continuous).
+///
+/// An episode should depend only on its seed and its actions. A checkpoint then needs nothing else to bring the
+/// environment back, and a resumed run is exact. Any other environment resumes with new episodes.
+pub trait Env: Send {
+    /// What it shows and what can be done in it. This must never change.
+    fn spec(&self) -> Spec;
+
+    /// Begins an episode.
+    fn reset(&mut self, seed: u64) -> Result<()>;
+
+    /// Takes an action below [`Spec::actions`]. It is never called after an episode's end.
+    fn step(&mut self, _action: usize) -> Result<Outcome> {
+        Err(Error::env("its spec has discrete actions, so it must implement `step`"))
+    }
+
+    /// Takes an action within [`Spec::bounds`]. It is never called after an episode's end.
+    fn step_continuous(&mut self, _action: &[f32]) -> Result<Outcome> {
+        Err(Error::env("its spec has continuous actions, so it must implement `step_continuous`"))
+    }
+
+    /// What the agent sees now.
+    fn observe(&self) -> Result<Observation>;
+
+    /// What a guide is shown now. It is asked for only if the agent is guided, or names its grid's cells.
+    fn scene(&self) -> Scene {
+        Scene::default()
+    }
+
+    /// More fields of bytes for a [`Recording`](crate::Recording) to keep beside the observation. No agent reads them.
+    fn info(&self) -> Result<Observation> {
+        Ok(Observation::new())
+    }
+}
+
+/// What came of an action.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The reward.
+    pub reward: f64,
+    /// The episode ended for good: nothing could follow.
+    pub terminated: bool,
+    /// The episode was cut short, as by a time limit.
+    pub truncated: bool,
+    /// What was brought about, as indices into [`Spec::deeds`].
+    pub deeds: Vec<usize>,
+    /// How far the agent moved right and down, for captions such as "move left".
+    pub moved: [i32; 2],
+}
+
+impl Outcome {
+    /// A step that pays `reward`, and ends the episode for good if `terminated`.
+    pub fn new(reward: f64, terminated: bool) -> Self {
+        Self { reward, terminated, ..Self::default() }
+    }
+
+    /// Whether the episode ended, for good or not.
+    pub fn is_last(&self) -> bool {
+        self.terminated || self.truncated
+    }
+}
+
+/// What an environment shows after a reset or an action.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct TimeStep {
+    /// What the agent sees.
+    pub observation: Observation,
+    /// What came of the action; `None` at the start of an episode.
+    pub outcome: Option<Outcome>,
+    /// What a guide is shown. An agent without one needs none.
+    pub scene: Option<Scene>,
+}
+
+impl TimeStep {
+    /// A step without a scene.
+    pub fn new(observation: Observation, outcome: Option<Outcome>) -> Self {
+        Self { observation, outcome, scene: None }
+    }
+
+    /// What `env` shows now, with its scene.
+    pub fn of(env: &dyn Env, outcome: Option<Outcome>) -> Result<Self> {
+        Ok(Self { observation: env.observe()?, outcome, scene: Some(env.scene()) })
+    }
+
+    /// Whether the episode ends here.
+    pub fn is_last(&self) -> bool {
+        self.outcome.as_ref().is_some_and(Outcome::is_last)
+    }
+}

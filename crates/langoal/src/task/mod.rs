@@ -1,0 +1,142 @@
+//! What an agent is trained on.
+
+mod env;
+mod label;
+mod scores;
+mod spec;
+pub(crate) mod vec_env;
+
+use std::sync::Arc;
+
+use lang_guide::{MiniLm, TextEncoder};
+use plan_verify::{Domain, Verifier};
+use rayon::prelude::*;
+
+use crate::config::Config;
+use crate::guide::{Guide, GuideBuilder};
+use crate::{Device, Error, Result};
+pub use env::{Env, Outcome, TimeStep};
+pub use scores::{Episode, Evaluation, Scores};
+pub(crate) use spec::MOVEMENTS;
+pub use spec::Spec;
+pub use vec_env::VecEnv;
+
+type MakeEnv = dyn Fn() -> Result<Box<dyn Env>> + Send + Sync;
+type MakeGuide = dyn Fn(&Config) -> Result<Box<dyn Guide>> + Send + Sync;
+type MakeGuides = fn(Verifier, &Config) -> GuideBuilder;
+type StepScope = dyn Fn(&mut dyn FnMut()) + Send + Sync;
+
+/// How to make an environment and, for guided agents, a guide.
+#[derive(Clone)]
+pub struct Task {
+    pub(crate) name: Option<String>,
+    env: Arc<MakeEnv>,
+    guide: Option<Arc<MakeGuide>>,
+    /// The guides for the task's rules, if it brings no guide of its own.
+    pub(crate) guides: MakeGuides,
+    encoder: Option<Arc<dyn TextEncoder>>,
+    pub(crate) verifier: Option<Verifier>,
+    pub(crate) step_scope: Option<Arc<StepScope>>,
+}
+
+impl Task {
+    /// A task without a guide, for the `dreamer`, `ppo` and `random` agents.
+    pub fn new<E: Env + 'static>(make: impl Fn() -> Result<E> + Send + Sync + 'static) -> Self {
+        Self {
+            name: None,
+            env: Arc::new(move || Ok(Box::new(make()?))),
+            guide: None,
+            guides: |verifier, _| GuideBuilder::new(verifier),
+            encoder: None,
+            verifier: None,
+            step_scope: None,
+        }
+    }
+
+    /// Names the task. A run keeps the name, and refuses to resume on a task that has another.
+    pub fn with_name(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// The name from [`with_name`](Self::with_name).
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// Adds the task's rules, in which each goal has the name of a [deed](Spec::deeds).
+    ///
+    /// Goals are grounded, rewards shaped and orders verified by it. Unless the task is given a guide of its own, it
+    /// also gets the one that `config.guide` describes.
+    pub fn with_domain(self, domain: Domain) -> Self {
+        Self { verifier: Some(Verifier::new(domain)), ..self }
+    }
+
+    /// Adds a guide, which is made only if the agent uses one.
+    pub fn with_guide(self, make: impl Fn(&Config) -> Result<Box<dyn Guide>> + Send + Sync + 'static) -> Self {
+        Self { guide: Some(Arc::new(make)), ..self }
+    }
+
+    /// Embeds goals and captions with `encoder`, instead of the model that `language.encoder` names.
+    pub fn with_encoder(self, encoder: impl TextEncoder + 'static) -> Self {
+        Self { encoder: Some(Arc::new(encoder)), ..self }
+    }
+
+    /// Steps a batch of environments one after another, within one call of `scope`, instead of on many threads.
+    ///
+    /// This suits environments that share a lock, such as an interpreter's. `scope` must call what it is given, once.
+    pub fn with_serial_steps(self, scope: impl Fn(&mut dyn FnMut()) + Send + Sync + 'static) -> Self {
+        Self { step_scope: Some(Arc::new(scope)), ..self }
+    }
+
+    /// Does `work` for each of `jobs`, which each hold an environment.
+    pub(crate) fn map_envs<J: Send, T: Send>(
+        &self,
+        jobs: Vec<J>,
+        work: impl Fn(J) -> Result<T> + Send + Sync,
+    ) -> Result<Vec<T>> {
+        let Some(scope) = &self.step_scope else { return jobs.into_par_iter().map(work).collect() };
+        let mut jobs = jobs.into_iter();
+        let mut results = Err(Error::Config("the scope of `with_serial_steps` did not call its argument".into()));
+        scope(&mut || results = jobs.by_ref().map(&work).collect());
+        results
+    }
+
+    /// A new environment.
+    pub fn env(&self) -> Result<Box<dyn Env>> {
+        (self.env)()
+    }
+
+    /// The environment's spec, checked.
+    pub fn spec(&self) -> Result<Spec> {
+        let spec = self.env()?.spec();
+        spec.check().map(|()| spec)
+    }
+
+    /// The task's own guide, or else the one that `config` describes for its rules.
+    pub(crate) fn guide(&self, config: &Config) -> Result<Box<dyn Guide>> {
+        match (&self.guide, &self.verifier) {
+            (Some(make), _) => make(config),
+            (None, Some(verifier)) => {
+                Ok((self.guides)(verifier.clone(), config).build(&config.guide, config.seed, &config.open_device()?)?)
+            }
+            (None, None) => {
+                Err(Error::Config(format!("the task has no guide for the {} agent; use dreamer or ppo", config.agent)))
+            }
+        }
+    }
+
+    /// The text encoder, if the agent is guided.
+    pub(crate) fn encoder(&self, config: &Config) -> Result<Option<Arc<dyn TextEncoder>>> {
+        if !config.agent.is_guided() {
+            return Ok(None);
+        }
+        if let Some(encoder) = &self.encoder {
+            return Ok(Some(encoder.clone()));
+        }
+        // A goal is embedded once, so the CPU is enough, and gives the same bits on every device.
+        let encoder = MiniLm::load(&config.language.encoder, &Device::Cpu).map_err(|error| {
+            if error.is_input() { Error::Config(format!("language.encoder: {error}")) } else { error.into() }
+        })?;
+        Ok(Some(Arc::new(encoder)))
+    }
+}
