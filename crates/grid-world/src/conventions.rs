@@ -32,10 +32,13 @@ pub struct Conventions {
     pub sleeps: bool,
     /// How scenes count the distance to the nearest of each thing. Cells get their names by it.
     pub metric: Metric,
+    /// A goal that needs several things near works where each is within this many cells, diagonals included.
+    /// By default 1.
+    pub reach: u8,
 }
 
 impl Default for Conventions {
     fn default() -> Self {
-        Self { sleeps: true, metric: Metric::default() }
+        Self { sleeps: true, metric: Metric::default(), reach: 1 }
     }
 }

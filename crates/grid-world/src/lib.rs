@@ -1,11 +1,13 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod clearing;
 mod codebook;
 mod conventions;
 mod map;
 mod navigator;
 mod patterns;
+mod pointer;
 mod terrain;
 #[cfg(test)]
 mod tests;
@@ -16,5 +18,6 @@ pub use conventions::{Conventions, Metric};
 pub use fused_nn::{Error, Result};
 pub use map::EpisodeMap;
 pub use navigator::{Navigator, Stride};
+pub use pointer::Pointer;
 pub use terrain::Terrain;
 pub use view::ViewOptions;

@@ -108,11 +108,11 @@ impl EpisodeMap {
         (self.seen_at[cell] > 0 && !has_gone).then_some(class)
     }
 
-    /// Finds the paths by Dijkstra's algorithm, with a bucket queue. Of equal paths, the one straight ahead wins.
-    pub(crate) fn survey(&mut self, terrain: &Terrain) {
+    /// Finds the paths of an agent that sees `ids` beside the grid, by Dijkstra's algorithm, with a bucket queue. Of equal paths, the one straight ahead wins.
+    pub(crate) fn survey(&mut self, terrain: &Terrain, ids: &[u8]) {
         let object = |name: Option<usize>| name.filter(|&name| name < terrain.objects);
         let facts: Vec<_> =
-            terrain.classes.iter().map(|class| (class.cost(), object(class.name), class.is_mobile())).collect();
+            terrain.classes.iter().map(|class| (class.cost(ids), object(class.name), class.is_mobile())).collect();
         self.paths.clear();
         self.paths.resize(terrain.objects, None);
         self.frontier = None;

@@ -11,6 +11,8 @@ use crate::{Conventions, Error, Result};
 const MOVE_WORDS: [[&str; 2]; 4] = [["left", "west"], ["right", "east"], ["up", "north"], ["down", "south"]];
 /// The widest grid that can be followed: a view must fit on the map with room to spare.
 const MOST_SIDE: usize = 31;
+/// The most ids beside the grid that are tried as conditions of clearing a cell.
+const MOST_CONDITIONS: usize = 64;
 
 /// Keeps [`EpisodeMap`]s of the first grid of a [`Space`], and learns its [`Terrain`].
 #[derive(Clone)]
@@ -27,13 +29,16 @@ pub struct Navigator {
     pub(crate) moves: Option<[usize; 4]>,
     /// The class that stands for a cell which could not be read.
     illegible: Option<u8>,
-    conventions: Conventions,
+    pub(crate) conventions: Conventions,
     pub(crate) terrain: Terrain,
 }
 
 /// What one step showed, to [learn](Navigator::learn) from.
 pub struct Stride {
     before: Vec<u8>,
+    pub(crate) action: usize,
+    /// The latest heading that was known before the step.
+    pub(crate) facing: usize,
     /// The move that the action may have made.
     way: Option<usize>,
     /// The action was a move, and the heading shows that it was carried out.
@@ -102,6 +107,11 @@ impl Navigator {
         &codes[self.first..][..self.width * self.height]
     }
 
+    fn beside_grid(&self, codes: &[u8]) -> Vec<u8> {
+        let after = &codes[self.first + self.width * self.height..];
+        codes[..self.first].iter().chain(after).take(MOST_CONDITIONS).copied().collect()
+    }
+
     fn centre(&self) -> usize {
         self.height / 2 * self.width + self.width / 2
     }
@@ -143,11 +153,11 @@ impl Navigator {
     }
 
     /// Whether the view scrolled. Where the frames cannot tell, as on open ground, the terrain decides.
-    fn stride(&self, before: Vec<u8>, after: &[u8], action: usize) -> Stride {
+    fn stride(&self, before: Vec<u8>, facing: usize, after: &[u8], action: usize) -> Stride {
         let heading = self.heading_in(after);
         let way = self.moves.map_or(heading, |moves| moves.iter().position(|&own| own == action));
         let attempted = self.moves.is_some() && way.is_some() && (self.heading.is_none() || heading == way);
-        let mut stride = Stride { before, way, attempted, moved: false, evident: false };
+        let mut stride = Stride { before, action, facing, way, attempted, moved: false, evident: false };
         let Some(way) = way else { return stride };
         let mismatches =
             |offset| self.overlap(&stride.before, after, offset).filter(|(_, old, new)| old != new).count();
@@ -175,7 +185,8 @@ impl Navigator {
             format!("a grid's ids must be below {}", self.classes)
         })?;
         let before = std::mem::replace(&mut map.codes, codes.into());
-        let stride = action.filter(|_| before.len() == codes.len()).map(|action| self.stride(before, codes, action));
+        let stride =
+            action.filter(|_| before.len() == codes.len()).map(|action| self.stride(before, map.facing, codes, action));
         map.advance(stride.as_ref().filter(|stride| stride.moved).and_then(|stride| stride.way));
         if stride.is_none() || !remember {
             map.forget();
@@ -187,13 +198,13 @@ impl Navigator {
         if stride.is_none() || !remember {
             map.discovered = 0;
         }
-        map.survey(&self.terrain);
+        map.survey(&self.terrain, &self.beside_grid(codes));
         Ok(stride)
     }
 
     /// Learns what can be walked on, what can be cleared and what moves, from the `stride` that led to `map`.
     pub fn learn(&mut self, map: &EpisodeMap, stride: &Stride, died: bool) {
-        let Stride { before, way, attempted, moved, evident } = stride;
+        let Stride { before, action, way, attempted, moved, evident, .. } = stride;
         let ahead = |codes: &[u8], way: usize| self.legible(codes, self.centre(), MOVES[way]).map(usize::from);
         let walked = way.filter(|_| *evident && (*attempted || *moved)).and_then(|way| ahead(before, way));
         let is_same_cell = !moved && self.heading_in(before) == Some(map.facing);
@@ -203,6 +214,7 @@ impl Navigator {
         let out_of_reach = self.overlap(before, &map.codes, offset).filter(|(cell, ..)| steps_away[*cell] > 1);
         let out_of_reach: Vec<_> = out_of_reach.collect();
 
+        let ids = self.beside_grid(before);
         let classes = &mut self.terrain.classes;
         if let Some(class) = walked {
             classes[class].walked.add(*moved && !died);
@@ -210,6 +222,7 @@ impl Navigator {
         if let Some((old, new)) = faced {
             let cleared = old != new && classes[new].is_walkable();
             classes[old].cleared.add(cleared);
+            classes[old].clearing.learn(*action, &ids, cleared);
         }
         for (_, old, new) in out_of_reach {
             classes[usize::from(old)].changed.add(old != new);

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::clearing::Clearing;
+
 /// The most names that are matched with classes. Later ones are ignored.
 pub(crate) const MOST_NAMES: usize = 256;
 /// The cost of a path through a cell that must be cleared first: turn, clear, step.
@@ -11,7 +13,7 @@ const CLEARING_COST: u8 = 3;
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Trials {
     held: u32,
-    tested: u32,
+    pub tested: u32,
 }
 
 impl Trials {
@@ -24,7 +26,7 @@ impl Trials {
         self.tested += 1;
     }
 
-    fn exceeds(self, percent: u64) -> bool {
+    pub fn exceeds(self, percent: u64) -> bool {
         100 * u64::from(self.held) > percent * u64::from(self.tested)
     }
 }
@@ -35,6 +37,8 @@ pub(crate) struct Class {
     pub walked: Trials,
     /// The faced cell became one that can be walked on.
     pub cleared: Trials,
+    #[serde(default)]
+    pub clearing: Clearing,
     /// A cell out of the agent's reach held another class a step later.
     pub changed: Trials,
     /// The frames that showed it.
@@ -55,9 +59,12 @@ impl Class {
         self.changed.exceeds(12)
     }
 
-    /// The cost of a path through it, or `None` if it blocks the way.
-    pub fn cost(&self) -> Option<u8> {
-        if self.is_walkable() || self.is_mobile() { Some(1) } else { self.cleared.exceeds(1).then_some(CLEARING_COST) }
+    /// The cost of a path through it for an agent that sees `ids` beside the grid, or `None` if it blocks the way.
+    pub fn cost(&self, ids: &[u8]) -> Option<u8> {
+        if self.is_walkable() || self.is_mobile() {
+            return Some(1);
+        }
+        (self.cleared.exceeds(1) && self.clearing.obstacle(ids).is_none()).then_some(CLEARING_COST)
     }
 }
 

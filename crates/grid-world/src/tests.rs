@@ -139,6 +139,84 @@ fn a_world_s_conventions_decide_how_names_and_headings_are_read() -> Result<()> 
         Ok((navigator.terrain().name(1).is_some(), navigator.is_dormant(&map)))
     };
     assert_eq!(read(Conventions::default())?, (false, true));
-    assert_eq!(read(Conventions { sleeps: false, metric: Metric::Chebyshev })?, (true, false));
+    assert_eq!(read(Conventions { sleeps: false, metric: Metric::Chebyshev, reach: 1 })?, (true, false));
+    Ok(())
+}
+
+/// A 5 × 5 view of `rows`, with a heading and whether a pick is held. `#` is rock, and `a` and `b` are stations.
+fn view(rows: &str, heading: u8, has_pick: bool) -> Vec<u8> {
+    let cells = rows.chars().filter_map(|cell| ".#ab@".find(cell)).map(|class| class as u8);
+    cells.chain([heading, has_pick.into()]).collect()
+}
+
+const UP: u8 = 2;
+const MINE: usize = 4;
+const CRAFT: usize = 5;
+
+/// A navigator that knows the floor and the stations, and has tried to mine rock with and without a pick.
+fn miner() -> Result<Navigator> {
+    let grid = Field::Grid { width: 5, height: 5, classes: 5, heading: Some("heading".into()) };
+    let space = Space::new().with("map", grid).with("heading", Field::Categorical { slots: 1, classes: 4 });
+    let space = space.with("pick", Field::Counts { slots: 1, levels: 2 });
+    let actions = ["go west", "go east", "go north", "go south", "mine", "craft"].map(String::from);
+    let mut navigator = Navigator::new(&space, &actions, &["a".into(), "b".into()], None).expect("a grid");
+    let floor = &mut navigator.terrain.classes[0];
+    floor.walked.add(true);
+    navigator.terrain.classes[2].name = Some(0);
+    navigator.terrain.classes[3].name = Some(1);
+    let mut map = EpisodeMap::default();
+    for attempt in 0..60 {
+        let has_pick = attempt % 2 == 0;
+        let action = if attempt % 3 == 2 { CRAFT } else { MINE };
+        let rock = "..... ..#.. ..@.. ..... .....";
+        let after = if has_pick && action == MINE { rock.replace('#', ".") } else { rock.into() };
+        navigator.observe(&mut map, &view(rock, UP, has_pick), None, true)?;
+        let stride = navigator.observe(&mut map, &view(&after, UP, has_pick), Some(action), true)?;
+        navigator.learn(&map, &stride.expect("a step"), false);
+    }
+    Ok(navigator)
+}
+
+#[test]
+fn a_path_crosses_rock_only_with_the_pick_and_then_by_mining() -> Result<()> {
+    let navigator = miner()?;
+    let mut map = EpisodeMap::default();
+    let mut next_action = |has_pick| -> Result<_> {
+        navigator.observe(&mut map, &view("..a.. ##### ..@.. ..... .....", UP, has_pick), None, true)?;
+        Ok(navigator.action_towards(&map, navigator.pointer_to(&map, 0), ViewOptions::default()))
+    };
+    assert_eq!([next_action(true)?, next_action(false)?], [Some(MINE), None]);
+    assert_eq!(navigator.distance(&map, 0), None);
+    Ok(())
+}
+
+#[test]
+fn two_stations_are_used_from_a_cell_that_reaches_both() -> Result<()> {
+    let navigator = miner()?;
+    let mut map = EpisodeMap::default();
+    let mut next_action = |rows| -> Result<_> {
+        navigator.observe(&mut map, &view(rows, UP, false), None, true)?;
+        let pointer = navigator.pointer_between(&map, &[0, 1]);
+        Ok(pointer.map(|pointer| navigator.action_towards(&map, pointer, ViewOptions::default())))
+    };
+    assert_eq!(next_action("..... ..ab. ..@.. ..... .....")?, Some(None));
+    assert_eq!(next_action("..... ...ab ..@.. ..... .....")?, Some(Some(1)));
+    assert_eq!(next_action("..... a...b ..@.. ..... .....")?, None);
+    Ok(())
+}
+
+#[test]
+fn a_move_is_remembered_as_the_policy_chose_it() -> Result<()> {
+    let navigator = miner()?;
+    let options = ViewOptions { turn: true, pointer: true, paths: false };
+    let floor = "..... ..... ..@.. ..... .....";
+    let mut map = EpisodeMap::default();
+    for (facing, chosen) in (0..4).flat_map(|facing| (0..6).map(move |chosen| (facing, chosen))) {
+        navigator.observe(&mut map, &view(floor, facing, false), None, true)?;
+        let action = navigator.world_action(&map, chosen, options);
+        let heading = if action < 4 { action as u8 } else { facing };
+        let stride = navigator.observe(&mut map, &view(floor, heading, false), Some(action), true)?;
+        assert_eq!(navigator.chosen_action(&stride.expect("a step"), options), chosen);
+    }
     Ok(())
 }

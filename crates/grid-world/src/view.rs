@@ -6,7 +6,7 @@ use obs_space::features::{CELL_GAINS, Terms};
 use obs_space::geometry::{MOVES, by_distance};
 
 use crate::map::{EpisodeMap, Path, UP};
-use crate::{Navigator, Result};
+use crate::{Navigator, Pointer, Result, Stride};
 
 /// The policy reads the cells within this many steps, in a square.
 const RADIUS: isize = 4;
@@ -72,8 +72,8 @@ impl Navigator {
         self.heading.is_some() && self.moves.is_some()
     }
 
-    fn turn(&self, map: &EpisodeMap, options: ViewOptions) -> Turn {
-        Turn(if options.turn && self.can_turn() { map.facing } else { UP })
+    fn turn(&self, facing: usize, options: ViewOptions) -> Turn {
+        Turn(if options.turn && self.can_turn() { facing } else { UP })
     }
 
     /// The encoder's view of the rows that [`write_inputs`](Self::write_inputs) makes.
@@ -123,7 +123,19 @@ impl Navigator {
     ///
     /// While no path to the object is known, the pointer's step leads to the nearest unexplored cell.
     pub fn write_inputs(&self, map: &EpisodeMap, object: Option<usize>, options: ViewOptions, row: &mut Vec<u8>) {
-        let turn = self.turn(map, options);
+        self.write_pointed_inputs(map, object.map(|object| self.pointer_to(map, object)), options, row);
+    }
+
+    /// As [`write_inputs`](Self::write_inputs), for any `pointer`.
+    pub fn write_pointed_inputs(
+        &self,
+        map: &EpisodeMap,
+        pointer: Option<Pointer>,
+        options: ViewOptions,
+        row: &mut Vec<u8>,
+    ) {
+        let object = pointer.map(|pointer| pointer.object);
+        let turn = self.turn(map.facing, options);
         row.extend(&map.codes);
         let mut nearest: Option<(usize, usize)> = None;
         for (cell, offset) in offsets().enumerate() {
@@ -136,7 +148,7 @@ impl Navigator {
             }
         }
         if options.pointer {
-            let path = object.and_then(|object| *map.paths.get(object)?);
+            let path = pointer.and_then(|pointer| pointer.path);
             let step = |path: Path| turn.own_move(path.first) + if path.cost == 1 { MOVES.len() as u8 } else { 0 };
             row.push(nearest.map_or(CELLS, |(_, cell)| cell) as u8);
             row.push(path.or(map.frontier).map_or(2 * MOVES.len() as u8, step));
@@ -158,18 +170,21 @@ impl Navigator {
     /// The environment's action for one that a policy chose in its own frame of reference.
     pub fn world_action(&self, map: &EpisodeMap, action: usize, options: ViewOptions) -> usize {
         let Some(moves) = self.moves else { return action };
-        moves.iter().position(|&own| own == action).map_or(action, |own| moves[self.turn(map, options).world_move(own)])
+        moves
+            .iter()
+            .position(|&own| own == action)
+            .map_or(action, |own| moves[self.turn(map.facing, options).world_move(own)])
     }
 
-    /// The policy's move along the path to `object`. There is none once the agent faces the object or what is in the way.
-    pub fn move_towards(&self, map: &EpisodeMap, object: usize, options: ViewOptions) -> Option<usize> {
-        let path = (*map.paths.get(object)?)?;
-        let way = usize::from(path.first);
-        let is_open = map.class_at(MOVES[way], &self.terrain).is_none_or(|class| self.terrain.is_walkable(class));
-        let faces_it = if self.heading.is_some() { way == map.facing } else { true };
-        if faces_it && (path.cost == 1 || !is_open) {
-            return None;
-        }
-        Some(self.moves?[usize::from(self.turn(map, options).own_move(path.first))])
+    /// The action of `stride` as the policy chose it, in the frame of reference that it had then.
+    pub fn chosen_action(&self, stride: &Stride, options: ViewOptions) -> usize {
+        self.own_action(stride.facing, stride.action, options)
+    }
+
+    /// The inverse of [`world_action`](Self::world_action), for an agent that is `facing` that way.
+    pub(crate) fn own_action(&self, facing: usize, action: usize, options: ViewOptions) -> usize {
+        let Some(moves) = self.moves else { return action };
+        let own = |way: usize| moves[usize::from(self.turn(facing, options).own_move(way as u8))];
+        moves.iter().position(|&world| world == action).map_or(action, own)
     }
 }

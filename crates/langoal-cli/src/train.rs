@@ -28,7 +28,7 @@ pub struct Args {
     /// langoal (the default), langoal-skills, langoal-flat, dreamer, llmv-age, ellm, ppo or random
     #[arg(long, value_name = "A")]
     agent: Option<String>,
-    /// rules (the default: a planner, not a language model), random (any useful goal), local or openai
+    /// rules (the default: a planner, not a language model), nearest (the nearest useful goal), random (any), local or openai
     #[arg(long, value_name = "G")]
     guide: Option<String>,
     /// The language model: a hub name or folder for local, the server's name for it for openai

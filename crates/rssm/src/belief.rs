@@ -26,6 +26,16 @@ impl Belief {
         Self { state, recall, events: None }
     }
 
+    /// This belief, with `other`'s in the `rows` that are marked.
+    pub fn with_rows_of(self, other: &Self, rows: &[bool]) -> Result<Self> {
+        let source = |(row, &is_other): (usize, &bool)| (if is_other { rows.len() + row } else { row }) as u32;
+        let sources: Vec<u32> = rows.iter().enumerate().map(source).collect();
+        let index = Tensor::new(&sources[..], self.state.deter.device())?;
+        let mix = |(own, other): (&Tensor, &Tensor)| Tensor::cat(&[own, other], 0)?.index_select(&index, 0);
+        let recall = self.recall.as_ref().zip(other.recall.as_ref()).map(mix).transpose()?;
+        Ok(Self { state: State::stack(&[self.state, other.state.clone()])?.select(&sources)?, recall, ..self })
+    }
+
     /// Each row's recall as bits, for [`Transition::recall`](crate::Transition::recall).
     pub fn recall_bits(&self) -> Result<Vec<u64>> {
         self.bits(self.recall.as_ref())

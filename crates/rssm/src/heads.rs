@@ -146,7 +146,14 @@ impl Heads {
     }
 
     pub fn reward_loss(&self, hidden: &Tensor, rewards: &[f32], pass: &Pass) -> Result<Tensor> {
-        self.bins.cross_entropy(&self.reward.forward(hidden, pass)?, &self.bins.targets(rewards, rewards.len())?, pass)
+        let rows = rewards.len();
+        let known: Vec<f32> = rewards.iter().map(|&reward| if reward.is_nan() { 0.0 } else { reward }).collect();
+        let loss =
+            self.bins.cross_entropy(&self.reward.forward(hidden, pass)?, &self.bins.targets(&known, rows)?, pass)?;
+        if !rewards.iter().any(|reward| reward.is_nan()) {
+            return Ok(loss);
+        }
+        Ok((loss * pass.backend().matrix(rewards.iter().map(|reward| f32::from(!reward.is_nan())).collect(), rows)?)?)
     }
 
     pub fn continue_loss(&self, hidden: &Tensor, terminal: &[bool], pass: &Pass) -> Result<Tensor> {

@@ -17,7 +17,7 @@ pub struct Sequences {
     pub actions: Tensor,
     /// The observations.
     pub observations: Inputs,
-    /// The reward that came with each observation.
+    /// The reward that came with each observation, or NaN where it is not known.
     pub rewards: Vec<f32>,
     /// Whether each observation begins an episode.
     pub first: Vec<bool>,

@@ -6,6 +6,7 @@ use candle_core::Device;
 use plan_verify::{CorrectionConfig, Corrector, Goal, Verifier};
 
 use super::cues::Hint;
+use super::nearest::NearestGuide;
 use super::prompts::Prompter;
 use super::random::RandomGuide;
 use super::rules::{MakePlanner, RuleGuide};
@@ -87,6 +88,7 @@ impl GuideBuilder {
         match config.kind {
             GuideKind::Rules => Ok(rules()),
             GuideKind::Random => Ok(Box::new(RandomGuide::new(self.verifier.clone(), config.goals, seed))),
+            GuideKind::Nearest => Ok(Box::new(NearestGuide::new(self.verifier.clone(), config.goals, seed))),
             GuideKind::Own => Err(GuideError::Config("guide.kind is own, but the task brings no such guide".into())),
             GuideKind::Local | GuideKind::OpenAi => {
                 let guide = ModelGuide::new(self.verifier.clone(), &self.setting, config, seed, device)?

@@ -132,7 +132,7 @@ impl GuideConfig {
     pub fn model_name(&self) -> Option<&str> {
         let named = self.model.as_deref().map(str::trim).filter(|name| !name.is_empty());
         match self.kind {
-            GuideKind::Rules | GuideKind::Random | GuideKind::Own => None,
+            GuideKind::Rules | GuideKind::Random | GuideKind::Nearest | GuideKind::Own => None,
             GuideKind::Local => named.or(Some(Self::DEFAULT_LOCAL_MODEL)),
             GuideKind::OpenAi => named,
         }
@@ -143,6 +143,7 @@ impl GuideConfig {
         match (self.kind, self.model_name()) {
             (GuideKind::Rules, _) => "rules (a planner, not a language model)".into(),
             (GuideKind::Random, _) => "random (any useful goal, not a language model)".into(),
+            (GuideKind::Nearest, _) => "nearest (the nearest useful goal, not a language model)".into(),
             (GuideKind::Own, _) => "the task's own".into(),
             (kind, model) => {
                 let verified = if self.verify { "verified" } else { "unverified" };

@@ -71,6 +71,21 @@ impl Counts {
         self.judged.corrected += judged.corrected;
     }
 
+    /// Counts a question that was answered with so many useful goals, which are valid and feasible by definition.
+    pub fn add_useful(&mut self, goals: usize) {
+        let counts = [goals as u64; 3];
+        let source = if goals == 0 { Source::None } else { Source::Rules };
+        self.add(source, Judged { first: counts, last: counts, corrected: 0 });
+    }
+
+    /// The stored counts have one slot for goals that no model chose, which here is called `source`.
+    pub fn to_map_as(&self, source: &str) -> BTreeMap<String, f64> {
+        let mut counts = self.to_map();
+        let chosen = counts.insert("source_rules".into(), 0.0).unwrap_or(0.0);
+        counts.insert(source.into(), chosen);
+        counts
+    }
+
     pub fn to_map(&self) -> BTreeMap<String, f64> {
         let totals = [
             ("questions", self.sources.iter().sum()),

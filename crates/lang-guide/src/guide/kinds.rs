@@ -25,6 +25,8 @@ pub enum GuideKind {
     Random,
     /// A guide that the task brings and no setting describes, such as a Python function.
     Own,
+    /// The nearest goal that the verifier finds useful, with new and urgent ones first. It is not a language model.
+    Nearest,
 }
 
 /// What a model is told when its goals are rejected.

@@ -29,6 +29,7 @@ mod cues;
 mod kinds;
 mod memory;
 mod model;
+mod nearest;
 mod prompts;
 mod random;
 mod routes;
@@ -66,7 +67,7 @@ pub trait Guide: Send {
     /// | key | counts |
     /// |---|---|
     /// | `questions` | scenes advised on |
-    /// | `source_rules`, `_random`, `_model`, `_cache`, `_ranked`, `_neighbour`, `_fallback`, `_none` | questions, by where their goals came from |
+    /// | `source_rules`, `_random`, `_nearest`, `_model`, `_cache`, `_ranked`, `_neighbour`, `_fallback`, `_none` | questions, by where their goals came from |
     /// | `proposed`, `valid`, `feasible` | the goals of first answers; an answer with none is one invalid goal |
     /// | `final_proposed`, `final_valid`, `final_feasible` | the same for last answers, after any corrections |
     /// | `corrected` | questions whose first answer failed and a later one passed |

@@ -1,4 +1,4 @@
-//! The control that a language model has to beat: any useful goal.
+//! A weak control: any useful goal.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg64;
 
-use super::counts::{Counts, Judged, Source, load_state, save_state};
+use super::counts::{Counts, load_state, save_state};
 use super::{Guide, GuideError, Scene};
 
 const STATE_FORMAT: &str = "random guide, version 1";
@@ -33,22 +33,14 @@ impl Guide for RandomGuide {
             let mut useful = self.verifier.domain().useful(&state);
             let (drawn, _) = useful.partial_shuffle(&mut self.rng, self.goals);
             let goals: Vec<String> = drawn.iter().map(|goal| goal.phrase()).collect();
-            if goals.is_empty() {
-                self.counts.add(Source::None, Judged::default());
-            } else {
-                self.counts.add(Source::Rules, Judged::of(&[self.verifier.check_each(&goals, &state)]));
-            }
+            self.counts.add_useful(goals.len());
             goals
         };
         Ok(scenes.iter().map(advise).collect())
     }
 
-    /// The stored counts have one slot for goals that no model chose, which here is called `source_random`.
     fn counts(&self) -> BTreeMap<String, f64> {
-        let mut counts = self.counts.to_map();
-        let drawn = counts.insert("source_rules".into(), 0.0).unwrap_or(0.0);
-        counts.insert("source_random".into(), drawn);
-        counts
+        self.counts.to_map_as("source_random")
     }
 
     fn set_verifier(&mut self, verifier: &Verifier) {

@@ -93,8 +93,8 @@ def train(
         seed: The source of all randomness.
         domain: The task's rules. Its goals are the deeds that the environment reports in `info["deeds"]`.
         deeds: The names of those deeds, for a task without a domain.
-        guide: `"rules"`, `"random"`, `"local"` or `"openai"`, which need a domain; or a function from a `Scene` to a
-            goal, a list of goals or None.
+        guide: `"rules"`, `"nearest"`, `"random"`, `"local"` or `"openai"`, which need a domain; or a function from a
+            `Scene` to a goal, a list of goals or None.
         settings: Any keys of a run's `config.toml`, dotted or nested, as in `{"train.envs": 8}`. A Gymnasium
             environment starts from the preset `general`.
         progress: Whether to show a progress bar.

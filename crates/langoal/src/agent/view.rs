@@ -28,16 +28,17 @@ impl Agent {
         if let Some(grounding) = &self.grounding {
             let mut options = grounding.options;
             options.pointer &= captions.is_some();
-            let skill = |row: usize| self.knowledge.skills.get(usize::from(captions?[row]));
             let mut codes = Vec::new();
+            let mut favoured = Vec::new();
             for (row, map) in percept.maps.iter().enumerate() {
-                let object = skill(row).filter(|_| options.pointer).and_then(|skill| grounding.object(map, skill));
-                grounding.navigator.write_inputs(map, object, options, &mut codes);
+                let skill = captions.and_then(|captions| self.knowledge.skills.get(usize::from(*captions.get(row)?)));
+                let pointer = skill.and_then(|skill| grounding.pointer(map, skill));
+                grounding.navigator.write_pointed_inputs(map, pointer, options, &mut codes);
+                favoured.push(skill.and_then(|skill| grounding.favoured(map, skill, pointer)));
             }
             inputs.codes = Some(backend.matrix(codes, percept.maps.len())?);
             if captions.is_some() && self.action_prior() > 0.0 {
-                let favoured = percept.maps.iter().enumerate().map(|(row, map)| grounding.favoured(map, skill(row)?));
-                view.favoured = Some(self.one_hot(favoured, self.spec.actions)?);
+                view.favoured = Some(self.one_hot(favoured.into_iter(), self.spec.actions)?);
             }
         }
         let latents = percept.state.map(|state| state.stoch.clone());

@@ -118,6 +118,7 @@ impl Env for Crafter {
             ..Spec::new(space, Action::COUNT)
         };
         spec.conventions.sleeps = true;
+        spec.conventions.reach = 1;
         spec.conventions.metric = Metric::Manhattan;
         spec
     }

@@ -10,7 +10,7 @@ pub struct GoalRules {
     pub interval: usize,
     /// Goals are renewed on one clock for all rows, and at an episode's start. Otherwise each row has its own.
     pub shared_clock: bool,
-    /// A goal ends as soon as it has happened.
+    /// A goal ends with the span in which it has happened.
     pub ends_when_reached: bool,
     /// Adaptive goal reset: a goal ends once the caption of its steps has a cosine with it above this.
     pub ends_when_similar: Option<f32>,
@@ -37,5 +37,15 @@ impl GoalRules {
             payouts: config.language.payouts,
             repeat_share: config.language.repeat_share,
         }
+    }
+
+    /// Whether a span is complete, and is paid for, when a goal is `age` steps old.
+    pub(crate) fn ends_span(&self, age: usize) -> bool {
+        age.is_multiple_of(self.span)
+    }
+
+    /// Whether a goal that is `age` steps old ends on its own clock. One that `is_reached` lasts until its span is paid.
+    pub(crate) fn ends_goal(&self, age: usize, is_reached: bool) -> bool {
+        age >= self.interval || (self.ends_when_reached && is_reached && self.ends_span(age))
     }
 }

@@ -134,3 +134,18 @@ fn a_goal_that_ends_early_is_renewed_at_once_and_counted_on_the_plain_clock() ->
     }
     Ok(())
 }
+
+#[test]
+fn a_reached_goal_is_paid_before_it_is_replaced_at_any_step_of_a_span() -> Result<()> {
+    for wait in 0..8 {
+        let mut row = Row::new(GoalRules { ends_when_reached: true, span: 2, ..RULES })?;
+        (0..wait / 4).for_each(|_| _ = row.step(None, [0, 0]));
+        row.tracker.set_goals(0, vec![CHOP]);
+        let mut paid = Vec::new();
+        while paid.is_empty() || !row.tracker.renews(0) {
+            paid.push(row.percent_paid((paid.len() == wait % 4).then_some(CHOP)));
+        }
+        assert_eq!(paid, if wait % 4 < 2 { &[0.0, 100.0][..] } else { &[0.0, 0.0, 0.0, 100.0] });
+    }
+    Ok(())
+}

@@ -167,20 +167,14 @@ impl GoalTracker {
             row.recent.drain(..row.recent.len().saturating_sub(rules.span));
             tracked.deeds = events.deeds;
             tracked.caption = captioner.caption(row.recent.iter().fold(Events::default(), |all, step| all.and(*step)));
-            // Spans are paid for end to end, since a sliding window would pay for one deed many times.
-            if let Some(vocabulary) = vocabulary.filter(|_| ticks.is_multiple_of(rules.span as u64)) {
-                tracked.reward = row.pay(tracked.caption, vocabulary, rules);
-            }
         }
 
-        for (row, step) in rows.iter_mut().zip(steps) {
+        let is_shared_end = ticks.is_multiple_of(rules.interval as u64);
+        for ((row, step), tracked) in rows.iter_mut().zip(steps).zip(&mut tracked) {
             row.renews = false;
             let Some(step) = step else { continue };
-            let is_over = |segment: &Segment| match rules.shared_clock {
-                true => ticks.is_multiple_of(rules.interval as u64),
-                false => segment.steps >= rules.interval,
-            };
-            if is_over(&row.window) || step.is_last() {
+            let ends_window = if rules.shared_clock { is_shared_end } else { row.window.steps >= rules.interval };
+            if ends_window || step.is_last() {
                 let window = std::mem::take(&mut row.window);
                 if let Some(vocabulary) = vocabulary.filter(|_| !window.goals.is_empty()) {
                     counts.set += 1;
@@ -188,12 +182,22 @@ impl GoalTracker {
                     counts.similar += u64::from(window.similarity(captioner, vocabulary) > rules.threshold);
                 }
             }
-            let ends_early = vocabulary.is_some_and(|vocabulary| {
-                let is_similar = |least| row.segment.similarity(captioner, vocabulary) > least;
-                (rules.ends_when_reached && row.segment.reached(vocabulary))
-                    || rules.ends_when_similar.is_some_and(is_similar)
-            });
-            row.renews = step.outcome.is_none() || is_over(&row.segment) || ends_early;
+            let age = row.segment.steps;
+            let is_reached = vocabulary.is_some_and(|vocabulary| row.segment.reached(vocabulary));
+            let similarity = |vocabulary| row.segment.similarity(captioner, vocabulary);
+            let is_similar =
+                rules.ends_when_similar.zip(vocabulary).is_some_and(|(least, own)| similarity(own) > least);
+            row.renews = step.outcome.is_none()
+                || rules.ends_goal(age, is_reached)
+                || is_similar
+                || (rules.shared_clock && is_shared_end);
+            // Spans are paid for end to end, since a sliding window would pay for one deed many times.
+            let ends_span = age > 0 && (rules.ends_span(age) || row.renews || step.is_last());
+            if let Some(vocabulary) = vocabulary.filter(|_| ends_span) {
+                let unpaid = row.recent.iter().rev().take((age - 1) % rules.span + 1);
+                let caption = captioner.caption(unpaid.fold(Events::default(), |all, step| all.and(*step)));
+                tracked.reward = row.pay(caption, vocabulary, rules);
+            }
             if row.renews {
                 row.segment.steps = 0;
                 row.segment.events = Events::default();

@@ -22,7 +22,7 @@ pub(crate) struct Skill {
     pub gathers: bool,
     /// The action whose name means this deed.
     pub named_action: Option<usize>,
-    /// How often each action has brought it about.
+    /// How often each action has brought it about, in the policy's frame of reference.
     pub by_action: BTreeMap<usize, u64>,
 }
 

@@ -37,9 +37,11 @@ impl Player {
                 let steps = envs.reset()?;
                 self.observe_at(envs.steps(), &steps)?;
             }
+            // The last rollout's final choice only supplied its values. It is made again, to be learned from in this one.
+            self.choose_skills()?;
             let mut collected = Collected {
                 rollout: Rollout::new(Source::Real),
-                choices: Vec::new(),
+                choices: self.choice.iter().map(|choice| (0, choice.clone())).collect(),
                 novelty: Vec::new(),
                 for_replay: self.replay_step().into_iter().collect(),
             };

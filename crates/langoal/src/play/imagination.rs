@@ -19,11 +19,13 @@ struct Imagination<'a> {
     policy: &'a Policy,
     rules: GoalRules,
     noise: &'a Noise,
-    /// For each segment, the rows in which the manager is not shown the guide's goal.
+    /// For each interval, the rows in which the manager is not shown the guide's goal.
     hidden: Vec<Tensor>,
     /// For a guided agent: the captions' embeddings.
     captions: Option<Tensor>,
     steps: Vec<Step>,
+    /// The steps since each row's goals were set. The manager renews its own with them, as in play.
+    ages: Vec<usize>,
     /// For each step so far, if the agent recalls.
     recalls: Vec<Tensor>,
     /// For each step so far, if the agent is guided: the embedding of the guide's goal.
@@ -47,32 +49,38 @@ impl Imagination<'_> {
         Ok(cosines.iter().map(|cosines| nearest_caption(cosines) as u16).collect())
     }
 
-    /// Reads v_inv on the way to the last of `states`, and draws the goals that are due from the goal head.
+    /// Whether v_inv's latest reading names each row's goal. A regressed reading names none.
+    fn reached_goals(&self) -> Result<Vec<bool>> {
+        let names_goals = self.rules.ends_when_reached && !self.agent.config.model.regress_language;
+        let Some(reached) = self.reached.last().filter(|_| names_goals) else { return Ok(Vec::new()) };
+        let deeds = self.agent.spec.deeds.len();
+        let is_named = |(reached, goal): (Vec<f32>, u16)| usize::from(goal) < deeds && reached[usize::from(goal)] > 0.5;
+        Ok(reached.to_vec2()?.into_iter().zip(self.goal_captions()?).map(is_named).collect())
+    }
+
+    /// Reads v_inv on the way to the last of `states`, advances each row's clock, and draws the goals that are due
+    /// from the goal head.
     fn track_goals(&mut self, states: &[State]) -> Result<()> {
         let t = states.len() - 1;
-        let ends_span = t.is_multiple_of(self.rules.span) && !(self.goals.is_empty() && self.recalls.is_empty());
-        if ends_span {
+        // Goals end only with a span, so all rows' spans end together.
+        if self.rules.ends_span(t) && !(self.goals.is_empty() && self.recalls.is_empty()) {
             let reached = self.model.reached(&states[t - self.rules.span], &states[t])?;
             let recall = self.recalls.last().map(|recall| self.model.remember(recall, &reached)).transpose()?;
             self.recalls.extend(recall);
             self.reached.push(reached);
         }
+        let reached = self.reached_goals()?;
+        for (row, age) in self.ages.iter_mut().enumerate() {
+            *age = if self.rules.ends_goal(*age + 1, reached.get(row) == Some(&true)) { 0 } else { *age + 1 };
+        }
         let Some(mut goals) = self.goals.last().cloned() else { return Ok(()) };
-        let draw = || -> Result<Tensor> {
+        let is_asleep =
+            |row: usize| self.agent.grounding.as_ref().is_some_and(|own| own.navigator.is_dormant(&self.maps[row]));
+        let replaced: Vec<bool> = self.ages.iter().enumerate().map(|(row, &age)| age == 0 && !is_asleep(row)).collect();
+        if replaced.contains(&true) {
             let context = self.recalls.get(t).map(|after| self.model.context(&self.recalls[t - 1], after));
-            Ok(self.model.goal(&states[t], context.transpose()?.as_ref(), self.noise)?)
-        };
-        if t.is_multiple_of(self.rules.interval) {
-            goals = draw()?;
-        } else if self.rules.ends_when_reached && ends_span && !self.agent.config.model.regress_language {
-            let reached: Vec<Vec<f32>> = self.reached[self.reached.len() - 1].to_vec2()?;
-            let deeds = self.agent.spec.deeds.len();
-            let is_done =
-                |(reached, goal): (&Vec<f32>, u16)| usize::from(goal) < deeds && reached[usize::from(goal)] > 0.5;
-            let done: Vec<bool> = reached.iter().zip(self.goal_captions()?).map(is_done).collect();
-            if done.contains(&true) {
-                goals = (&goals + (draw()? - &goals)?.broadcast_mul(&self.agent.column(done.into_iter())?)?)?;
-            }
+            let drawn = self.model.goal(&states[t], context.transpose()?.as_ref(), self.noise)?;
+            goals = (&goals + (drawn - &goals)?.broadcast_mul(&self.agent.column(replaced.into_iter())?)?)?;
         }
         self.goals.push(goals);
         Ok(())
@@ -94,10 +102,10 @@ impl Imagination<'_> {
     fn act(&mut self, states: &[State]) -> Result<Tensor> {
         let t = states.len() - 1;
         let state = &states[t];
+        self.update_maps(&state.observation)?;
         if t > 0 {
             self.track_goals(states)?;
         }
-        self.update_maps(&state.observation)?;
         let percept = Percept {
             observation: &state.observation,
             state: Some(state),
@@ -109,7 +117,16 @@ impl Imagination<'_> {
         let mut control = Control::default();
         control.goal = self.steps.last().and_then(Step::goal);
         control.hide_guide = self.hidden.get(t / self.rules.interval);
-        control.renew = if t.is_multiple_of(self.rules.interval) { Renew::All } else { Renew::Keep };
+        let mask;
+        // The last step closes every segment. Were the open ones dropped, those that end early would be favoured.
+        control.renew = if t == self.agent.config.train.horizon || self.ages.iter().all(|&age| age == 0) {
+            Renew::All
+        } else if self.ages.contains(&0) {
+            mask = self.agent.column(self.ages.iter().map(|&age| age == 0))?;
+            Renew::Rows(&mask)
+        } else {
+            Renew::Keep
+        };
         let step = self.policy.step(&view, control, self.noise)?;
         let action = self.agent.action_inputs(&step, &self.maps)?;
         self.steps.push(step);
@@ -170,6 +187,7 @@ pub(crate) fn imagine(agent: &Agent, start: State, starts: &[Transition], rng: &
         hidden: (0..=horizon / config.train.interval).map(&mut hide).collect::<Result<_>>()?,
         captions: vocabulary.map(|own| backend.matrix(own.caption_table(), own.captions())).transpose()?,
         steps: Vec::new(),
+        ages: vec![0; batch],
         recalls: model.recall_of(starts.iter().map(|start| start.recall))?.into_iter().collect(),
         goals: vocabulary.map(first_goals).transpose()?.into_iter().collect(),
         reached: Vec::new(),

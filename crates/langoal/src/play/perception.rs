@@ -59,7 +59,12 @@ impl Perception {
             let first: Vec<bool> =
                 steps.iter().map(|step| step.as_ref().is_some_and(|step| step.outcome.is_none())).collect();
             let actions: Tensor = model.action_inputs(actions.iter())?;
-            self.belief = Some(model.perceive(self.belief.as_ref(), Some(&actions), &self.inputs, &first, rng)?);
+            let belief = model.perceive(self.belief.as_ref(), Some(&actions), &self.inputs, &first, rng)?;
+            let idle: Vec<bool> = steps.iter().map(Option::is_none).collect();
+            self.belief = Some(match &self.belief {
+                Some(old) if idle.contains(&true) => belief.with_rows_of(old, &idle)?,
+                _ => belief,
+            });
         }
         Ok(())
     }
@@ -105,9 +110,11 @@ impl Perception {
         let strides: Vec<_> = self.maps.par_iter_mut().enumerate().map(observe).collect::<Result<_, _>>()?;
         for (row, (step, stride)) in steps.iter().zip(strides).enumerate().filter(|_| self.learns) {
             let Some(step) = step else { continue };
-            if let (Some(stride), Some(outcome), Some(action)) = (stride, &step.outcome, action(row, step)) {
+            if let (Some(stride), Some(outcome)) = (stride, &step.outcome) {
                 grounding.navigator.learn(&self.maps[row], &stride, outcome.terminated);
-                agent.knowledge.note_deeds(&outcome.deeds, action);
+                agent
+                    .knowledge
+                    .note_deeds(&outcome.deeds, grounding.navigator.chosen_action(&stride, grounding.options));
             }
             if let Some(scene) = step.scene.as_ref().filter(|_| names_cells) {
                 let named = |(name, distance): &(String, u32)| (Name::new(name).as_str().to_owned(), *distance);

@@ -12,6 +12,7 @@ use rssm::{Belief, Replay, Transition};
 
 use super::Perception;
 use super::rewards::Rewards;
+use super::skills::Offer;
 use super::source::{Orders, SharedGuide};
 use crate::agent::Agent;
 use crate::goals::{GoalRules, GoalTracker, Tracked};
@@ -51,6 +52,8 @@ pub struct Player {
     last_step: Option<Step>,
     /// The skill manager's choice at the latest observation.
     pub(crate) choice: Option<Choice>,
+    /// What it had to choose from.
+    pub(super) offer: Option<Offer>,
 }
 
 impl Player {
@@ -90,6 +93,7 @@ impl Player {
             manager_goal: None,
             last_step: None,
             choice: None,
+            offer: None,
         }
     }
 
@@ -137,6 +141,11 @@ impl Player {
 
     /// Takes in each row's step, or `None` for a row that is idle, and renews the goals that are due.
     pub fn observe(&mut self, steps: &[Option<TimeStep>]) -> Result<()> {
+        self.observe_with(steps, &self.potentials_of(steps))
+    }
+
+    /// As [`observe`](Self::observe), with each row's shaping potential given, where it is known.
+    pub(crate) fn observe_with(&mut self, steps: &[Option<TimeStep>], potentials: &[Option<f32>]) -> Result<()> {
         if self.agent.networks.policy.is_some() {
             self.perception.observe(&mut self.agent, steps, &self.actions, &mut self.rng)?;
         }
@@ -148,7 +157,7 @@ impl Player {
             self.tracked[row] = tracked;
         }
         self.renew_goals(steps)?;
-        self.pay(steps);
+        self.pay(steps, potentials);
         for (row, step) in steps.iter().enumerate() {
             let Some(step) = step else { continue };
             let mut transition = Transition::first();

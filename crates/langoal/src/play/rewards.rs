@@ -6,21 +6,22 @@ use serde::{Deserialize, Serialize};
 
 use super::Player;
 use crate::Result;
+use crate::agent::Agent;
 use crate::task::TimeStep;
 
 /// One step's reward, by its source.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Rewards {
     task: f32,
-    /// The change in the domain's potential.
-    potential: f32,
+    /// The change in the domain's potential, if that is known at both ends of the step.
+    potential: Option<f32>,
     /// The bonus for cells that are new to the episode's map.
     discovery: f32,
 }
 
 impl Rewards {
     pub(super) fn total(self) -> f32 {
-        self.task + (self.potential + self.discovery)
+        self.task + (self.potential.unwrap_or(0.0) + self.discovery)
     }
 }
 
@@ -34,7 +35,7 @@ pub(super) struct ReplayStep {
 
 impl ReplayStep {
     pub fn store(&self, replay: &mut Replay) -> Result<()> {
-        let potential: Vec<f32> = self.rewards.iter().map(|rewards| rewards.potential).collect();
+        let potential: Vec<f32> = self.rewards.iter().map(|rewards| rewards.potential.unwrap_or(f32::NAN)).collect();
         let discovery: Vec<f32> = self.rewards.iter().map(|rewards| rewards.discovery).collect();
         let mut streams = vec![("potential", &potential[..]), ("discovery", &discovery[..])];
         streams.retain(|(_, rewards)| rewards.iter().any(|&reward| reward != 0.0));
@@ -43,24 +44,42 @@ impl ReplayStep {
 }
 
 impl Player {
-    /// Works out the rewards of each row that has a step.
-    pub(super) fn pay(&mut self, steps: &[Option<TimeStep>]) {
-        let Self { agent, perception, rewards, potentials, shapes_rewards, .. } = self;
-        let config = &agent.config.grounding;
-        let knowledge = Some(&agent.knowledge).filter(|_| *shapes_rewards && agent.shapes_rewards());
-        let potential =
-            |step: &Option<TimeStep>| Some(knowledge?.potential(&step.as_ref()?.scene.as_ref()?.state(), config));
-        let now: Vec<Option<f32>> =
-            if knowledge.is_some() { steps.par_iter().map(potential).collect() } else { vec![None; steps.len()] };
-        for (row, step) in steps.iter().enumerate() {
+    /// The shaping potential in the state that `state` gives, which is not asked for unless rewards are shaped.
+    pub(crate) fn potential(agent: &Agent, state: impl FnOnce() -> Option<plan_verify::State>) -> Option<f32> {
+        if agent.shapes_rewards() {
+            Some(agent.knowledge.potential(&state()?, &agent.config.grounding))
+        } else {
+            Some(0.0)
+        }
+    }
+
+    /// The potential in each step's scene.
+    pub(super) fn potentials_of(&self, steps: &[Option<TimeStep>]) -> Vec<Option<f32>> {
+        let agent = &self.agent;
+        if !(self.shapes_rewards && agent.shapes_rewards()) {
+            return vec![Some(0.0); steps.len()];
+        }
+        steps.par_iter().map(|step| Self::potential(agent, || Some(step.as_ref()?.scene.as_ref()?.state()))).collect()
+    }
+
+    /// Works out the rewards of each row that has a step, given the `potentials` there.
+    pub(super) fn pay(&mut self, steps: &[Option<TimeStep>], potentials: &[Option<f32>]) {
+        let discovery_reward = if self.shapes_rewards { self.agent.config.grounding.discovery_reward } else { 0.0 };
+        for (row, (step, &now)) in steps.iter().zip(potentials).enumerate() {
             let Some(step) = step else { continue };
-            let before = std::mem::replace(&mut potentials[row], now[row]);
-            let map = perception.maps.get(row).filter(|_| *shapes_rewards);
-            rewards[row] = step.outcome.as_ref().map_or_else(Rewards::default, |outcome| Rewards {
-                task: outcome.reward as f32,
-                potential: now[row].zip(before).map_or(0.0, |(now, before)| now - before),
-                discovery: map.map_or(0.0, |map| config.discovery_reward * map.discovered() as f32),
-            });
+            let before = std::mem::replace(&mut self.potentials[row], now);
+            self.rewards[row] = match &step.outcome {
+                None => Rewards { potential: Some(0.0), ..Rewards::default() },
+                Some(outcome) => Rewards {
+                    task: outcome.reward as f32,
+                    potential: now.zip(before).map(|(now, before)| now - before),
+                    discovery: self
+                        .perception
+                        .maps
+                        .get(row)
+                        .map_or(0.0, |map| discovery_reward * map.discovered() as f32),
+                },
+            };
         }
     }
 

@@ -123,6 +123,7 @@ impl Player {
     /// Sets the goals of the rows that begin a segment. The guide is asked about all of them in one call.
     pub(super) fn renew_goals(&mut self, steps: &[Option<TimeStep>]) -> Result<()> {
         self.choice = None;
+        self.offer = None;
         let has_source = self.guide.is_some() || self.agent.networks.skills.is_some();
         let mut rows = Vec::new();
         let mut scenes = Vec::new();
@@ -145,11 +146,14 @@ impl Player {
             if let Some(grounding) = self.agent.grounding.as_ref().filter(|_| self.agent.config.grounding.memory) {
                 grounding.add_remembered(&self.agent.knowledge, &self.perception.maps[row], &mut scene);
             }
+            if let Some(grounding) = &self.agent.grounding {
+                grounding.hide_scattered(&self.agent.knowledge, &self.perception.maps[row], &mut scene);
+            }
             rows.push(row);
             scenes.push(scene);
         }
         self.ask_guide(&rows, &scenes)?;
-        self.choose_skills(&rows, &scenes, &asleep)
+        self.offer_skills(&rows, &scenes, &asleep)
     }
 
     /// A sleeping agent keeps its goal. A goal that takes longer than a segment could otherwise be replaced before it

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Player;
 use super::rewards::Rewards;
+use super::skills::Offer;
 use crate::goals::TrackerState;
 use crate::{Error, Result};
 
@@ -20,6 +21,8 @@ pub(crate) struct PlayerState {
     #[serde(default)]
     pub rewards: Vec<Rewards>,
     pub potentials: Vec<Option<f32>>,
+    #[serde(default)]
+    pub offer: Option<Offer>,
     pub rng: Generator,
 }
 
@@ -32,6 +35,7 @@ impl Player {
             transitions: self.transitions.clone(),
             rewards: self.rewards.clone(),
             potentials: self.potentials.clone(),
+            offer: self.offer.clone(),
             rng: self.rng.clone(),
         }
     }
@@ -70,6 +74,7 @@ impl Player {
         self.rewards = state.rewards;
         self.rewards.resize(self.transitions.len(), Rewards::default());
         self.potentials = state.potentials;
+        self.offer = state.offer;
         self.rng = state.rng;
         Ok(())
     }

@@ -38,6 +38,15 @@ impl Archive {
         self.zip.index_for_name(&format!("{name}.npy")).is_some()
     }
 
+    /// What follows `prefix` in the names of the arrays that begin with it.
+    pub fn names_after(&self, prefix: &str) -> Vec<String> {
+        let names = self
+            .zip
+            .file_names()
+            .filter_map(|name| Some(name.ok()?.strip_prefix(prefix)?.strip_suffix(".npy")?.into()));
+        names.collect()
+    }
+
     /// The npy file of the array `name`, whose rows must have `shape`.
     fn npy(&mut self, name: &str, shape: &[usize]) -> Result<Vec<u8>, String> {
         if !self.has(name) {

@@ -107,6 +107,7 @@ pub(crate) fn fill_replay(path: &Path, task: &Task, agent: &mut Agent, replay: &
     let mut rows = (0..player.rows()).map(|_| source.next()).collect::<Result<Vec<_>>>()?;
     for pushed in 0.. {
         let mut steps = Vec::new();
+        let mut potentials = Vec::new();
         for (row, action) in rows.iter_mut().zip(&mut player.actions) {
             if row.is_over() {
                 *row = source.next()?;
@@ -115,9 +116,10 @@ pub(crate) fn fill_replay(path: &Path, task: &Task, agent: &mut Agent, replay: &
                 *action = agent.normalized(&row.recording.actions[before]);
             }
             steps.push(Some(row.recording.steps[row.next_step].clone()));
+            potentials.push(Player::potential(agent, || row.recording.state_at(row.next_step)));
             row.next_step += 1;
         }
-        player.observe(&steps)?;
+        player.observe_with(&steps, &potentials)?;
         player.store(replay)?;
         let is_all_in =
             source.handed_out >= source.files.len() && rows.iter().all(|row| row.is_repeat || row.is_over());

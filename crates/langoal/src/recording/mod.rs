@@ -3,11 +3,13 @@
 mod archive;
 mod fill;
 
+use std::collections::BTreeSet;
 use std::io::Cursor;
 use std::path::Path;
 
 use ndarray::{ArrayD, IxDyn};
 use ndarray_npy::{NpzWriter, WritableElement};
+use plan_verify::State;
 
 use crate::play::Player;
 use crate::task::{Outcome, Spec, Task, TimeStep, VecEnv};
@@ -17,6 +19,9 @@ pub(crate) use fill::fill_replay;
 
 /// The array whose change from row to row is [`Outcome::moved`], if a file has it.
 const POSITION: &str = "player_pos";
+
+/// What comes before an item's name in the arrays that count it, if a file has any.
+const INVENTORY: &str = "ainventory_";
 
 /// One episode, as a compressed npz file holds it: a row for the reset, and one for each step.
 ///
@@ -37,6 +42,8 @@ pub struct Recording {
     actions: Vec<Action>,
     /// One for each step, or none if the episode was loaded.
     infos: Vec<Observation>,
+    /// For an episode that was loaded: each item that its file counts, with the count at each step.
+    inventory: Vec<(String, Vec<usize>)>,
 }
 
 /// Plays `episodes` held-out worlds with the one-row `player`.
@@ -49,7 +56,8 @@ pub(crate) fn record(
     let mut envs = VecEnv::for_evaluation(task, 1, episodes, player.agent.config.seed)?;
     while !envs.is_done() {
         let spec = player.agent.spec.clone();
-        let mut recording = Recording { spec, steps: Vec::new(), actions: Vec::new(), infos: Vec::new() };
+        let mut recording =
+            Recording { spec, steps: Vec::new(), actions: Vec::new(), infos: Vec::new(), inventory: Vec::new() };
         let mut steps = envs.reset()?;
         while let [Some(step)] = &steps[..] {
             player.observe(&steps)?;
@@ -113,7 +121,21 @@ impl Recording {
             steps: steps.collect(),
             actions: read_actions(archive, spec)?,
             infos: Vec::new(),
+            inventory: read_inventory(archive),
         })
+    }
+
+    /// What is held and has been done at `step`, if the file tells. Row 0 holds no counts.
+    fn state_at(&self, step: usize) -> Option<State> {
+        if step == 0 || self.inventory.is_empty() {
+            return None;
+        }
+        let count = |counts: &[usize]| counts[step].try_into().unwrap_or(u32::MAX);
+        let state =
+            self.inventory.iter().fold(State::new(), |state, (item, counts)| state.with_item(item, count(counts)));
+        let outcomes = self.steps[..=step].iter().filter_map(|step| step.outcome.as_ref());
+        let done: BTreeSet<usize> = outcomes.flat_map(|outcome| outcome.deeds.iter().copied()).collect();
+        Some(done.into_iter().fold(state, |state, deed| state.with_achieved(&self.spec.deeds[deed])))
     }
 
     /// Writes the episode, in place of any file at `path`.
@@ -196,6 +218,14 @@ fn read_outcomes(archive: &mut Archive, spec: &Spec) -> Result<Vec<Outcome>, Str
         }
     }
     Ok(outcomes)
+}
+
+/// These arrays are optional, so a file in which one is no count has none.
+fn read_inventory(archive: &mut Archive) -> Vec<(String, Vec<usize>)> {
+    let items = archive.names_after(INVENTORY).into_iter();
+    let counted =
+        items.map(|item| archive.whole_numbers(&format!("{INVENTORY}{item}"), &[]).map(|counts| (item, counts)));
+    counted.collect::<Result<_, _>>().unwrap_or_default()
 }
 
 fn read_actions(archive: &mut Archive, spec: &Spec) -> Result<Vec<Action>, String> {

@@ -117,6 +117,7 @@ impl Replay {
 
     /// As [`push`](Self::push), with named reward `streams` beside the environment's, such as a shaping. Each holds a
     /// reward for every environment. They are stored apart, and the reward head learns their sum with the environment's.
+    /// NaN stands for a reward that is not known, and that step teaches the reward head nothing.
     pub fn push_with_streams(
         &mut self,
         transitions: &[Transition],

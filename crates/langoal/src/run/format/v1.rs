@@ -214,6 +214,7 @@ pub fn state(bytes: &[u8], tensors: &mut NamedTensors) -> Result<super::State> {
         transitions: lanes().map(Lane::transition).collect(),
         potentials: vec![Some(0.0); play.lanes.len()],
         rewards: Vec::new(),
+        offer: None,
         rng: play.rng,
     };
     let tally = training::Tally { sums, recent: recent.into_iter().map(Into::into).collect() };

@@ -1,0 +1,87 @@
+//! The control that a language model has to beat: the nearest useful goal, new ones first.
+
+use std::collections::BTreeMap;
+
+use plan_verify::{Domain, Goal, State, Verifier};
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64;
+use serde::{Deserialize, Serialize};
+
+use super::counts::Counts;
+use super::{Guide, GuideError, Scene};
+
+const STATE_VERSION: u32 = 1;
+
+fn x(name: &str, default: f32) -> f32 {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}
+
+/// Ranks the goals that are [useful](Domain::useful) by [`priority`] plus Gumbel noise.
+pub(super) struct NearestGuide {
+    verifier: Verifier,
+    goals: usize,
+    state: NearestState,
+}
+
+#[derive(Serialize, Deserialize)]
+struct NearestState {
+    version: u32,
+    rng: Pcg64,
+    counts: Counts,
+}
+
+/// One for a goal that is unreached, less the way there, plus the urgency of a low vital or a threat at hand.
+fn priority(domain: &Domain, goal: &Goal, scene: &Scene, state: &State) -> f32 {
+    let recipes = || goal.alternatives.iter().chain([&goal.recipe]);
+    let distance = scene.distance_to(goal);
+    let restored = domain.vitals().filter(|(vital, _)| recipes().any(|recipe| recipe.gives.contains_key(*vital)));
+    let lack = restored.map(|(vital, low)| 1.0 - state.count(vital) as f32 / (low as f32 + 1.0)).fold(0.0, f32::max);
+    let is_fight = domain.threats().any(|threat| recipes().any(|recipe| recipe.near.contains(threat)));
+    f32::from(!state.has_achieved(&goal.name)) - x("X_COST", 0.3) * distance as f32
+        + x("X_VITAL", 7.5) * lack * lack
+        + if is_fight && distance <= 2 { x("X_THREAT", 2.0) } else { 0.0 }
+}
+
+impl NearestGuide {
+    pub fn new(verifier: Verifier, goals: usize, seed: u64) -> Self {
+        let state = NearestState { version: STATE_VERSION, rng: Pcg64::seed_from_u64(seed), counts: Counts::default() };
+        Self { verifier, goals, state }
+    }
+}
+
+impl Guide for NearestGuide {
+    fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError> {
+        let domain = self.verifier.domain();
+        let advise = |scene: &Scene| {
+            let state = scene.state();
+            let mut ranked = Vec::new();
+            for goal in domain.useful(&state) {
+                let gumbel = -(-self.state.rng.random_range(f32::MIN_POSITIVE..1.0).ln()).ln();
+                ranked.push((priority(domain, goal, scene, &state) + x("X_NOISE", 0.3) * gumbel, goal));
+            }
+            ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+            let goals: Vec<String> = ranked.iter().take(self.goals).map(|(_, goal)| goal.phrase()).collect();
+            self.state.counts.add_useful(goals.len());
+            goals
+        };
+        Ok(scenes.iter().map(advise).collect())
+    }
+
+    fn counts(&self) -> BTreeMap<String, f64> {
+        self.state.counts.to_map_as("source_nearest")
+    }
+
+    fn set_verifier(&mut self, verifier: &Verifier) {
+        self.verifier = verifier.clone();
+    }
+
+    fn save(&self) -> Vec<u8> {
+        serde_json::to_vec(&self.state).expect("a guide's state is plain data")
+    }
+
+    fn restore(&mut self, state: &[u8]) -> Result<(), GuideError> {
+        let state = serde_json::from_slice(state).ok().filter(|state: &NearestState| state.version == STATE_VERSION);
+        self.state = state.ok_or_else(|| GuideError::State("the saved state is not that of a nearest guide".into()))?;
+        Ok(())
+    }
+}
