@@ -26,6 +26,12 @@ pub struct LevelConfig {
     pub entropy: f32,
     /// If above zero, η adapts to hold the entropy at this share of its maximum.
     pub entropy_target: f32,
+    /// This level's share of [`PolicyConfig::task_weight`], and of the weights of the guide's and any further rewards.
+    /// At zero a worker is paid for its goal alone.
+    pub external_weight: f32,
+    /// Each stream's advantages are divided by the running deviation of its returns, as in Director, so that a faint
+    /// stream counts as much as a strong one. Otherwise only ranges above one are scaled down, as in DreamerV3.
+    pub scale_by_deviation: bool,
     /// Standardises each batch's advantages.
     pub standardize: bool,
     /// PPO's clipping range.
@@ -51,6 +57,8 @@ impl Default for LevelConfig {
             unimix: 0.001,
             entropy: 0.015,
             entropy_target: 0.0,
+            external_weight: 1.0,
+            scale_by_deviation: false,
             standardize: true,
             clip: 0.2,
             value_weight: 0.5,
@@ -197,6 +205,7 @@ impl LevelConfig {
         Error::require((0.0..1.0).contains(&self.unimix), || format!("unimix ({}) must be in [0, 1)", self.unimix))?;
         Error::within("entropy", self.entropy, 0.0, 100.0)?;
         Error::within("entropy_target", self.entropy_target, 0.0, 1.0)?;
+        Error::within("external_weight", self.external_weight, 0.0, 1e6)?;
         Error::within("clip", self.clip, 0.001, 100.0)?;
         Error::within("value_weight", self.value_weight, 0.0, 1e6)?;
         Error::within("slow_critic", self.slow_critic, 0.0, 1.0)?;

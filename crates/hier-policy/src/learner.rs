@@ -1,7 +1,7 @@
 //! Eq. 11, with PPO's clipping: training one level on its samples.
 
 use candle_core::Tensor;
-use fused_nn::{Generator, Grads, NamedTensors, Optimizer, Params, Pass, to_vec};
+use fused_nn::{Generator, Grads, Inputs, NamedTensors, Optimizer, Params, Pass, to_vec};
 use rand::seq::SliceRandom;
 
 use crate::actor_critic::{ActorCritic, Critic};
@@ -10,6 +10,8 @@ use crate::{Error, Metrics, Result, Schedule, maths};
 
 /// The rate of the moving average S.
 const RANGE_RATE: f32 = 0.01;
+/// The least S where it is a standard deviation, as in Director.
+const LEAST_DEVIATION: f32 = 0.01;
 /// A minibatch is cut into this many shares for threads, within the bounds below.
 const SHARES: usize = 4;
 /// The rows of a share. Fewer multiply slowly, and the activations of more do not stay in the cache.
@@ -52,6 +54,8 @@ pub(crate) struct Learner {
     /// S for each value head.
     return_ranges: Vec<f32>,
     entropy_bonus: f32,
+    /// Gradients from elsewhere, for the next step.
+    pub added: Vec<Grads>,
 }
 
 impl Learner {
@@ -68,17 +72,30 @@ impl Learner {
             slow = Some(SlowCritic { critic, params: own, followed });
         }
         let optimizer = Optimizer::new(&params, &level.config.optimizer)?;
-        Ok(Self { name, params, optimizer, slow, return_ranges: vec![0.0; heads], entropy_bonus: level.config.entropy })
+        Ok(Self {
+            name,
+            params,
+            optimizer,
+            slow,
+            return_ranges: vec![0.0; heads],
+            entropy_bonus: level.config.entropy,
+            added: Vec::new(),
+        })
     }
 
-    /// Each block's advantages: every head's, divided by its max(1, S), then weighted and summed.
+    /// Each block's advantages: every head's, divided by the spread S of its returns, then weighted and summed.
     fn advantages(&mut self, level: &ActorCritic, blocks: &[&Samples]) -> Vec<Vec<f32>> {
+        let by_deviation = level.config.scale_by_deviation;
         for (head, range) in self.return_ranges.iter_mut().enumerate() {
             let mut returns: Vec<f32> = blocks.iter().flat_map(|block| &block.returns[head]).copied().collect();
-            *range += RANGE_RATE * (maths::percentile_range(&mut returns) - *range);
+            let spread =
+                if by_deviation { maths::variance(&returns).sqrt() } else { maths::percentile_range(&mut returns) };
+            *range += RANGE_RATE * (spread - *range);
         }
+        let least = if by_deviation { LEAST_DEVIATION } else { 1.0 };
         let weights = level.streams.head_weights();
-        let factors: Vec<f32> = weights.iter().zip(&self.return_ranges).map(|(w, range)| w / range.max(1.0)).collect();
+        let factors: Vec<f32> =
+            weights.iter().zip(&self.return_ranges).map(|(w, range)| w / range.max(least)).collect();
         let of_block = |block: &&Samples| {
             let of_head =
                 |row: usize, head: usize| factors[head] * (block.returns[head][row] - block.values[head][row]);
@@ -134,7 +151,8 @@ impl Learner {
                 };
                 shares[range].iter().map(of_share).collect::<Result<Vec<_>>>()
             })?;
-            let (grads, diagnostics): (Vec<Grads>, Vec<Diagnostics>) = results.into_iter().flatten().unzip();
+            let (mut grads, diagnostics): (Vec<Grads>, Vec<Diagnostics>) = results.into_iter().flatten().unzip();
+            grads.append(&mut self.added);
             self.optimizer.step(&grads, rate_scale)?;
             diagnostics.into_iter().for_each(|share| totals += share);
         }
@@ -155,6 +173,20 @@ impl Learner {
             metrics.insert("entropy_bonus".into(), self.entropy_bonus);
         }
         Ok(metrics.into_iter().map(|(key, value)| (format!("{}/{key}", self.name), value)).collect())
+    }
+
+    /// The critic's targets for `returns`, plus the slow copy's own values at `features`.
+    pub fn value_targets(
+        &self,
+        level: &ActorCritic,
+        features: &Inputs,
+        returns: &[f32],
+        rows: usize,
+    ) -> Result<Tensor> {
+        let targets = level.bins.targets(returns, rows)?;
+        let Some(slow) = &self.slow else { return Ok(targets) };
+        let slow_logits = slow.critic.forward(features, &Pass::inference(self.params.backend()))?;
+        Ok((targets + level.bins.targets(&level.bins.means(&slow_logits)?, rows)?)?)
     }
 
     /// The gradients from `rows` of a minibatch of `count` rows, and their share of its diagnostics.
@@ -180,11 +212,8 @@ impl Learner {
         let policy_loss = maths::clipped_loss(&log_probs, &old_log_probs, &column(advantages)?, config.clip)?;
 
         let returns = rows.iter().flat_map(|&row| block.returns.iter().map(move |head| head[row as usize]));
-        let mut targets = level.bins.targets(&returns.collect::<Vec<_>>(), rows.len())?;
-        if let Some(slow) = &self.slow {
-            let slow_logits = slow.critic.forward(&decisions.inputs.features, &Pass::inference(backend))?;
-            targets = (targets + level.bins.targets(&level.bins.means(&slow_logits)?, rows.len())?)?;
-        }
+        let targets =
+            self.value_targets(level, &decisions.inputs.features, &returns.collect::<Vec<_>>(), rows.len())?;
         let value_loss = level.bins.cross_entropy(&value_logits, &targets, &pass)?;
 
         let actor_loss = (&policy_loss - (&entropy * f64::from(self.entropy_bonus))?)?;

@@ -84,12 +84,14 @@ pub fn guided_logits(with_goal: &Tensor, without: &Tensor, scale: f32) -> Result
     Ok(((with_goal * f64::from(1.0 + scale))? - (without * f64::from(scale))?)?)
 }
 
+pub(crate) fn variance(samples: &[f32]) -> f32 {
+    let count = samples.len().max(1) as f32;
+    let mean = samples.iter().sum::<f32>() / count;
+    samples.iter().map(|x| (x - mean).powi(2)).sum::<f32>() / count
+}
+
 /// `1 - Var(returns - values) / Var(returns)`: one for a perfect critic, and zero for a constant one.
 pub(crate) fn explained_variance(values: &[f32], returns: &[f32]) -> f32 {
-    let variance = |samples: &[f32]| {
-        let mean = samples.iter().sum::<f32>() / samples.len() as f32;
-        samples.iter().map(|x| (x - mean).powi(2)).sum::<f32>()
-    };
     let errors: Vec<f32> = returns.iter().zip(values).map(|(target, value)| target - value).collect();
     let total = variance(returns);
     if total > 1e-12 { 1.0 - variance(&errors) / total } else { 0.0 }

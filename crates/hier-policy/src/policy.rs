@@ -6,7 +6,7 @@ use fused_nn::{Inputs, Noise, Params, Pass, to_vec};
 use crate::actor_critic::{ActorCritic, ActorInputs, Decision, Streams};
 use crate::head::ActionHead;
 use crate::view::blend;
-use crate::{Control, Error, GoalAutoencoder, PolicyConfig, PolicyShape, Renew, Result, View};
+use crate::{Control, Error, GoalAutoencoder, LevelConfig, PolicyConfig, PolicyShape, Renew, Result, View};
 
 /// The streams that a policy makes itself, whose names a [`PolicyShape`] may not take.
 const OWN_STREAMS: [&str; 4] = ["task", "guidance", "goal", "explore"];
@@ -75,12 +75,13 @@ pub(crate) fn needed(part: &Option<Tensor>) -> Result<&Tensor> {
 }
 
 /// A level's streams: the task's, the guide's, those of `shape`, and in a hierarchy the level's `own`.
-fn streams(config: &PolicyConfig, shape: &PolicyShape, own: (&str, f32)) -> Streams {
+fn streams(config: &PolicyConfig, level: &LevelConfig, shape: &PolicyShape, own: (&str, f32)) -> Streams {
     let mut named = vec![("task".to_owned(), config.task_weight)];
     if !shape.no_goal.is_empty() {
         named.push(("guidance".into(), config.guidance_weight));
     }
     named.extend(shape.streams.iter().cloned());
+    named.iter_mut().for_each(|(_, weight)| *weight *= level.external_weight);
     if config.hierarchy {
         named.push((own.0.into(), own.1));
     }
@@ -114,7 +115,7 @@ impl Policy {
             &config.worker,
             shape.inputs(worker_guide + goal_width),
             head,
-            streams(config, shape, ("goal", config.goal_weight)),
+            streams(config, &config.worker, shape, ("goal", config.goal_weight)),
             shape.action_prior,
         )?;
         let manager = || -> Result<Manager> {
@@ -123,7 +124,7 @@ impl Policy {
                 &config.manager,
                 shape.inputs(guide_width),
                 ActionHead::discrete(config.goals.latents, config.goals.classes, config.manager.unimix, backend)?,
-                streams(config, shape, ("explore", config.explore_weight)),
+                streams(config, &config.manager, shape, ("explore", config.explore_weight)),
                 0.0,
             )?;
             Ok(Manager {

@@ -21,7 +21,7 @@ struct ManagerTrainer {
 
 /// The optimizers, slow critics and running scales of one [`Policy`].
 pub struct PolicyTrainer {
-    worker: Learner,
+    pub(crate) worker: Learner,
     manager: Option<ManagerTrainer>,
     /// A factor on every learning rate, for decaying them.
     pub rate_scale: f32,

@@ -22,10 +22,10 @@ pub struct Args {
     /// The run's folder; a run that is there is resumed
     #[arg(long, value_name = "DIR", required_unless_present = "dry_run")]
     out: Option<PathBuf>,
-    /// quick (the default), cpu, paper or general
+    /// quick (the default), cpu, paper, general or dreamer
     #[arg(long, value_name = "P")]
     preset: Option<String>,
-    /// langoal (the default), langoal-skills, langoal-flat, dreamer, llmv-age, ellm, ppo or random
+    /// langoal (the default), langoal-skills, langoal-flat, dreamer, director, llmv-age, ellm, ppo or random
     #[arg(long, value_name = "A")]
     agent: Option<String>,
     /// rules (the default: a planner, not a language model), nearest (the nearest useful goal), random (any), local or openai

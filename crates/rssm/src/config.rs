@@ -33,6 +33,8 @@ pub struct RssmConfig {
     pub head_layers: usize,
     /// Channels of the first convolution, for images.
     pub conv_depth: usize,
+    /// Standardises each number of a vector by its running mean and deviation, so that its units do not matter.
+    pub standardize: bool,
     /// Weights a grid's cells by their distance from the centre, and adds the faced cell and what is adjacent.
     pub egocentric: bool,
     /// The GRU reads the previous observation, the posterior reads what has changed since, and the decoder edits it
@@ -56,6 +58,8 @@ pub struct RssmConfig {
     pub dynamics_weight: f32,
     /// β₂ of Eq. 3, which pulls the posterior to the prior.
     pub representation_weight: f32,
+    /// The weight of the observation's loss. A larger one makes the latents hold finer detail.
+    pub observation_weight: f32,
     /// The weight of the reward, continue and v_inv losses.
     pub head_weight: f32,
 }
@@ -75,6 +79,7 @@ impl Default for RssmConfig {
             decoder_layers: 1,
             head_layers: 1,
             conv_depth: 16,
+            standardize: false,
             egocentric: true,
             copy: true,
             copy_strength: 8.0,
@@ -86,6 +91,7 @@ impl Default for RssmConfig {
             free_nats: 0.1,
             dynamics_weight: 1.0,
             representation_weight: 0.1,
+            observation_weight: 1.0,
             head_weight: 3.0,
         }
     }
@@ -138,6 +144,7 @@ impl RssmConfig {
             ("free_nats", self.free_nats),
             ("dynamics_weight", self.dynamics_weight),
             ("representation_weight", self.representation_weight),
+            ("observation_weight", self.observation_weight),
             ("head_weight", self.head_weight),
         ];
         for (name, weight) in weights {

@@ -9,6 +9,7 @@ mod loss;
 mod model;
 mod prior;
 mod replay;
+mod scaler;
 mod training;
 
 pub use belief::Belief;
@@ -21,4 +22,4 @@ pub use loss::{Loss, Sequences};
 pub use model::{State, WorldModel};
 pub use obs_space::{Field, Frame, Observation, Space};
 pub use replay::{Action, Replay, ReplayConfig, ReplayShape, Transition};
-pub use training::{Batch, ModelTrainer};
+pub use training::{Batch, ModelTrainer, Posterior};

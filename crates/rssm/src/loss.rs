@@ -50,6 +50,8 @@ pub struct Loss {
     pub terms: BTreeMap<&'static str, f32>,
     /// The posterior state of every row, without gradients.
     pub states: State,
+    /// The same with gradients, for a further loss.
+    pub(crate) tracked: State,
 }
 
 /// The posterior scan's results, `T * B` rows each.
@@ -61,7 +63,7 @@ struct Filtered {
 
 impl WorldModel {
     fn filter(&self, data: &Sequences, batch: usize, noise: &Noise, pass: &Pass) -> Result<Filtered> {
-        let embeddings = self.encoder.forward(&data.observations, pass)?;
+        let embeddings = self.embed(&data.observations, pass)?;
         let keep = self.keep(&data.first)?;
         let mut seen = self.seen(&data.start.observation, pass)?;
         let mut deters = vec![data.start.deter.clone()];
@@ -100,7 +102,11 @@ impl WorldModel {
         let representation = self.latents.kl(&probs, &prior.detach(), pass)?;
         let previous = if config.copy { previous_observations(data, batch)? } else { Inputs::default() };
         let mut terms = vec![
-            ("loss_observation", 1.0, self.decoder.loss(&features, &previous, &data.observations, pass)?),
+            (
+                "loss_observation",
+                config.observation_weight,
+                self.decoder.loss(&features, &previous, &self.standardized(&data.observations)?, pass)?,
+            ),
             ("loss_reward", config.head_weight, self.heads.reward_loss(&hidden, &data.rewards, pass)?),
             ("loss_continue", config.head_weight, self.heads.continue_loss(&hidden, &data.terminal, pass)?),
             ("loss_dynamics", config.dynamics_weight, dynamics.maximum(config.free_nats)?),
@@ -131,6 +137,7 @@ impl WorldModel {
             terms: terms.iter().map(|term| term.0).zip(means.to_vec1()?).collect(),
             total: (means * weights)?.sum_all()?,
             states: State::new(deter.detach(), stoch.detach(), data.observations.clone()),
+            tracked: State::new(deter, stoch, Inputs::default()),
         })
     }
 }

@@ -5,6 +5,7 @@ use fused_nn::{Backend, BlockGru, Categorical, Dense, Inputs, Mlp, Noise, Params
 
 use crate::{
     Action, Error, Language, Outcomes, Result, RssmConfig, Space, decoder::Decoder, heads::Heads, prior::Prior,
+    scaler::Scaler,
 };
 
 /// A count that moves by one barely changes an observation's embedding, so the posterior reads the change with
@@ -49,7 +50,8 @@ impl State {
 /// Actions are one-hot rows, or continuous in `[-1, 1]`. Each latent that is sampled uses one draw of the [`Noise`] given.
 pub struct WorldModel {
     pub(crate) config: RssmConfig,
-    pub(crate) encoder: Stem,
+    pub(crate) scaler: Option<Scaler>,
+    encoder: Stem,
     pub(crate) decoder: Decoder,
     pub(crate) heads: Heads,
     pub(crate) latents: Categorical,
@@ -83,6 +85,9 @@ impl WorldModel {
         let posterior = &params.scope("posterior");
         Ok(Self {
             config: config.clone(),
+            scaler: (config.standardize && space.dense() > 0)
+                .then(|| Scaler::new(&params.scope("scaler"), space.dense()))
+                .transpose()?,
             encoder: Stem::new(&params.scope("encoder"), &encoding, hidden)?,
             decoder: Decoder::new(&params.scope("decoder"), config, space)?,
             heads: Heads::new(&params.scope("heads"), config, language)?,
@@ -165,9 +170,18 @@ impl WorldModel {
         self.latents.probs(&self.posterior.forward(&inputs, pass)?, pass)
     }
 
+    /// `observation` in the units that the encoder reads and the decoder gives.
+    pub(crate) fn standardized(&self, observation: &Inputs) -> Result<Inputs> {
+        self.scaler.as_ref().map_or_else(|| Ok(observation.clone()), |scaler| scaler.standardize(observation))
+    }
+
+    pub(crate) fn embed(&self, observation: &Inputs, pass: &Pass) -> Result<Tensor> {
+        self.encoder.forward(&self.standardized(observation)?, pass)
+    }
+
     /// The embedding of a previous observation, if the GRU reads it.
     pub(crate) fn seen(&self, observation: &Inputs, pass: &Pass) -> Result<Option<Tensor>> {
-        self.config.copy.then(|| self.encoder.forward(observation, pass)).transpose()
+        self.config.copy.then(|| self.embed(observation, pass)).transpose()
     }
 
     /// A column that is zero in the rows marked `first`, or `None` if none is.
@@ -189,8 +203,7 @@ impl WorldModel {
         let seen = self.seen(&state.observation, pass)?;
         let keep = self.keep(first)?;
         let deter = self.advance((&state.deter, &state.stoch), action, seen.as_ref(), keep.as_ref(), pass)?;
-        let probs =
-            self.posterior(&deter, &self.encoder.forward(observation, pass)?, seen.as_ref(), keep.as_ref(), pass)?;
+        let probs = self.posterior(&deter, &self.embed(observation, pass)?, seen.as_ref(), keep.as_ref(), pass)?;
         Ok(State::new(deter, self.latents.sample(&probs, noise, pass)?, observation.clone()))
     }
 
@@ -227,7 +240,11 @@ impl WorldModel {
     /// The likeliest observation at `state`. A copying model edits `previous`; any other ignores it.
     pub fn decode(&self, state: &State, previous: &Inputs) -> Result<Inputs> {
         let pass = &Pass::inference(&self.backend);
-        self.decoder.mode(&pass.concat(&[&state.deter, &state.stoch])?, previous, pass)
+        let decoded = self.decoder.mode(&pass.concat(&[&state.deter, &state.stoch])?, previous, pass)?;
+        match &self.scaler {
+            Some(scaler) => scaler.restore(decoded),
+            None => Ok(decoded),
+        }
     }
 
     /// The state with this `deter` and the latents that the prior draws, to look at a goal through the decoder.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use candle_core::Tensor;
-use fused_nn::{Generator, NamedTensors, Noise, Optimizer, OptimizerConfig, Params, Pass};
+use fused_nn::{Generator, Grads, NamedTensors, Noise, Optimizer, OptimizerConfig, Params, Pass};
 use rand::seq::SliceRandom;
 
 use crate::{Replay, Result, State, Transition, WorldModel};
@@ -28,6 +28,20 @@ pub struct Batch {
     /// The update's losses, such as `model/loss_reward`.
     pub metrics: BTreeMap<String, f32>,
     shards: Vec<Shard>,
+    grads: Vec<Grads>,
+}
+
+/// Some replayed sequences while they are trained on, time first.
+#[non_exhaustive]
+pub struct Posterior<'a> {
+    /// How many sequences there are.
+    pub sequences: usize,
+    /// The state of every step. A loss on it reaches the model's parameters.
+    pub states: &'a State,
+    /// What led to each state.
+    pub transitions: &'a [Transition],
+    /// The reward for that, with every stream's; NaN where it is not known.
+    pub rewards: &'a [f32],
 }
 
 impl ModelTrainer {
@@ -47,8 +61,22 @@ impl ModelTrainer {
         goals: &[Vec<f32>],
         rng: &mut Generator,
     ) -> Result<Batch> {
+        self.update_with(model, replay, goals, rng, |_, _| Ok(None))
+    }
+
+    /// As [`update`](Self::update), with a further loss on the posterior states, such as a critic's, that shapes them
+    /// too. It is a mean over the steps. Its gradients for other parameters are in [`Batch::take_gradients`].
+    pub fn update_with(
+        &mut self,
+        model: &WorldModel,
+        replay: &mut Replay,
+        goals: &[Vec<f32>],
+        rng: &mut Generator,
+        further_loss: impl Fn(&Posterior, &Pass) -> Result<Option<Tensor>> + Sync,
+    ) -> Result<Batch> {
         let backend = &model.backend;
         let windows = replay.sample(rng)?;
+        model.scaler.iter().try_for_each(|scaler| scaler.update(&replay.numbers(&windows)))?;
         let results = backend.sharded(windows.len(), self.shard, rng, |range, rng| -> Result<_> {
             let rows = range.len();
             let share = rows as f32 / windows.len() as f32;
@@ -56,15 +84,22 @@ impl ModelTrainer {
             let pass = Pass::training(backend);
             let noise = Noise::new(transitions.len() * model.config.latents, rng, backend)?;
             let loss = model.loss(&data, &noise, &pass)?;
-            let grads = pass.backward(&(loss.total * f64::from(share))?)?;
             let mut terms = loss.terms;
+            let mut total = loss.total;
+            let posterior =
+                Posterior { sequences: rows, states: &loss.tracked, transitions: &transitions, rewards: &data.rewards };
+            if let Some(further) = further_loss(&posterior, &pass)? {
+                terms.insert("loss_further", further.to_scalar()?);
+                total = (total + further)?;
+            }
+            let grads = pass.backward(&(total * f64::from(share))?)?;
             terms.insert("clipped_rewards", model.heads.bins.clipped_share(&data.rewards));
             terms.values_mut().for_each(|value| *value *= share);
             Ok((grads, (terms, Shard { rows, start: data.start.deter, states: loss.states, transitions })))
         })?;
         let (grads, results): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-        let mut batch = Batch { metrics: BTreeMap::new(), shards: Vec::new() };
-        batch.metrics.insert("model/gradient_norm".into(), self.optimizer.step(&grads, 1.0)?);
+        let mut batch = Batch { metrics: BTreeMap::new(), shards: Vec::new(), grads };
+        batch.metrics.insert("model/gradient_norm".into(), self.optimizer.step(&batch.grads, 1.0)?);
         let mut ends = Vec::new();
         for (terms, shard) in results {
             for (name, value) in terms {
@@ -90,6 +125,11 @@ impl ModelTrainer {
 }
 
 impl Batch {
+    /// The update's gradients, for the optimizer of whatever else a [further loss](ModelTrainer::update_with) read.
+    pub fn take_gradients(&mut self) -> Vec<Grads> {
+        std::mem::take(&mut self.grads)
+    }
+
     /// `count` random states to imagine from, with their transitions, or `None` if every state is terminal.
     pub fn starts(&self, count: usize, rng: &mut Generator) -> Result<Option<(State, Vec<Transition>)>> {
         let transitions: Vec<&Transition> = self.shards.iter().flat_map(|shard| &shard.transitions).collect();

@@ -10,7 +10,7 @@ use super::label::{differing, labels};
 use super::logs::Outcome;
 use super::summary::{OWN_GUIDE, Summary, TASK, UNKNOWN};
 
-const UNGUIDED: [&str; 3] = ["dreamer", "ppo", "random"];
+const UNGUIDED: [&str; 4] = ["director", "dreamer", "ppo", "random"];
 
 /// Runs that differ only in their seed.
 #[derive(Debug)]

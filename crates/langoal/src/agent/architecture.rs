@@ -52,7 +52,7 @@ impl Architecture {
             true => PolicyInput::Latents,
         };
         let manager = match config.agent {
-            AgentKind::Langoal => ManagerKind::Latent,
+            AgentKind::Langoal | AgentKind::Director => ManagerKind::Latent,
             AgentKind::LangoalSkills => ManagerKind::Skills,
             _ => ManagerKind::None,
         };

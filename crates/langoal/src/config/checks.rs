@@ -21,8 +21,8 @@ impl Config {
         })?;
         self.check_ranges()?;
         multiple(("train.rollout", train.rollout), ("train.interval", train.interval))?;
-        Error::require(self.policy.hierarchy == (*agent == AgentKind::Langoal), || {
-            "policy.hierarchy follows from the agent: only langoal has the latent manager".into()
+        Error::require(self.policy.hierarchy == agent.has_latent_manager(), || {
+            "policy.hierarchy follows from the agent: only langoal and director have the latent manager".into()
         })?;
         Error::require(train.worker_real || train.worker_imagined && agent.has_world_model(), || {
             "the worker would never learn: turn train.worker_real on".into()
@@ -82,6 +82,7 @@ impl Config {
         let amounts = [
             ("train.ratio", train.ratio, 1e4),
             ("train.imagined_weight", train.imagined_weight, 1.0),
+            ("train.replay_critic", train.replay_critic, 100.0),
             ("grounding.action_prior", grounding.action_prior, 20.0),
             ("grounding.item_reward", grounding.item_reward, 1e6),
             ("grounding.vital_reward", grounding.vital_reward, 1e6),
@@ -133,8 +134,8 @@ impl Config {
     /// A warning for each group of keys that differ from the preset and are never read.
     fn unused_keys(&self) -> Vec<String> {
         let Self { agent, train, guide, .. } = self;
-        let has_manager = matches!(agent, AgentKind::Langoal | AgentKind::LangoalSkills);
-        let groups: [(bool, &str, &[&str]); 8] = [
+        let has_manager = agent.has_latent_manager() || *agent == AgentKind::LangoalSkills;
+        let groups: [(bool, &str, &[&str]); 9] = [
             (agent.has_world_model(), "the agent has no world model", WORLD_MODEL_KEYS),
             (agent.is_guided(), "the agent has no guide", GUIDED_KEYS),
             (guide.kind.is_model(), "the guide is not a language model", LANGUAGE_MODEL_KEYS),
@@ -145,6 +146,11 @@ impl Config {
             ),
             (self.policy.hierarchy, "the agent has no latent manager", LATENT_MANAGER_KEYS),
             (self.imagines(), "nothing learns in imagination", IMAGINATION_KEYS),
+            (
+                self.critic_learns_from_replay(),
+                "only the dreamer agent learns so, with model.copy and language.recall off",
+                &["train.replay_critic"],
+            ),
             (train.worker_real, "train.worker_real is off", &["train.real."]),
             (self.obs == Obs::Pixels, "the observation is symbolic", &["train.tile_codes"]),
         ];

@@ -63,6 +63,7 @@ impl Default for TrainConfig {
             worker_real: true,
             worker_imagined: true,
             imagined_weight: 1.0,
+            replay_critic: 0.0,
             real,
             imagined: Schedule::default(),
             optimizer,

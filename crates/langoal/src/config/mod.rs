@@ -109,6 +109,8 @@ pub struct TrainConfig {
     pub worker_imagined: bool,
     /// Where it learns from both, the weight of its loss in imagination.
     pub imagined_weight: f32,
+    /// The weight of DreamerV3's critic loss on replayed sequences, whose gradient also shapes the latents.
+    pub replay_critic: f32,
     /// How it learns from each real rollout.
     pub real: Schedule,
     /// How it learns from each imagined batch.
@@ -229,6 +231,12 @@ impl Config {
     /// Whether any policy learns in imagination.
     pub(crate) fn imagines(&self) -> bool {
         self.agent.has_world_model() && (self.policy.hierarchy || self.train.worker_imagined)
+    }
+
+    /// Whether `train.replay_critic` applies: the worker has one reward, learns in imagination, and reads only states.
+    pub(crate) fn critic_learns_from_replay(&self) -> bool {
+        let reads_only_states = !self.model.copy && !(self.language.recall && self.can_recall());
+        self.agent == AgentKind::Dreamer && self.train.worker_imagined && reads_only_states
     }
 
     /// The episodes that an evaluation plays side by side.

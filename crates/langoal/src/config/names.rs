@@ -22,6 +22,8 @@ pub enum Preset {
     Paper,
     /// `quick` for a task other than Crafter, with any scale of rewards.
     General,
+    /// DreamerV3's and Director's algorithms at a size for two cores, learning in imagination alone.
+    Dreamer,
 }
 
 /// Which parts of the method an agent uses.
@@ -47,6 +49,8 @@ pub enum AgentKind {
     Random,
     /// As `langoal`, with a manager that chooses among the domain's useful goals.
     LangoalSkills,
+    /// A world model, and a manager and a worker, without a guide.
+    Director,
 }
 
 /// What an agent sees of Crafter.
@@ -65,7 +69,12 @@ pub enum Obs {
 impl AgentKind {
     /// Whether it learns a world model.
     pub fn has_world_model(self) -> bool {
-        matches!(self, Self::Langoal | Self::LangoalFlat | Self::LangoalSkills | Self::Dreamer)
+        matches!(self, Self::Langoal | Self::LangoalFlat | Self::LangoalSkills | Self::Dreamer | Self::Director)
+    }
+
+    /// Whether a manager sets goal states for its worker.
+    pub(crate) fn has_latent_manager(self) -> bool {
+        matches!(self, Self::Langoal | Self::Director)
     }
 
     /// Whether it follows a guide.

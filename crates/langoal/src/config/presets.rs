@@ -6,6 +6,7 @@ const QUICK: &str = include_str!("../../presets/quick.toml");
 const CPU: &str = include_str!("../../presets/cpu.toml");
 const PAPER: &str = include_str!("../../presets/paper.toml");
 const GENERAL: &str = include_str!("../../presets/general.toml");
+const DREAMER: &str = include_str!("../../presets/dreamer.toml");
 
 /// The `quick` preset of the `langoal` agent.
 impl Default for Config {
@@ -31,23 +32,25 @@ impl Config {
             Preset::Cpu => CPU,
             Preset::Paper => PAPER,
             Preset::General => GENERAL,
+            Preset::Dreamer => DREAMER,
         };
         let mut table = toml::Table::new();
         for text in [QUICK, changes] {
             let mut preset: toml::Table = text.parse().expect("the presets are TOML");
             let crafter = preset.remove("crafter");
             let unguided = preset.remove("unguided").filter(|_| !agent.is_guided());
-            for changes in [Some(preset.into()), crafter, unguided].into_iter().flatten() {
+            let hierarchical = preset.remove("hierarchical").filter(|_| agent.has_latent_manager());
+            for changes in [Some(preset.into()), crafter, unguided, hierarchical].into_iter().flatten() {
                 merge(&mut table, changes.try_into().expect("these are tables"));
             }
         }
         let mut config = Self { preset, agent, ..table.try_into().expect("the presets hold only known keys") };
-        config.policy.hierarchy = agent == AgentKind::Langoal;
+        config.policy.hierarchy = agent.has_latent_manager();
         if !agent.has_world_model() {
             config.train.worker_real = true;
             config.train.worker_imagined = false;
         }
-        if agent == AgentKind::Dreamer {
+        if agent.has_world_model() && !agent.is_guided() {
             // Without a guide, real steps pay so rarely that imagined ones are worth as much.
             config.train.imagined_weight = 1.0;
         }

@@ -260,11 +260,14 @@ impl Settings {
         Ok(self)
     }
 
-    /// These settings for a new run on a task other than Crafter. Unless they say otherwise, the preset is `general`,
-    /// and the agent is `langoal` if the task `is_guided` and `ppo` if not.
+    /// These settings for a new run on a task other than Crafter. Unless they say otherwise, the agent is `langoal` if
+    /// the task `is_guided` and `ppo` if not. The preset is `dreamer` for that agent and `director`, and else `general`.
     pub fn for_own_task(self, is_guided: bool) -> Self {
         let agent = if is_guided { AgentKind::Langoal } else { AgentKind::Ppo };
-        let mut settings = Self::new().with("agent", agent).with("preset", Preset::General);
+        // A name that is no agent's is refused by `config`.
+        let named = base(self.layers.iter(), (Preset::General, agent)).map_or(agent, |config| config.agent);
+        let preset = if named.has_world_model() && !named.is_guided() { Preset::Dreamer } else { Preset::General };
+        let mut settings = Self::new().with("agent", agent).with("preset", preset);
         settings.layers.extend(self.layers);
         settings
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use fused_nn::{Generator, NamedTensors, generator};
-use hier_policy::{Experience, Metrics, PolicyTrainer, Rollout, Schedule, SkillTrainer};
-use rssm::{Batch, ModelTrainer, Replay};
+use hier_policy::{Experience, Metrics, PolicyTrainer, Replayed, Rollout, Schedule, SkillTrainer, View};
+use rssm::{Batch, ModelTrainer, Posterior, Replay};
 
 use crate::agent::{Agent, Networks};
 use crate::config::Config;
@@ -20,6 +20,18 @@ pub struct Learner {
     skills: Option<SkillTrainer>,
     pub(crate) updates: u64,
     pub(crate) rng: Generator,
+}
+
+/// Replayed sequences as a critic that reads only states sees them.
+fn replayed(posterior: &Posterior) -> Replayed {
+    let mut replayed = Replayed::default();
+    replayed.view = View::of_state(&posterior.states.deter);
+    replayed.view.observation.dense = Some(posterior.states.stoch.clone());
+    replayed.sequences = posterior.sequences;
+    replayed.rewards = posterior.rewards.into();
+    replayed.terminal = posterior.transitions.iter().map(|transition| transition.terminal).collect();
+    replayed.first = posterior.transitions.iter().map(|transition| transition.first).collect();
+    replayed
 }
 
 impl Learner {
@@ -92,8 +104,7 @@ impl Learner {
     /// `agent` is the one that filled the replay, and knows its goals.
     pub fn update(&mut self, agent: &Agent, replay: &mut Replay) -> Result<Metrics> {
         let batch = self.learn_world_model(agent, replay)?;
-        let imagines = self.config.imagines() && self.updates >= self.config.train.imagine_after;
-        let experiences = if imagines { self.imagine(agent, &batch)? } else { Vec::new() };
+        let experiences = if self.imagines() { self.imagine(agent, &batch)? } else { Vec::new() };
         let Config { train, policy: settings, .. } = &self.config;
         let mut metrics = batch.metrics.clone();
         if let (Some(policy), Some(trainer)) = (&self.networks.policy, &mut self.policy) {
@@ -112,13 +123,27 @@ impl Learner {
         Ok(metrics)
     }
 
+    fn imagines(&self) -> bool {
+        self.config.imagines() && self.updates >= self.config.train.imagine_after
+    }
+
     pub(super) fn learn_world_model(&mut self, agent: &Agent, replay: &mut Replay) -> Result<Batch> {
         Error::require(Arc::ptr_eq(&agent.networks, &self.networks), || "this learner is another agent's".into())?;
+        let train = &self.config.train;
+        let trains_critic = train.replay_critic > 0.0 && self.config.critic_learns_from_replay() && self.imagines();
         let (Some(model), Some(trainer)) = (&self.networks.model, &mut self.model) else {
             return Err(Error::Config(format!("the {} agent has no world model", self.config.agent)));
         };
         let goals = agent.vocabulary().map_or(&self.networks.one_hot_captions[..], |own| own.embeddings());
-        Ok(trainer.update(model, replay, goals, &mut self.rng)?)
+        let (Some(policy), Some(critic), true) = (&self.networks.policy, &mut self.policy, trains_critic) else {
+            return Ok(trainer.update(model, replay, goals, &mut self.rng)?);
+        };
+        let mut batch = trainer.update_with(model, replay, goals, &mut self.rng, |posterior, pass| {
+            let loss = critic.replay_loss(policy, &replayed(posterior), train.imagined.lambda, pass)?;
+            Ok(Some((loss * f64::from(train.replay_critic))?))
+        })?;
+        critic.add_gradients(batch.take_gradients());
+        Ok(batch)
     }
 
     /// Rollouts from states of `batch`, with each level's rewards and returns.

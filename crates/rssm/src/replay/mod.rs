@@ -217,6 +217,13 @@ impl Replay {
         frames.into_inputs(places.len(), &model.backend)
     }
 
+    /// The numbers of every observation in `windows`.
+    pub(crate) fn numbers(&self, windows: &[Window]) -> Vec<&[f32]> {
+        let width = self.space.dense();
+        let places = windows.iter().flat_map(|&window| (1..=self.shape.length).map(move |step| self.row(window, step)));
+        places.map(|(chunk, row)| &chunk.dense[row * width..][..width]).collect()
+    }
+
     /// The steps of `windows`, time first, for the world model and as transitions.
     pub(crate) fn sequences(
         &self,
