@@ -87,6 +87,11 @@ impl Parameter {
     pub fn tensor(&self, pass: &Pass) -> Tensor {
         self.0.tensor(pass)
     }
+
+    /// Replaces the value by one of the same shape, as for a running statistic that no gradient moves.
+    pub fn set(&self, value: &Tensor) -> Result<()> {
+        self.0.set(value)
+    }
 }
 
 /// A store of parameters, or a named scope of one. Clones share the store.

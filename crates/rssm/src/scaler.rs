@@ -1,7 +1,7 @@
 //! Standardising an observation's numbers, so that their units do not matter.
 
 use candle_core::Tensor;
-use fused_nn::{Init, Inputs, NamedTensors, Parameter, Params, Pass, to_vec};
+use fused_nn::{Backend, Init, Inputs, Parameter, Params, Pass, to_vec};
 
 use crate::Result;
 
@@ -14,7 +14,7 @@ const LIMIT: f32 = 20.0;
 
 /// The running mean and deviation of each number's symlog. They are saved with the weights, and get no gradient.
 pub(crate) struct Scaler {
-    params: Params,
+    backend: Backend,
     mean: Parameter,
     deviation: Parameter,
     batches: Parameter,
@@ -23,7 +23,7 @@ pub(crate) struct Scaler {
 impl Scaler {
     pub fn new(params: &Params, width: usize) -> Result<Self> {
         Ok(Self {
-            params: params.clone(),
+            backend: params.backend().clone(),
             mean: params.declare("mean", &[1, width], Init::Constant(0.0))?,
             deviation: params.declare("deviation", &[1, width], Init::Constant(1.0))?,
             batches: params.declare("batches", &[1, 1], Init::Constant(0.0))?,
@@ -31,7 +31,7 @@ impl Scaler {
     }
 
     fn value(&self, parameter: &Parameter) -> Tensor {
-        parameter.tensor(&Pass::inference(self.params.backend()))
+        parameter.tensor(&Pass::inference(&self.backend))
     }
 
     pub fn standardize(&self, inputs: &Inputs) -> Result<Inputs> {
@@ -62,9 +62,8 @@ impl Scaler {
             *mean = (f64::from(*mean) + rate * shift) as f32;
             *deviation = variance.sqrt().max(LEAST_DEVIATION) as f32;
         }
-        // By name, the parameters are in this order.
-        let values = [vec![batches as f32], deviations, means].map(|values| self.params.backend().matrix(values, 1));
-        let named = self.params.tensors().into_keys().zip(values).map(|(name, value)| Ok((name, value?)));
-        self.params.load(&named.collect::<Result<NamedTensors>>()?)
+        self.mean.set(&self.backend.matrix(means, 1)?)?;
+        self.deviation.set(&self.backend.matrix(deviations, 1)?)?;
+        self.batches.set(&self.backend.matrix(vec![batches as f32], 1)?)
     }
 }

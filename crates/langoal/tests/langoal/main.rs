@@ -3,6 +3,7 @@
 #[cfg(feature = "crafter")]
 mod codebook;
 mod crafter_goals;
+mod devices;
 mod grounding;
 mod knowledge;
 mod layers;
