@@ -24,7 +24,7 @@ const PADS: [(&str, [i32; 2]); 6] =
     [("red", [0, 0]), ("green", [7, 7]), ("blue", [7, 0]), ("yellow", [0, 7]), ("purple", [7, 4]), ("white", [0, 3])];
 
 /// A room with pads along its walls. Stepping on a pad other than the last one adds it to a history, which the agent
-/// sees. When the history is the right order it pays, and the agent begins again near the centre.
+/// sees. When the history is the right order it pays, and the agent's next step begins again near the centre.
 struct PinPad {
     pads: usize,
     place: [i32; 2],
@@ -71,6 +71,9 @@ impl Env for PinPad {
     }
 
     fn step(&mut self, action: usize) -> Result<Outcome> {
+        if self.progress() == self.pads {
+            self.begin();
+        }
         self.place = [0, 1].map(|axis| (self.place[axis] + MOVES[action][axis]).clamp(0, SIDE - 1));
         self.steps += 1;
         let is_on = |corner: [i32; 2]| (0..2).all(|axis| (0..2).contains(&(self.place[axis] - corner[axis])));
@@ -84,7 +87,6 @@ impl Env for PinPad {
         }
         if self.progress() == self.pads {
             outcome.reward = PRIZE;
-            self.begin();
         }
         Ok(outcome)
     }

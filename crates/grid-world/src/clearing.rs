@@ -34,9 +34,6 @@ impl Clearing {
 
     /// Learns that `action`, taken while facing such a cell and seeing `ids`, has `cleared` it or not.
     pub fn learn(&mut self, action: usize, ids: &[u8], cleared: bool) {
-        if std::env::var_os("X_NO_B4").is_some() {
-            return;
-        }
         if cleared {
             *self.by_action.entry(action).or_default() += 1;
         }

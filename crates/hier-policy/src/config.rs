@@ -150,6 +150,9 @@ pub struct PolicyConfig {
     pub goal_weight: f32,
     /// The weight of the manager's r_expl.
     pub explore_weight: f32,
+    /// r_goal is the step's gain in similarity. The similarity itself would also pay for staying alive, so that a
+    /// worker with no other reward would shun every end of an episode.
+    pub goal_progress: bool,
     /// As printed in Eq. 6: the weighted rewards are added and share one value head.
     pub sum_rewards: bool,
     /// As printed in Eq. 6: r_goal is a plain cosine.
@@ -178,6 +181,7 @@ impl Default for PolicyConfig {
             guidance_weight: 0.5,
             goal_weight: 0.1,
             explore_weight: 0.1,
+            goal_progress: false,
             sum_rewards: false,
             cosine_goal_reward: false,
             explore_by_goal_distance: false,

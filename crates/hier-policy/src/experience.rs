@@ -119,7 +119,8 @@ impl Policy {
         Ok(closing)
     }
 
-    /// r_goal of each transition: `sim(goal, h[t+1])`, less `sim(blank, h[t+1])` for relative goals.
+    /// r_goal of each transition: `sim(goal, h[t+1])`, less `sim(blank, h[t+1])` for relative goals, or less
+    /// `sim(goal, h[t])` under `goal_progress`.
     ///
     /// `blank` is the goal of the mean code. Without that baseline, standing still would match every relative goal.
     fn goal_rewards(&self, manager: &Manager, steps: &[Step], batch: usize) -> Result<Vec<f32>> {
@@ -131,7 +132,7 @@ impl Policy {
         for (t, pair) in steps.windows(2).enumerate() {
             let renewed = |row: &usize| t == 0 || pair[0].renewal.as_ref().is_some_and(|renewal| renewal.rows[*row]);
             let renewed: Vec<u32> = (0..batch).filter(renewed).map(|row| row as u32).collect();
-            if self.config.goals.relative && !renewed.is_empty() {
+            if self.config.goals.relative && !self.config.goal_progress && !renewed.is_empty() {
                 let origins = select_rows(needed(&pair[0].state)?, &renewed)?;
                 let decoded: Vec<f32> = to_vec(&manager.autoencoder.decode_blank(&origins, &pass)?)?;
                 for (&row, blank) in renewed.iter().zip(decoded.chunks(width)) {
@@ -140,6 +141,12 @@ impl Policy {
             }
             let goals: Vec<f32> = to_vec(needed(&pair[0].goal)?)?;
             let states: Vec<f32> = to_vec(needed(&pair[1].state)?)?;
+            if self.config.goal_progress {
+                let before: Vec<f32> = to_vec(needed(&pair[0].state)?)?;
+                let rows = goals.chunks(width).zip(before.chunks(width)).zip(states.chunks(width));
+                rewards.extend(rows.map(|((goal, before), after)| similarity(goal, after) - similarity(goal, before)));
+                continue;
+            }
             let rows = goals.chunks(width).zip(blanks.chunks(width)).zip(states.chunks(width));
             rewards.extend(rows.map(|((goal, blank), state)| similarity(goal, state) - similarity(blank, state)));
         }

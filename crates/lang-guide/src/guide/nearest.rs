@@ -11,10 +11,15 @@ use super::counts::Counts;
 use super::{Guide, GuideError, Scene};
 
 const STATE_VERSION: u32 = 1;
-
-fn x(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+/// The terms of a goal's priority, where being new is worth one. They were chosen on Crafter.
+const COST_PER_STEP: f32 = 0.3;
+/// For a vital at zero. It falls with the square of the way up to where the vital is no longer low.
+const VITAL_URGENCY: f32 = 7.5;
+/// For a threat within so many steps.
+const THREAT_URGENCY: f32 = 2.0;
+const THREAT_STEPS: u32 = 2;
+/// Without noise, a goal that cannot be reached would be chosen for ever.
+const NOISE: f32 = 0.3;
 
 /// Ranks the goals that are [useful](Domain::useful) by [`priority`] plus Gumbel noise.
 pub(super) struct NearestGuide {
@@ -37,9 +42,9 @@ fn priority(domain: &Domain, goal: &Goal, scene: &Scene, state: &State) -> f32 {
     let restored = domain.vitals().filter(|(vital, _)| recipes().any(|recipe| recipe.gives.contains_key(*vital)));
     let lack = restored.map(|(vital, low)| 1.0 - state.count(vital) as f32 / (low as f32 + 1.0)).fold(0.0, f32::max);
     let is_fight = domain.threats().any(|threat| recipes().any(|recipe| recipe.near.contains(threat)));
-    f32::from(!state.has_achieved(&goal.name)) - x("X_COST", 0.3) * distance as f32
-        + x("X_VITAL", 7.5) * lack * lack
-        + if is_fight && distance <= 2 { x("X_THREAT", 2.0) } else { 0.0 }
+    f32::from(!state.has_achieved(&goal.name)) - COST_PER_STEP * distance as f32
+        + VITAL_URGENCY * lack * lack
+        + if is_fight && distance <= THREAT_STEPS { THREAT_URGENCY } else { 0.0 }
 }
 
 impl NearestGuide {
@@ -57,7 +62,7 @@ impl Guide for NearestGuide {
             let mut ranked = Vec::new();
             for goal in domain.useful(&state) {
                 let gumbel = -(-self.state.rng.random_range(f32::MIN_POSITIVE..1.0).ln()).ln();
-                ranked.push((priority(domain, goal, scene, &state) + x("X_NOISE", 0.3) * gumbel, goal));
+                ranked.push((priority(domain, goal, scene, &state) + NOISE * gumbel, goal));
             }
             ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
             let goals: Vec<String> = ranked.iter().take(self.goals).map(|(_, goal)| goal.phrase()).collect();

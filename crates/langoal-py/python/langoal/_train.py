@@ -96,7 +96,7 @@ def train(
         guide: `"rules"`, `"nearest"`, `"random"`, `"local"` or `"openai"`, which need a domain; or a function from a
             `Scene` to a goal, a list of goals or None.
         settings: Any keys of a run's `config.toml`, dotted or nested, as in `{"train.envs": 8}`. A Gymnasium
-            environment starts from the preset `general`.
+            environment starts from the preset `general`, or `dreamer` for the agents `dreamer` and `director`.
         progress: Whether to show a progress bar.
     """
     if domain is not None and not isinstance(domain, Domain):

@@ -20,7 +20,6 @@ impl Grounding {
             return None;
         }
         if let [_, _, ..] = skill.all_of[..]
-            && std::env::var_os("X_NO_B3").is_none()
             && let Some(pointer) = navigator.pointer_between(map, &skill.all_of)
         {
             return Some(pointer);
@@ -46,11 +45,7 @@ impl Grounding {
     /// Takes from `scene` the farthest of the stations that a feasible goal needs together, if they stand too far
     /// apart. The guide then has one built again, instead of asking for what cannot be done.
     pub fn hide_scattered(&self, knowledge: &Knowledge, map: &EpisodeMap, scene: &mut Scene) {
-        let Some(domain) = knowledge.domain().filter(|_| {
-            self.options.pointer && std::env::var_os("X_NO_B3").is_none() && std::env::var_os("X_NO_HIDE").is_none()
-        }) else {
-            return;
-        };
+        let Some(domain) = knowledge.domain().filter(|_| self.options.pointer) else { return };
         for (deed, skill) in knowledge.skills.iter().enumerate().filter(|(_, skill)| skill.all_of.len() > 1) {
             if skill.all_of.iter().any(|&object| self.navigator.distance(map, object).is_none()) {
                 continue;
@@ -67,14 +62,6 @@ impl Grounding {
 
     /// Adds to `scene` what is out of view, remembered, and there to be gathered from.
     pub fn add_remembered(&self, knowledge: &Knowledge, map: &EpisodeMap, scene: &mut Scene) {
-        if std::env::var_os("X_PATHS").is_some() {
-            scene.nearby.retain_mut(|(name, distance)| {
-                let name = Name::new(name);
-                let Some(object) = knowledge.objects.iter().position(|own| own == name.as_str()) else { return true };
-                self.navigator.distance(map, object).map(|cost| *distance = cost).is_some()
-                    || !(0..=255).any(|c| self.navigator.terrain().name(c) == Some(name.as_str()))
-            });
-        }
         let mut seen: Vec<Name> = scene.nearby.iter().map(|(name, _)| Name::new(name)).collect();
         let sources = knowledge.skills.iter().filter(|skill| skill.gathers);
         for &object in sources.flat_map(|skill| skill.all_of.iter().chain(&skill.any_of)) {

@@ -227,6 +227,7 @@ const LANGUAGE_MODEL_KEYS: &[&str] = &[
 const LATENT_MANAGER_KEYS: &[&str] = &[
     "policy.goals.",
     "policy.goal_weight",
+    "policy.goal_progress",
     "policy.goal_scale",
     "policy.worker_reads_guide",
     "policy.cosine_goal_reward",

@@ -235,8 +235,8 @@ impl Config {
 
     /// Whether `train.replay_critic` applies: the worker has one reward, learns in imagination, and reads only states.
     pub(crate) fn critic_learns_from_replay(&self) -> bool {
-        let reads_only_states = !self.model.copy && !(self.language.recall && self.can_recall());
-        self.agent == AgentKind::Dreamer && self.train.worker_imagined && reads_only_states
+        let reads_more = self.model.copy || (self.language.recall && self.can_recall());
+        self.agent == AgentKind::Dreamer && self.train.worker_imagined && !reads_more
     }
 
     /// The episodes that an evaluation plays side by side.

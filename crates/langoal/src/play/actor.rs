@@ -16,7 +16,7 @@ use crate::{Action, Error, Observation, Result};
 /// It owns all that it needs, so keep it as an `Actor<'static>`.
 pub struct Actor<'a> {
     player: Player,
-    /// An order that was given before the episode's first observation.
+    /// An order that takes effect at the next observation.
     waiting: Option<Goal>,
     has_begun: bool,
     /// Released programs name the lifetime.
@@ -54,18 +54,13 @@ impl Actor<'_> {
     /// If the agent's task has a domain, the verifier reads the order: "drink some water" is understood, and "do not
     /// collect wood" is refused. Otherwise a goal that is no deed and was not met in training needs an `encoder`.
     pub fn follow(&mut self, goal: &str, encoder: Option<&dyn TextEncoder>) -> Result<()> {
-        let goal = self.player.read_order(goal, encoder)?;
-        if self.has_begun {
-            self.player.give_standing_order(0, goal);
-        } else {
-            self.waiting = Some(goal);
-        }
+        self.waiting = Some(self.player.read_order(goal, encoder)?);
         Ok(())
     }
 
     /// The order in force. Its count falls whenever the agent [sees it happen](Player::with_own_judgement).
     pub fn order(&self) -> Option<&Goal> {
-        if self.has_begun { self.player.order(0) } else { self.waiting.as_ref() }
+        self.waiting.as_ref().or(self.player.order(0).filter(|_| self.has_begun))
     }
 
     /// The action to take on seeing `observation`, of whichever kind the environment takes.

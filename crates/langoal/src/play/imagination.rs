@@ -210,3 +210,74 @@ pub(crate) fn imagine(agent: &Agent, start: State, starts: &[Transition], rng: &
     rollout.continues = outcomes.continues;
     Ok(rollout)
 }
+
+#[cfg(test)]
+mod tests {
+    use fused_nn::generator;
+    use lang_guide::TextEncoder;
+
+    use super::*;
+    use crate::config::Config;
+    use crate::task::{Env, Outcome, Spec, Task, VecEnv};
+    use crate::{Field, Observation, Player, Space};
+
+    /// A world with one deed, in which nothing happens.
+    struct Still;
+
+    impl Env for Still {
+        fn spec(&self) -> Spec {
+            let space = Space::new().with("lamp", Field::Categorical { slots: 1, classes: 2 });
+            Spec { deeds: vec!["blink".into()], movement: false, ..Spec::new(space, 2) }
+        }
+
+        fn reset(&mut self, _: u64) -> Result<()> {
+            Ok(())
+        }
+
+        fn step(&mut self, _: usize) -> Result<Outcome> {
+            Ok(Outcome::default())
+        }
+
+        fn observe(&self) -> Result<Observation> {
+            Ok(Observation::new().with_bytes("lamp", &[1], [0]))
+        }
+    }
+
+    impl TextEncoder for Still {
+        fn dim(&self) -> usize {
+            2
+        }
+
+        fn encode(&self, texts: &[&str]) -> lang_guide::Result<Vec<Vec<f32>>> {
+            Ok(texts.iter().map(|&text| vec![f32::from(text == "blink"), f32::from(text != "blink")]).collect())
+        }
+    }
+
+    /// The imagined steps at which the manager sets a new goal state, if v_inv always or never names the guide's goal.
+    fn renewals(is_reached: bool) -> Result<Vec<usize>> {
+        let task = Task::new(|| Ok(Still)).with_encoder(Still);
+        let agent = Agent::new(&task, &Config::default())?;
+        let mut weights = agent.networks.params.tensors();
+        for (name, bias) in weights.iter_mut().filter(|(name, bias)| name.ends_with("bias") && bias.dims() == [2]) {
+            let is_sure =
+                name.starts_with("model.heads.goal") || (is_reached && name.starts_with("model.heads.reached"));
+            *bias = Tensor::new(&[if is_sure { 30f32 } else { -30.0 }, 0.0], bias.device())?;
+        }
+        agent.networks.params.load(&weights)?;
+        let mut player = Player::new(&agent, 1, 0);
+        player.observe(&VecEnv::for_training(&task, 1, 0)?.reset()?)?;
+        player.follow(0, "blink")?;
+        let start = player.perception.belief().expect("a world model").state.clone();
+        let steps = imagine(&agent, start, &[Transition::first()], &mut generator(0, "imagination"))?.steps;
+        let goals = steps.iter().map(|step| to_vec::<f32>(step.goal().expect("a manager")));
+        let goals: Vec<_> = goals.collect::<Result<_, _>>()?;
+        Ok((1..goals.len()).filter(|&t| goals[t] != goals[t - 1]).collect())
+    }
+
+    #[test]
+    fn the_manager_renews_its_goal_whenever_the_guide_s_ends_as_it_does_in_play() -> Result<()> {
+        assert_eq!(renewals(false)?, [8, 16]);
+        assert_eq!(renewals(true)?, Vec::from_iter(1..=16));
+        Ok(())
+    }
+}

@@ -3,7 +3,7 @@
 use langoal::AgentKind::*;
 use langoal::*;
 
-use crate::toys::{Axes, corridor, tiny, train};
+use crate::toys::{Axes, corridor, tiny};
 
 fn on_device(config: &Config) -> Config {
     let mut config = config.clone();
@@ -13,31 +13,28 @@ fn on_device(config: &Config) -> Config {
     config
 }
 
-/// Later iterations may differ, since rounding sooner or later changes a sampled action.
+/// Only an iteration's first learner is compared: the two paths share out batches otherwise, and so draw other numbers
+/// from there on.
 #[test]
 fn the_first_losses_of_every_agent_are_those_of_the_fused_kernels() -> Result<()> {
     let mut pixels = tiny(Langoal);
     pixels.train.tile_codes = 0;
     pixels.model.copy = false;
-    for mut config in [Langoal, LangoalSkills, LlmvAge, Ppo].map(tiny).into_iter().chain([pixels]) {
+    for mut config in [Langoal, Director, LangoalSkills, LlmvAge, Ppo].map(tiny).into_iter().chain([pixels]) {
+        config.train.worker_real = !config.policy.hierarchy;
         config.train.overlap = false;
-        config.train.ratio = 0.5;
+        config.train.ratio = 0.6;
         config.train.real.epochs = 1;
         config.train.real.minibatches = 1;
         let task = crafter::task(&config)?.with_encoder(Axes);
         let expected = Trainer::new(&task, &config)?.iterate()?.metrics;
         let found = Trainer::new(&task, &on_device(&config))?.iterate()?.metrics;
-        assert!(expected.keys().eq(found.keys()));
-        // The two paths share out imagined rollouts otherwise, and so draw other ones.
-        for (key, value) in
-            expected.iter().filter(|(key, _)| key.starts_with("model/") || key.starts_with("worker_real/"))
-        {
-            assert!(
-                (found[key] - value).abs() <= 0.01 * value.abs().max(0.1),
-                "{}: {key} is {}, not {value}",
-                config.agent,
-                found[key]
-            );
+        let learner = if config.train.worker_real { "worker_real/" } else { "model/" };
+        let compared: Vec<_> = expected.iter().filter(|(key, _)| key.starts_with(learner)).collect();
+        assert!(expected.keys().eq(found.keys()) && compared.len() > 5);
+        for (key, value) in compared {
+            let error = (found[key] - value).abs() / value.abs().max(0.1);
+            assert!(error < 0.01, "{}: {key} is {}, not {value}", config.agent, found[key]);
         }
     }
     Ok(())
@@ -54,9 +51,9 @@ fn a_run_learns_in_imagination_resumes_and_moves_to_the_cpu() -> Result<()> {
     config.eval.episodes = 50;
     let task = corridor(1.0, 0);
     let folder = tempfile::tempdir().expect("a folder");
-    let untrained = train(&task, &config)?.0.evaluate()?.plain.reward;
-    Run::open(&folder, &task, &config)?.train(|_| {})?;
-    config.steps = 2500;
+    config.steps = 1;
+    let untrained = Run::open(&folder, &task, &config)?.train(|_| {})?.plain.reward;
+    config.steps = 800;
     let trained = Run::open(&folder, &task, &config)?.train(|_| {})?.plain.reward;
     config.device = "cpu".into();
     config.fused = true;

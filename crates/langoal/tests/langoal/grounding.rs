@@ -25,7 +25,7 @@ fn the_pointer_and_the_action_prior_each_speed_up_learning() -> Result<()> {
 }
 
 /// The bell is a useful goal, as it is unreached, and ringing it ends the episode unpaid. The worker is paid only for
-/// obeying, so only a manager can keep it from the bell. About one seed of three settles on never making a pot.
+/// obeying, so only a manager can keep it from the bell.
 #[test]
 fn the_skill_manager_learns_to_overrule_bad_advice() -> Result<()> {
     let under_random_advice = |agent, seed| {
@@ -33,18 +33,56 @@ fn the_skill_manager_learns_to_overrule_bad_advice() -> Result<()> {
         config.seed = seed;
         config.guide.kind = guide::GuideKind::Random;
         config.policy.task_weight = 0.0;
+        // A far-sighted worker would refuse to throw the pot, which ends the episode and so its pay for digging.
+        config.policy.discount = 0.7;
         config.policy.manager.optimizer.rate = 3e-3;
         config.policy.explore_weight = 0.0;
         pots(&workshop(), &config)
     };
-    for seed in 0..8 {
-        if under_random_advice(LangoalSkills, seed)? > 0.7 {
-            let flat = under_random_advice(LangoalFlat, seed)?;
-            assert!(flat < 0.4, "{flat} without a manager");
-            return Ok(());
-        }
+    let rewards = (0..6).map(|seed| under_random_advice(LangoalSkills, seed)).collect::<Result<Vec<_>>>()?;
+    assert!(rewards.iter().filter(|&&reward| reward > 0.8).count() >= 5, "{rewards:?}");
+    let flat = under_random_advice(LangoalFlat, 0)?;
+    assert!(flat < 0.4, "{flat} without a manager");
+    Ok(())
+}
+
+#[test]
+fn the_nearest_guide_prefers_what_is_urgent_then_what_is_new_and_near() -> Result<()> {
+    let domain = r#"
+        stations = ["well", "bush", "wolf"]
+        items = ["water"]
+        natural = ["water"]
+        vitals = { water = 5 }
+        threats = ["wolf"]
+        goals = [
+            { name = "drink", near = ["well"], gives = { water = 1 } },
+            { name = "pick berry", near = ["bush"] },
+            { name = "chase wolf", near = ["wolf"] },
+        ]"#;
+    let mut config = guide::GuideConfig::default();
+    config.kind = guide::GuideKind::Nearest;
+    let verifier = plan_verify::Verifier::new(Domain::from_toml(domain).expect("a sound domain"));
+    let mut guide = guide::GuideBuilder::new(verifier).build(&config, 0, &Device::Cpu)?;
+    let cases = [
+        (9, [1, 8, 9], &[][..], "drink"),
+        (9, [8, 1, 9], &[], "pick berry"),
+        (5, [3, 3, 9], &["drink"], "pick berry"),
+        (0, [6, 1, 9], &["drink"], "drink"),
+        (9, [2, 2, 2], &["chase wolf"], "chase wolf"),
+    ];
+    for (water, distances, achieved, expected) in cases {
+        let mut scene = Scene::default();
+        scene.vitals = vec![("water".into(), water)];
+        scene.nearby = ["well", "bush", "wolf"].map(String::from).into_iter().zip(distances).collect();
+        scene.achieved = achieved.iter().map(|&goal| goal.into()).collect();
+        let scenes = vec![scene; 100];
+        let saved = guide.save();
+        let answers = guide.advise(&scenes)?;
+        assert!(answers.iter().filter(|goals| *goals == &[expected]).count() > 80, "{expected}: {answers:?}");
+        guide.restore(&saved)?;
+        assert_eq!(guide.advise(&scenes)?, answers);
     }
-    panic!("no seed's manager kept its worker from the bell");
+    Ok(())
 }
 
 /// Random play digs and drops clay again and again, and its shaping must still add up to no more than a pot's worth.

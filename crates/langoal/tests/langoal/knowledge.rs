@@ -80,8 +80,14 @@ impl Env for Respelt {
 #[test]
 fn a_deed_is_its_goal_however_it_is_spelt_and_a_goal_without_one_is_warned_of() -> Result<()> {
     let task = Task::new(|| Ok(Respelt::default())).with_domain(domain(DOMAIN)).with_encoder(Axes);
-    let (mut trainer, _) = train(&task, &settings(LangoalSkills, 2000))?;
-    assert!(trainer.warnings().is_empty() && trainer.evaluate()?.plain.reached_goal > Some(0.3));
+    let mut config = settings(LangoalSkills, 1000);
+    // The policy's numbers must not depend on the spelling, and the test's encoder would make them.
+    config.policy.guide_scale = 0.0;
+    config.train.ratio = 0.0;
+    config.policy.state_scale = 0.0;
+    let episodes = |task: &Task| -> Result<Vec<Episode>> { Ok(train(task, &config)?.1.swap_remove(1).episodes) };
+    assert!(!episodes(&task)?.is_empty());
+    assert_eq!(episodes(&task)?, episodes(&workshop())?);
 
     let goals = domain("goals = [{ name = 'Ring-Bell' }, { name = 'climb stairs' }]");
     let task = Task::new(|| Ok(Corridor::new(1.0))).with_domain(goals).with_encoder(Axes);

@@ -60,29 +60,32 @@ fn agents_follow_the_guide_on_its_reward_alone() -> Result<()> {
 }
 
 /// The worker sees neither the wish nor the guide's goal, so only the manager's goal states can tell it the way.
-/// The two agree on a code in about one seed of three. Without one, no seed can do better than chance, which is a half.
+/// Without them no seed can do better than chance, which is a half.
 #[test]
 fn the_manager_relays_the_guide_to_a_worker_that_cannot_see_it() -> Result<()> {
     let reached = |goal_scale, seed| -> Result<f64> {
-        let mut config = eager(AgentKind::Langoal, 6000);
+        let mut config = eager(AgentKind::Langoal, 4500);
         config.seed = seed;
         config.train.imagined_weight = 1.0;
         config.policy.worker_reads_guide = false;
         config.policy.goal_scale = goal_scale;
-        config.policy.goal_weight = 1.0;
-        config.policy.manager.optimizer.rate = 3e-3;
+        config.policy.goal_progress = true;
+        config.policy.goals.relative = false;
+        config.policy.goals.hidden = 32;
         config.policy.goals.optimizer.rate = 3e-3;
+        // Both levels must keep trying both ends until they have agreed on a code.
+        config.policy.worker.entropy = 0.1;
+        config.policy.manager.entropy_target = 0.7;
+        config.policy.manager.hidden = 32;
+        config.policy.manager.optimizer.rate = 1e-3;
         let evaluation = train(&corridor(0.0, 0), &config)?.0.evaluate()?;
         Ok(evaluation.test_time.expect("a manager").reached_goal.expect("goals"))
     };
-    for seed in 0..16 {
-        if reached(1.0, seed)? > 0.85 {
-            let unheard = reached(0.0, seed)?;
-            assert!(unheard < 0.7, "{unheard} without the manager's goals");
-            return Ok(());
-        }
-    }
-    panic!("no seed's worker heard the manager");
+    let shares = (0..8).map(|seed| reached(3.0, seed)).collect::<Result<Vec<_>>>()?;
+    assert!(shares.iter().filter(|&&share| share > 0.7).count() >= 5, "{shares:?}");
+    let unheard = reached(0.0, 0)?;
+    assert!(unheard < 0.65, "{unheard} without the manager's goals");
+    Ok(())
 }
 
 /// Every step of the corridor is determined, and the prize is given no weight, so only the guide's goal gives a direction.

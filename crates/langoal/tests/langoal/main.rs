@@ -4,6 +4,7 @@
 mod codebook;
 mod crafter_goals;
 mod devices;
+mod dreamer;
 mod grounding;
 mod knowledge;
 mod layers;

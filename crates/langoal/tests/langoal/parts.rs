@@ -102,6 +102,66 @@ fn perception_forgets_at_an_episodes_start_and_only_a_learning_one_changes_the_c
     Ok(())
 }
 
+#[test]
+fn an_idle_row_keeps_its_belief() -> Result<()> {
+    let task = corridor(1.0, 0);
+    let mut agent = Agent::new(&task, &tiny(Dreamer))?;
+    let mut perception = Perception::new(&agent, 2, false);
+    let rng = &mut fused_nn::generator(0, "latents");
+    let step = |outcome| Some(TimeStep::new(Observation::new().with_bytes("cell", &[1], [4]), outcome));
+    let mut observe = |steps: [Option<TimeStep>; 2]| -> Result<Vec<Vec<f32>>> {
+        perception.observe(&mut agent, &steps, &[Action::Discrete(1), Action::Discrete(1)], rng)?;
+        Ok(perception.belief().expect("a world model").state.deter.to_vec2()?)
+    };
+    let before = observe([step(None), step(None)])?;
+    let after = observe([None, step(Some(Outcome::default()))])?;
+    assert!(after[0] == before[0] && after[1] != before[1]);
+    Ok(())
+}
+
+/// With rollouts of one segment, nearly every choice is made at a rollout's last step.
+#[test]
+fn the_skill_manager_learns_from_the_choice_that_a_rollout_begins_with() -> Result<()> {
+    let mut config = crate::workshop::settings(LangoalSkills, 1);
+    config.train.rollout = 8;
+    config.grounding.renew_when_reached = false;
+    config.grounding.action_prior = 0.0;
+    config.train.envs = 1;
+    let mut trainer = Trainer::new(&crate::workshop::workshop(), &config)?;
+    for _ in 0..3 {
+        assert!(trainer.iterate()?.metrics.contains_key("manager/loss_policy"));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_recorded_step_is_shaped_like_a_real_one_or_else_teaches_no_reward() -> Result<()> {
+    let potentials = |task: &Task, mut config: Config| -> Result<Vec<f32>> {
+        let [recordings, run] = [(); 2].map(|()| tempfile::tempdir().expect("a folder"));
+        let mut checkpoint = Checkpoint::of_agent(Agent::new(task, &config)?, task, &config)?;
+        checkpoint.record(1, |episode| episode.save(recordings.path().join("episode.npz")))?;
+        config.recordings = Some(recordings.path().into());
+        config.steps = 1;
+        config.train.envs = 1;
+        config.train.ratio = 0.1;
+        Run::open(&run, task, &config)?.train(|_| {})?;
+        let piece = std::fs::read_dir(run.path().join("replay")).expect("a replay").flatten().next().expect("a piece");
+        let mut rewards: Vec<f32> =
+            candle_core::safetensors::load(piece.path(), &Device::Cpu)?["reward.potential"].to_vec1()?;
+        // The last chunk is the run's own.
+        rewards.truncate(rewards.len() - 17);
+        Ok(rewards)
+    };
+    // Crafter's files count the inventory from row 1 on, and the workshop's do not.
+    let config = tiny(LangoalFlat);
+    let crafter = potentials(&on_crafter(&config)?, config)?;
+    assert!(crafter[1].is_nan() && crafter[2..40].iter().all(|reward| reward.is_finite()));
+    assert!(crafter[2..40].iter().any(|&reward| reward != 0.0));
+    let workshop = potentials(&crate::workshop::workshop(), crate::workshop::settings(LangoalFlat, 1))?;
+    assert!(workshop[1..3].iter().all(|reward| reward.is_nan()));
+    Ok(())
+}
+
 /// Pays for an action near the number that it shows, within bounds that are not [-1, 1].
 struct Dial(f32);
 

@@ -49,6 +49,8 @@ fn crafter_s_keys_have_a_table_and_keep_their_old_places() -> Result<()> {
 fn an_own_task_gets_the_general_preset_unless_another_is_named() -> Result<()> {
     assert_eq!(Settings::new().for_own_task(false).config()?, Config::new(Preset::General, AgentKind::Ppo));
     assert_eq!(Settings::new().for_own_task(true).config()?, Config::new(Preset::General, AgentKind::Langoal));
+    let director = Settings::new().with("agent", "director").for_own_task(false);
+    assert_eq!(director.config()?, Config::new(Preset::Dreamer, AgentKind::Director));
     let named = Settings::new().with("preset", "cpu").with("agent", "ellm").for_own_task(false);
     assert_eq!(named.config()?, Config::new(Preset::Cpu, AgentKind::Ellm));
     Ok(())
@@ -91,8 +93,10 @@ fn a_setting_without_effect_is_warned_of_and_no_preset_has_one() -> Result<()> {
         let warnings = keys.iter().fold(Settings::new(), |all, (key, value)| all.with(key, value)).config()?.warnings();
         assert!(warnings.len() == 1 && warnings[0].contains(expected), "{warnings:?}");
     }
-    for preset in ["quick", "cpu", "paper", "general"] {
-        for agent in ["langoal", "langoal-skills", "langoal-flat", "dreamer", "llmv-age", "ellm", "ppo", "random"] {
+    for preset in ["quick", "cpu", "paper", "general", "dreamer"] {
+        for agent in
+            ["langoal", "langoal-skills", "langoal-flat", "dreamer", "director", "llmv-age", "ellm", "ppo", "random"]
+        {
             assert_eq!(Settings::new().with("preset", preset).with("agent", agent).config()?.warnings(), [""; 0]);
         }
     }

@@ -52,7 +52,7 @@ fn every_agent_trains_on_crafter_and_every_parameter_moves() -> Result<()> {
     symbolic.obs = Obs::Symbolic;
     composed.fused = false;
     composed.train.ratio = 1.0;
-    let agents = [Langoal, LangoalFlat, Dreamer, LlmvAge, Ellm, Ppo, Random].map(tiny);
+    let agents = [Langoal, LangoalFlat, Dreamer, Director, LlmvAge, Ellm, Ppo, Random].map(tiny);
     for config in agents.into_iter().chain([symbolic, composed, as_printed()]) {
         let task = on_crafter(&config)?;
         let before = weights(Trainer::new(&task, &config)?.agent())?;
