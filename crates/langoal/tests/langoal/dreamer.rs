@@ -96,6 +96,6 @@ fn director_s_manager_leads_a_worker_that_is_not_paid_by_the_task() -> Result<()
     };
     let rewards = [reward(1.0, 0)?, reward(1.0, 1)?];
     let unpaid = reward(0.0, 0)?;
-    assert!(rewards.iter().all(|&reward| reward > 5.0) && unpaid < 3.5, "{rewards:?}, and {unpaid} unpaid");
+    assert!(rewards.iter().all(|&reward| reward > unpaid + 3.0), "{rewards:?}, and {unpaid} unpaid");
     Ok(())
 }
