@@ -13,6 +13,8 @@ use super::{Guide, GuideError, Scene};
 const STATE_VERSION: u32 = 1;
 /// The terms of a goal's priority, where being new is worth one. They were chosen on Crafter.
 const COST_PER_STEP: f32 = 0.3;
+/// For a tool that an unreached goal lacks.
+const TOOL_BONUS: f32 = 1.0;
 /// For a vital at zero. It falls with the square of the way up to where the vital is no longer low.
 const VITAL_URGENCY: f32 = 7.5;
 /// For a threat within so many steps.
@@ -35,14 +37,20 @@ struct NearestState {
     counts: Counts,
 }
 
-/// One for a goal that is unreached, less the way there, plus the urgency of a low vital or a threat at hand.
+/// One for a goal that is unreached, less the way there, plus a bonus for a missing tool and the urgency of a low vital
+/// or a threat at hand.
 fn priority(domain: &Domain, goal: &Goal, scene: &Scene, state: &State) -> f32 {
     let recipes = || goal.alternatives.iter().chain([&goal.recipe]);
     let distance = scene.distance_to(goal);
     let restored = domain.vitals().filter(|(vital, _)| recipes().any(|recipe| recipe.gives.contains_key(*vital)));
     let lack = restored.map(|(vital, low)| 1.0 - state.count(vital) as f32 / (low as f32 + 1.0)).fold(0.0, f32::max);
     let is_fight = domain.threats().any(|threat| recipes().any(|recipe| recipe.near.contains(threat)));
+    let unreached = domain.goals().iter().filter(|other| !state.has_achieved(&other.name));
+    let mut missing =
+        unreached.flat_map(|other| &other.recipe.tools).filter(|&(tool, &count)| state.count(tool) < count);
+    let is_tool = missing.any(|(tool, _)| recipes().any(|recipe| recipe.gives.contains_key(tool)));
     f32::from(!state.has_achieved(&goal.name)) - COST_PER_STEP * distance as f32
+        + if is_tool { TOOL_BONUS } else { 0.0 }
         + VITAL_URGENCY * lack * lack
         + if is_fight && distance <= THREAT_STEPS { THREAT_URGENCY } else { 0.0 }
 }

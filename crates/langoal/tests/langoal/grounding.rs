@@ -49,8 +49,8 @@ fn the_skill_manager_learns_to_overrule_bad_advice() -> Result<()> {
 #[test]
 fn the_nearest_guide_prefers_what_is_urgent_then_what_is_new_and_near() -> Result<()> {
     let domain = r#"
-        stations = ["well", "bush", "wolf"]
-        items = ["water"]
+        stations = ["well", "bush", "wolf", "pile"]
+        items = ["water", "stick"]
         natural = ["water"]
         vitals = { water = 5 }
         threats = ["wolf"]
@@ -58,22 +58,26 @@ fn the_nearest_guide_prefers_what_is_urgent_then_what_is_new_and_near() -> Resul
             { name = "drink", near = ["well"], gives = { water = 1 } },
             { name = "pick berry", near = ["bush"] },
             { name = "chase wolf", near = ["wolf"] },
+            { name = "take stick", near = ["pile"], gives = { stick = 1 } },
+            { name = "beat bush", near = ["bush"], tools = { stick = 1 } },
         ]"#;
     let mut config = guide::GuideConfig::default();
     config.kind = guide::GuideKind::Nearest;
     let verifier = plan_verify::Verifier::new(Domain::from_toml(domain).expect("a sound domain"));
     let mut guide = guide::GuideBuilder::new(verifier).build(&config, 0, &Device::Cpu)?;
     let cases = [
-        (9, [1, 8, 9], &[][..], "drink"),
-        (9, [8, 1, 9], &[], "pick berry"),
-        (5, [3, 3, 9], &["drink"], "pick berry"),
-        (0, [6, 1, 9], &["drink"], "drink"),
-        (9, [2, 2, 2], &["chase wolf"], "chase wolf"),
+        (9, [1, 8, 9, 20], &[][..], "drink"),
+        (9, [8, 1, 9, 20], &[], "pick berry"),
+        (5, [3, 3, 9, 20], &["drink"], "pick berry"),
+        (0, [6, 1, 9, 20], &["drink"], "drink"),
+        (9, [2, 2, 2, 20], &["chase wolf"], "chase wolf"),
+        (9, [2, 2, 9, 2], &[], "take stick"),
+        (9, [1, 9, 9, 4], &["beat bush"], "drink"),
     ];
     for (water, distances, achieved, expected) in cases {
         let mut scene = Scene::default();
         scene.vitals = vec![("water".into(), water)];
-        scene.nearby = ["well", "bush", "wolf"].map(String::from).into_iter().zip(distances).collect();
+        scene.nearby = ["well", "bush", "wolf", "pile"].map(String::from).into_iter().zip(distances).collect();
         scene.achieved = achieved.iter().map(|&goal| goal.into()).collect();
         let scenes = vec![scene; 100];
         let saved = guide.save();
