@@ -21,6 +21,8 @@ const AVATARS: usize = 32;
 const LIGHT: [f32; 3] = [0.45, 0.75, 0.95];
 /// So many votes settle a heading.
 const ENOUGH_VOTES: u32 = 32;
+/// A picture of the agent faces no way if it has under one vote in so many steps. A sleeper's gets a few from noise.
+const MOST_STEPS_A_VOTE: u32 = 50;
 
 /// The layout of an RGB image that shows a scrolling map around the agent, one sprite to a tile.
 ///
@@ -85,6 +87,9 @@ pub struct Codebook {
     avatars: Patterns,
     /// For each avatar, how often the view had just moved each way.
     votes: Vec<[u32; 4]>,
+    /// For each avatar, the steps that those votes were taken over.
+    #[serde(default)]
+    polled: Vec<u32>,
     /// For each gauge, its pictures in the order in which they were first seen.
     gauges: Vec<Vec<Vec<u8>>>,
     /// The codes of a gauge are classes, as their order means nothing. Format 1 fed them as counts.
@@ -113,6 +118,7 @@ impl Codebook {
             scenery: Patterns::default(),
             avatars: Patterns::default(),
             votes: Vec::new(),
+            polled: Vec::new(),
             gauges: vec![Vec::new(); tiling.gauges],
             categorical_gauges: true,
         })
@@ -177,7 +183,8 @@ impl Codebook {
 
     fn heading(&self, avatar: usize) -> usize {
         let votes = self.votes[avatar];
-        (0..MOVES.len()).filter(|&way| votes[way] > 0).max_by_key(|&way| votes[way]).unwrap_or(MOVES.len())
+        let least = self.polled.get(avatar).map_or(0, |steps| steps / MOST_STEPS_A_VOTE);
+        (0..MOVES.len()).filter(|&way| votes[way] > least).max_by_key(|&way| votes[way]).unwrap_or(MOVES.len())
     }
 
     /// The codes of `image`.
@@ -249,9 +256,12 @@ impl Codebook {
         }
         if let (Some(avatar), Some(before)) = (reading.avatar, before)
             && self.votes[avatar].iter().all(|&votes| votes < ENOUGH_VOTES)
-            && let Some(way) = self.scrolled(before, &reading.codes)
         {
-            self.votes[avatar][way] += 1;
+            self.polled.resize(self.votes.len(), 0);
+            self.polled[avatar] = self.polled[avatar].saturating_add(1);
+            if let Some(way) = self.scrolled(before, &reading.codes) {
+                self.votes[avatar][way] += 1;
+            }
         }
         reading.codes
     }

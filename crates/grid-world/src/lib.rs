@@ -8,6 +8,8 @@ mod map;
 mod navigator;
 mod patterns;
 mod pointer;
+mod readout;
+mod sight;
 mod terrain;
 #[cfg(test)]
 mod tests;

@@ -52,7 +52,8 @@ impl Navigator {
     /// A navigator for `space`, or `None` if it has no grid of 3 to 31 cells a side with under 256 classes.
     ///
     /// Actions whose names end in left, right, up and down, or in west, east, north and south, are the moves.
-    /// `objects` are the names of what can be pointed at, up to 256, as scenes give them.
+    /// `objects` are the names of what can be pointed at, up to 256, as scenes give them. An empty name is a spare
+    /// place, which the next new name in a scene takes.
     pub fn new(space: &Space, action_names: &[String], objects: &[String], illegible: Option<u8>) -> Option<Self> {
         let (_, field, first) = space.coded().find(|(_, field, _)| matches!(field, Field::Grid { .. }))?;
         let Field::Grid { width, height, classes, .. } = *field else { return None };
@@ -107,12 +108,12 @@ impl Navigator {
         &codes[self.first..][..self.width * self.height]
     }
 
-    fn beside_grid(&self, codes: &[u8]) -> Vec<u8> {
+    pub(crate) fn beside_grid(&self, codes: &[u8]) -> Vec<u8> {
         let after = &codes[self.first + self.width * self.height..];
         codes[..self.first].iter().chain(after).take(MOST_CONDITIONS).copied().collect()
     }
 
-    fn centre(&self) -> usize {
+    pub(crate) fn centre(&self) -> usize {
         self.height / 2 * self.width + self.width / 2
     }
 
@@ -123,7 +124,7 @@ impl Navigator {
         (x, y)
     }
 
-    fn heading_in(&self, codes: &[u8]) -> Option<usize> {
+    pub(crate) fn heading_in(&self, codes: &[u8]) -> Option<usize> {
         self.heading.map(|slot| usize::from(codes[slot])).filter(|&heading| heading < MOVES.len())
     }
 
@@ -136,7 +137,7 @@ impl Navigator {
     }
 
     /// The class of the cell at `offset` from `cell`, unless it is outside the view, the agent's own or illegible.
-    fn legible(&self, codes: &[u8], cell: usize, offset: (isize, isize)) -> Option<u8> {
+    pub(crate) fn legible(&self, codes: &[u8], cell: usize, offset: (isize, isize)) -> Option<u8> {
         let cell = neighbour(self.width, self.height, cell, offset).filter(|&cell| cell != self.centre())?;
         Some(self.grid(codes)[cell]).filter(|&class| Some(class) != self.illegible)
     }
@@ -231,8 +232,16 @@ impl Navigator {
 
     /// Learns the classes' names from a scene of `map`'s latest view: each name with the steps to its nearest cell.
     pub fn learn_names(&mut self, map: &EpisodeMap, nearby: &[(String, u32)]) {
+        let nearest = self.nearest_classes(map);
+        if !nearest.is_empty() {
+            self.terrain.match_names(&nearest, nearby);
+        }
+    }
+
+    /// For each class, the distance to its nearest cell in `map`'s latest view. Empty before the first view.
+    pub(crate) fn nearest_classes(&self, map: &EpisodeMap) -> Vec<Option<u32>> {
         if map.codes.is_empty() {
-            return;
+            return Vec::new();
         }
         let mut nearest = vec![None; self.classes];
         for cell in 0..self.width * self.height {
@@ -242,7 +251,7 @@ impl Navigator {
                 *least = distance.min(*least);
             }
         }
-        self.terrain.match_names(&nearest, nearby);
+        nearest
     }
 
     /// The cost of the shortest known path to the nearest of `object`, an index into [`Terrain::objects`].

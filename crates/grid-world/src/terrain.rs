@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::clearing::Clearing;
+use crate::readout::Readouts;
 
 /// The most names that are matched with classes. Later ones are ignored.
 pub(crate) const MOST_NAMES: usize = 256;
@@ -77,12 +78,20 @@ pub struct Terrain {
     pub(crate) objects: usize,
     /// For each name, the scenes that used it.
     mentions: Vec<u64>,
+    #[serde(default)]
+    pub(crate) readouts: Option<Readouts>,
 }
 
 impl Terrain {
     pub(crate) fn new(classes: usize, objects: &[String]) -> Self {
         let classes = vec![Class::default(); classes];
-        Self { classes, names: objects.into(), objects: objects.len(), mentions: vec![0; objects.len()] }
+        Self {
+            classes,
+            names: objects.into(),
+            objects: objects.len(),
+            mentions: vec![0; objects.len()],
+            readouts: None,
+        }
     }
 
     pub(crate) fn is_whole(&self, classes: usize) -> bool {
@@ -115,6 +124,10 @@ impl Terrain {
         let is_same =
             |known: &String| known.len() == name.len() && known.bytes().map(plain).eq(name.bytes().map(plain));
         self.names.iter().position(is_same).or_else(|| {
+            if let Some(spare) = self.names.iter().position(String::is_empty) {
+                self.names[spare] = name.into();
+                return Some(spare);
+            }
             (self.names.len() < MOST_NAMES).then(|| {
                 self.names.push(name.into());
                 self.mentions.push(0);

@@ -14,9 +14,15 @@ use crate::{Error, Policy, Result, Rollout, Step};
 pub struct Experience {
     pub(crate) worker: Samples,
     pub(crate) manager: Option<Samples>,
+    batch: usize,
 }
 
 impl Experience {
+    /// The λ-return of the worker's first value head at the first step of each row.
+    pub fn start_returns(&self) -> &[f32] {
+        &self.worker.returns[0][..self.batch]
+    }
+
     /// Multiplies the worker's loss on it by `weight`, to trust it less than experience from another source.
     pub fn with_worker_weight(mut self, weight: f32) -> Self {
         self.worker.weights.iter_mut().for_each(|own| *own *= weight);
@@ -78,7 +84,7 @@ impl Policy {
         }
         values.iter_mut().for_each(|values| values.truncate(length * batch));
         let decisions = Decisions::stack(&decisions[..length])?;
-        Ok(Experience { worker: Samples { decisions, values, returns, weights, mean_rewards }, manager: None })
+        Ok(Experience { worker: Samples { decisions, values, returns, weights, mean_rewards }, manager: None, batch })
     }
 
     /// The rewards that come with the rollout, checked, in the order of the levels' streams.

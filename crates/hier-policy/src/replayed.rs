@@ -20,12 +20,15 @@ pub struct Replayed {
     pub terminal: Vec<bool>,
     /// Whether the step begins an episode, and so does not follow from the one before.
     pub first: Vec<bool>,
+    /// The [return that was imagined](crate::Experience::start_returns) from the step.
+    pub imagined_returns: Vec<f32>,
 }
 
 impl Replayed {
-    /// Each step's λ-return from the critic's `values`, and whether it has one: a sequence's last step does not, nor
+    /// Each step's λ-return, and whether it has one: a sequence's last step does not, nor
     /// does an episode's.
-    fn returns(&self, values: &[f32], gamma: f32, lambda: f32) -> (Vec<f32>, Vec<bool>) {
+    fn returns(&self, gamma: f32, lambda: f32) -> (Vec<f32>, Vec<bool>) {
+        let values = &self.imagined_returns;
         let batch = self.sequences;
         let goes_on = |at: usize| self.first.get(at + batch) == Some(&false);
         let mut returns = vec![0.0; values.len()];
@@ -46,7 +49,8 @@ impl Replayed {
 }
 
 impl PolicyTrainer {
-    /// The mean loss of the worker's critic on λ-returns of real rewards, for a policy whose only stream is the task's.
+    /// The mean loss of the worker's critic on λ-returns of real rewards that bootstrap from imagined returns, for a
+    /// policy whose only stream is the task's.
     ///
     /// Add it to the world model's loss in `pass`, and hand the gradients to [`add_gradients`](Self::add_gradients).
     pub fn replay_loss(&self, policy: &Policy, replayed: &Replayed, lambda: f32, pass: &Pass) -> Result<Tensor> {
@@ -57,11 +61,11 @@ impl PolicyTrainer {
         policy.shape.check(&replayed.view)?;
         let features = replayed.view.inputs(&policy.config, None, None, pass)?;
         let logits = level.value_logits(&features, pass)?;
-        let values = level.bins.means(&logits)?;
-        let rows = values.len();
-        let lengths = [replayed.rewards.len(), replayed.terminal.len(), replayed.first.len()];
-        Error::same_shape("the replayed rewards and flags", &lengths, &[rows; 3])?;
-        let (returns, is_known) = replayed.returns(&values, policy.config.discount, lambda);
+        let rows = logits.dim(0)?;
+        let lengths =
+            [replayed.rewards.len(), replayed.terminal.len(), replayed.first.len(), replayed.imagined_returns.len()];
+        Error::same_shape("the replayed rewards, flags and returns", &lengths, &[rows; 4])?;
+        let (returns, is_known) = replayed.returns(policy.config.discount, lambda);
         let loss =
             level.bins.cross_entropy(&logits, &self.worker.value_targets(level, &features, &returns, rows)?, pass)?;
         Ok((loss * pass.backend().matrix(is_known.into_iter().map(f32::from).collect(), rows)?)?.mean_all()?)
@@ -85,9 +89,10 @@ mod tests {
             rewards: vec![9.0, 1.0, 2.0, 0.0, 4.0],
             terminal: vec![false, false, false, false, true],
             first: vec![false, false, false, true, false],
+            imagined_returns: vec![10.0, 20.0, 30.0, 40.0, 50.0],
             ..Replayed::default()
         };
-        let (returns, is_known) = replayed.returns(&[10.0, 20.0, 30.0, 40.0, 50.0], 0.5, 1.0);
+        let (returns, is_known) = replayed.returns(0.5, 1.0);
         assert_eq!(is_known, [true, true, false, true, false]);
         assert_eq!([returns[0], returns[1], returns[3]], [1.0 + 0.5 * 17.0, 2.0 + 0.5 * 30.0, 4.0]);
     }

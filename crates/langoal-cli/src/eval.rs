@@ -19,6 +19,9 @@ pub struct Args {
     /// Measure how often each feasible goal happens when it is ordered, and when another is
     #[arg(long)]
     obedience: bool,
+    /// Give the agent nothing but its observations: no scenes, no deeds and no guide
+    #[arg(long, conflicts_with = "obedience")]
+    frames_only: bool,
     /// Print one JSON object; without --obedience it is like the run's final.json
     #[arg(long)]
     json: bool,
@@ -32,5 +35,8 @@ fn show(result: impl Display + Serialize, json: bool) -> Result<(), Failure> {
 
 pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     let mut checkpoint = args.source.open(program, with_flags(Settings::new(), [("eval.episodes", &args.episodes)]))?;
-    if args.obedience { show(checkpoint.obedience()?, args.json) } else { show(checkpoint.evaluate()?, args.json) }
+    if args.obedience {
+        return show(checkpoint.obedience()?, args.json);
+    }
+    show(if args.frames_only { checkpoint.evaluate_alone()? } else { checkpoint.evaluate()? }, args.json)
 }

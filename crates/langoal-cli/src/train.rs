@@ -31,6 +31,9 @@ pub struct Args {
     /// rules (the default: a planner, not a language model), nearest (the nearest useful goal), random (any), local or openai
     #[arg(long, value_name = "G")]
     guide: Option<String>,
+    /// Where the rules come from: given (the default), learned (from play; the guide is then nearest) or a domain file
+    #[arg(long, value_name = "given|learned|FILE")]
+    domain: Option<String>,
     /// The language model: a hub name or folder for local, the server's name for it for openai
     #[arg(long, value_name = "MODEL")]
     llm_model: Option<String>,
@@ -108,6 +111,7 @@ impl Args {
             ("preset", &self.preset),
             ("agent", &self.agent),
             ("guide.kind", &self.guide),
+            ("domain", &self.domain),
             ("guide.model", &self.llm_model),
             ("guide.url", &self.llm_url),
             ("obs", &self.obs),

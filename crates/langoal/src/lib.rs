@@ -31,7 +31,9 @@ pub mod crafter;
 
 pub use agent::Agent;
 pub use candle_core::Device;
-pub use config::{AgentKind, Config, EvalConfig, GroundingConfig, LanguageConfig, Obs, Preset, Settings, TrainConfig};
+pub use config::{
+    AgentKind, Config, DomainSource, EvalConfig, GroundingConfig, LanguageConfig, Obs, Preset, Settings, TrainConfig,
+};
 pub use error::{Error, Result};
 pub use evaluation::{Compliance, Moment, Obedience, Trials};
 pub use files::write_atomically;

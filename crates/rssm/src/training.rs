@@ -6,7 +6,7 @@ use candle_core::Tensor;
 use fused_nn::{Generator, Grads, NamedTensors, Noise, Optimizer, OptimizerConfig, Params, Pass};
 use rand::seq::SliceRandom;
 
-use crate::{Replay, Result, State, Transition, WorldModel};
+use crate::{Error, Replay, Result, State, Transition, WorldModel};
 
 /// The optimizer of one [`WorldModel`].
 pub struct ModelTrainer {
@@ -61,23 +61,25 @@ impl ModelTrainer {
         goals: &[Vec<f32>],
         rng: &mut Generator,
     ) -> Result<Batch> {
-        self.update_with(model, replay, goals, rng, |_, _| Ok(None))
+        self.update_with(model, replay, goals, rng, |_, _, _| Ok((None, ()))).map(|(batch, _)| batch)
     }
 
     /// As [`update`](Self::update), with a further loss on the posterior states, such as a critic's, that shapes them
     /// too. It is a mean over the steps. Its gradients for other parameters are in [`Batch::take_gradients`].
-    pub fn update_with(
+    ///
+    /// `further_loss` is called for each thread's share of the batch, and what else it returns is handed back.
+    pub fn update_with<T: Send, E: From<Error> + From<candle_core::Error> + Send>(
         &mut self,
         model: &WorldModel,
         replay: &mut Replay,
         goals: &[Vec<f32>],
         rng: &mut Generator,
-        further_loss: impl Fn(&Posterior, &Pass) -> Result<Option<Tensor>> + Sync,
-    ) -> Result<Batch> {
+        further_loss: impl Fn(&Posterior, &Pass, &mut Generator) -> Result<(Option<Tensor>, T), E> + Sync,
+    ) -> Result<(Batch, Vec<T>), E> {
         let backend = &model.backend;
         let windows = replay.sample(rng)?;
         model.scaler.iter().try_for_each(|scaler| scaler.update(&replay.numbers(&windows)))?;
-        let results = backend.sharded(windows.len(), self.shard, rng, |range, rng| -> Result<_> {
+        let results = backend.sharded(windows.len(), self.shard, rng, |range, rng| -> Result<_, E> {
             let rows = range.len();
             let share = rows as f32 / windows.len() as f32;
             let (data, transitions) = replay.sequences(&windows[range], model, goals)?;
@@ -88,20 +90,23 @@ impl ModelTrainer {
             let mut total = loss.total;
             let posterior =
                 Posterior { sequences: rows, states: &loss.tracked, transitions: &transitions, rewards: &data.rewards };
-            if let Some(further) = further_loss(&posterior, &pass)? {
+            let (further, product) = further_loss(&posterior, &pass, rng)?;
+            if let Some(further) = further {
                 terms.insert("loss_further", further.to_scalar()?);
                 total = (total + further)?;
             }
             let grads = pass.backward(&(total * f64::from(share))?)?;
             terms.insert("clipped_rewards", model.heads.bins.clipped_share(&data.rewards));
             terms.values_mut().for_each(|value| *value *= share);
-            Ok((grads, (terms, Shard { rows, start: data.start.deter, states: loss.states, transitions })))
+            Ok((grads, (terms, Shard { rows, start: data.start.deter, states: loss.states, transitions }, product)))
         })?;
         let (grads, results): (Vec<_>, Vec<_>) = results.into_iter().unzip();
         let mut batch = Batch { metrics: BTreeMap::new(), shards: Vec::new(), grads };
         batch.metrics.insert("model/gradient_norm".into(), self.optimizer.step(&batch.grads, 1.0)?);
         let mut ends = Vec::new();
-        for (terms, shard) in results {
+        let mut products = Vec::new();
+        for (terms, shard, product) in results {
+            products.push(product);
             for (name, value) in terms {
                 *batch.metrics.entry(format!("model/{name}")).or_default() += value;
             }
@@ -110,7 +115,7 @@ impl ModelTrainer {
             batch.shards.push(shard);
         }
         replay.refresh(&windows, &State::stack(&ends)?)?;
-        Ok(batch)
+        Ok((batch, products))
     }
 
     /// The state, to save beside the model's parameters.

@@ -6,7 +6,7 @@ mod pddl;
 use std::path::{Path, PathBuf};
 
 use lang_guide::MiniLm;
-use langoal::EmbeddingSimilarity;
+use langoal::{Agent, Device, EmbeddingSimilarity};
 use plan_verify::{Domain, Goal, State, Verifier};
 
 use self::lines::{answer_each, json};
@@ -18,8 +18,9 @@ use crate::output::print;
     langoal verify --domain domain.pddl --problem problem.pddl --plan < plan.txt\n\n\
     A rejected goal is a result like any other, so the exit code is 0.")]
 pub struct Args {
-    /// `crafter`, a TOML or JSON file, or with --problem a PDDL domain
-    #[arg(long, value_name = "crafter|FILE", default_value = "crafter")]
+    /// `crafter`, a TOML or JSON file, a run or an exported agent for the rules that it believes, or with --problem a
+    /// PDDL domain
+    #[arg(long, value_name = "crafter|FILE|RUN", default_value = "crafter")]
     domain: PathBuf,
     /// A PDDL problem, which gives the objects, the state and the goal. With --plan, a last line says if it is solved
     #[arg(long, value_name = "FILE", requires = "domain", conflicts_with_all = ["state", "rule", "steps_to", "dot", "toml"])]
@@ -100,10 +101,14 @@ fn domain(path: &Path) -> Result<Domain, Failure> {
     if path.as_os_str().eq_ignore_ascii_case("crafter") {
         return Ok(langoal::crafter::domain());
     }
+    if path.is_dir() {
+        let domain = Agent::load(path, &Device::Cpu)?.domain().cloned();
+        return domain.ok_or_else(|| Failure::input(format!("the agent in {} has no domain", path.display())));
+    }
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pddl")) {
         return Err(Failure::input(format!("{}: a PDDL domain needs --problem", path.display())));
     }
-    let hint = if path.exists() { "" } else { "; --domain takes `crafter` or a file" };
+    let hint = if path.exists() { "" } else { "; --domain takes `crafter`, a file or a run" };
     Domain::load(path).map_err(|error| Failure::input(format!("{error}{hint}")))
 }
 

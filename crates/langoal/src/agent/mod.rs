@@ -65,12 +65,17 @@ impl Agent {
         let codebook = blank_codebook(config, &spec)?;
         let vocabulary = |encoder| Vocabulary::new(&spec.captions(), encoder, config.language.compress);
         let space = codebook.as_ref().map_or_else(|| spec.space.clone(), Codebook::space);
+        let mut knowledge =
+            Knowledge::new(&spec, encoder.map(vocabulary).transpose()?, task.first_rules(&spec, config)?);
+        if config.learns_rules() {
+            knowledge = knowledge.for_learning(&spec, task.wording(&spec, config));
+        }
         let mut agent = Self {
             config: config.clone(),
             task_name: task.name.clone(),
             architecture: Architecture::new(config, &spec, &space),
             codebook,
-            knowledge: Knowledge::new(&spec, encoder.map(vocabulary).transpose()?, task.verifier.clone()),
+            knowledge,
             grounding: None,
             networks: Arc::new(Networks::empty()),
             recorded_steps: 0,
@@ -135,9 +140,15 @@ impl Agent {
         self.knowledge.vocabulary.as_ref()
     }
 
-    /// The rules that it believes, if its task has a domain.
+    /// The rules that it believes: those that it was given, or those that it has learned so far.
     pub fn domain(&self) -> Option<&Domain> {
         self.knowledge.domain()
+    }
+
+    /// Whether it can [play on its own](crate::Player::on_its_own). That takes a grid, rules and the recall of deeds, and
+    /// training in which it has learned to read its scenes.
+    pub fn can_play_alone(&self) -> bool {
+        self.architecture.recall && self.grounding.as_ref().is_some_and(|grounding| grounding.navigator.reads_counts())
     }
 
     /// An empty replay of the configured sizes, or `None` for an agent without a world model.

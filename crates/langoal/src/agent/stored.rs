@@ -11,7 +11,7 @@ use plan_verify::{Domain, Verifier};
 use serde::{Deserialize, Serialize};
 
 use super::{Agent, Architecture, Networks, v1};
-use crate::config::{Config, GroundingConfig};
+use crate::config::{Config, DomainSource, GroundingConfig};
 use crate::knowledge::{Knowledge, Skill};
 use crate::task::{Spec, Task};
 use crate::{Error, Result, files};
@@ -37,6 +37,9 @@ pub(crate) struct Description {
     pub skills: Vec<Skill>,
     /// The text of a domain file.
     pub domain: Option<String>,
+    /// The same, with no rules: the synonyms of an agent that learns its own.
+    #[serde(default)]
+    pub wording: Option<String>,
     #[serde(default)]
     pub recorded_steps: u64,
 }
@@ -64,6 +67,7 @@ impl Description {
             terrain,
             skills,
             domain,
+            wording,
             recorded_steps,
             ..
         } = self;
@@ -77,9 +81,10 @@ impl Description {
         Error::require(codebook_fits && vocabulary_fits == config.agent.is_guided().then_some(true), || {
             "its codebook or vocabulary does not fit its settings".into()
         })?;
-        let domain = domain.map(|text| Domain::from_toml(&text)).transpose();
-        let rules = domain.map_err(|error| Error::Config(format!("its domain: {error}")))?.map(Verifier::new);
-        let mut knowledge = Knowledge::new(&spec, vocabulary, rules);
+        let parse =
+            |text: String| Domain::from_toml(&text).map_err(|error| Error::Config(format!("its domain: {error}")));
+        let mut knowledge = Knowledge::new(&spec, vocabulary, domain.map(parse).transpose()?.map(Verifier::new));
+        knowledge.wording = wording.map(parse).transpose()?.map(Arc::new);
         if let Some(terrain) = &terrain {
             knowledge = knowledge.with_stored(&spec, terrain.objects(), skills)?;
         }
@@ -155,7 +160,7 @@ impl Agent {
         self.spec.require_same(task.spec()?)?;
         // An agent from before its task had a domain can use that for orders, unless its inputs would change.
         let takes_rules = self.domain().is_some() || config.grounding == GroundingConfig::default();
-        if let Some(rules) = task.verifier.clone().filter(|_| takes_rules) {
+        if let Some(rules) = task.verifier.clone().filter(|_| takes_rules && config.takes_task_rules()) {
             self.knowledge.set_rules(&self.spec, rules);
         }
         Ok(Self { config: config.clone(), ..self })
@@ -168,7 +173,10 @@ impl Agent {
                 format!("the run was trained on the task {was:?}, not on {now:?}; train in another folder")
             })?;
         }
-        if let (Some(was), Some(now)) = (self.domain(), &task.verifier)
+        // The agent holds a copy of its domain file, so the file itself may be gone.
+        let is_fixed = config.takes_task_rules() || matches!(&config.domain, DomainSource::File(path) if path.exists());
+        let rules = if is_fixed { task.first_rules(&self.spec, config)? } else { None };
+        if let (Some(was), Some(now)) = (self.domain(), &rules)
             && let Some(part) = was.first_difference(now.domain())
         {
             return Err(Error::Config(format!(
@@ -199,6 +207,7 @@ impl Agent {
             terrain: self.grounding.as_ref().map(|grounding| grounding.navigator.terrain().clone()),
             skills: self.knowledge.skills.clone(),
             domain: self.domain().map(Domain::to_toml),
+            wording: self.knowledge.wording.as_deref().map(Domain::to_toml),
             recorded_steps: self.recorded_steps,
         };
         Ok([(WEIGHTS, files::tensor_bytes(&weights)?), (DESCRIPTION, files::json(&description)?)])

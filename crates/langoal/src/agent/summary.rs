@@ -5,7 +5,10 @@ use super::Agent;
 impl Agent {
     /// The agent, task, observation, guide, preset and seed, with any recorded steps, to stand beside any score.
     pub fn describe(&self) -> String {
-        let setting = self.config.describe_on(&self.spec);
+        let mut setting = self.config.describe_on(&self.spec);
+        if !self.config.takes_task_rules() {
+            setting += if self.config.learns_rules() { ", learned rules" } else { ", rules from a file" };
+        }
         match self.recorded_steps {
             0 => setting,
             steps => format!("{setting}, also trained on {steps} recorded steps"),

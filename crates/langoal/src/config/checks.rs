@@ -188,6 +188,7 @@ const WORLD_MODEL_KEYS: &[&str] = &[
 ];
 const IMAGINATION_KEYS: &[&str] = &["train.starts", "train.imagine_after", "train.imagined.", "train.imagined_weight"];
 const GUIDED_KEYS: &[&str] = &[
+    "domain",
     "early_sleep",
     "guide.",
     "language.encoder",

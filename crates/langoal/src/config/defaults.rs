@@ -15,6 +15,7 @@ impl Config {
             version: VERSION,
             preset: Default::default(),
             agent: Default::default(),
+            domain: Default::default(),
             obs: Default::default(),
             textures: None,
             early_sleep: false,

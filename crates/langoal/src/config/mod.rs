@@ -2,6 +2,7 @@
 
 mod checks;
 mod defaults;
+mod domain;
 mod names;
 mod presets;
 mod settings;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::guide::GuideConfig;
 use crate::{Error, Result};
+pub use domain::DomainSource;
 pub use names::{AgentKind, Obs, Preset};
 pub use settings::Settings;
 
@@ -32,6 +34,8 @@ pub struct Config {
     pub preset: Preset,
     /// Which parts of the method are used.
     pub agent: AgentKind,
+    /// Where a guided agent's rules come from.
+    pub domain: DomainSource,
     /// What the agent sees of Crafter.
     pub obs: Obs,
     /// A folder of Crafter textures, in place of the built-in tiles.
@@ -226,6 +230,16 @@ impl Config {
     /// Whether v_inv names the deed of each step, which the recall of deeds needs.
     pub(crate) fn can_recall(&self) -> bool {
         self.agent.has_world_model() && self.model.reached_span == 1 && !self.model.regress_language
+    }
+
+    /// Whether the agent learns its rules.
+    pub(crate) fn learns_rules(&self) -> bool {
+        self.agent.is_guided() && self.domain == DomainSource::Learned
+    }
+
+    /// Whether the agent's rules are those of its task, and not its own.
+    pub(crate) fn takes_task_rules(&self) -> bool {
+        !self.agent.is_guided() || self.domain == DomainSource::Given
     }
 
     /// Whether any policy learns in imagination.

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::defaults::ADDED_KEYS;
 use super::{AgentKind, Config, Preset};
+use crate::guide::GuideKind;
 use crate::{Error, Result, files};
 
 const MOST_BYTES: u64 = 1 << 20;
@@ -272,9 +273,13 @@ impl Settings {
         settings
     }
 
-    /// The checked config for a new run.
+    /// The checked config for a new run. Under learned rules the guide is `nearest`, unless one is named.
     pub fn config(&self) -> Result<Config> {
-        self.over(base(self.layers.iter(), Default::default())?)
+        let mut config = self.over(base(self.layers.iter(), Default::default())?)?;
+        if config.learns_rules() && !self.layers.iter().any(|layer| layer.contains_key("guide.kind")) {
+            config.guide.kind = GuideKind::Nearest;
+        }
+        Ok(config)
     }
 
     /// The config for carrying on a run that was started with `saved`. A key that cannot change is refused by name.

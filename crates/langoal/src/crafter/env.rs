@@ -38,7 +38,7 @@ pub fn task(config: &Config) -> Result<Task> {
         Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone(), obs })
     };
     let mut task = Task::new(make).with_name("crafter").with_domain(super::domain());
-    task.guides = |verifier, config| super::guide::guides_for(verifier, config.early_sleep);
+    task.guides = super::guide::guides_under;
     Ok(task)
 }
 

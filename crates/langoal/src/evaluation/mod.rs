@@ -35,10 +35,18 @@ pub(crate) fn evaluate(
     Ok(Evaluation { version: VERSION, setting: agent.describe(), step, plain, test_time })
 }
 
+/// Plays the same worlds [from observations alone](Player::on_its_own).
+pub(crate) fn evaluate_alone(agent: &Agent, task: &Task, step: u64) -> Result<Evaluation> {
+    let player = Player::new(agent, agent.config.evaluation_rows(), agent.config.seed).on_its_own()?;
+    let plain = play(player, task, &AtomicBool::new(false))?;
+    let setting = format!("{}; played from observations alone, with the nearest useful goals", agent.describe());
+    Ok(Evaluation { version: VERSION, setting, step, plain, test_time: None })
+}
+
 fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {
     let config = &player.agent.config;
     let mut envs = VecEnv::for_evaluation(task, player.rows(), config.eval.episodes as u64, config.seed)?;
-    envs.scenes = player.guide.is_some();
+    envs.scenes = player.needs_scenes();
     player.observe(&envs.reset()?)?;
     while !envs.is_done() {
         check_stop(stop)?;

@@ -3,6 +3,8 @@
 mod goal;
 mod skill;
 
+use std::sync::Arc;
+
 use lang_guide::{TextEncoder, Vocabulary};
 use plan_verify::{Domain, Name, State, Verifier};
 
@@ -14,6 +16,9 @@ pub(crate) use skill::Skill;
 
 /// The most objects that an agent keeps paths to.
 const MOST_OBJECTS: usize = 256;
+/// An agent that learns its rules keeps paths to at least so many. Those that the spec does not name are the first
+/// things that its scenes do.
+const LEARNED_OBJECTS: usize = 24;
 
 /// The networks' shapes depend on the words here and never on the rules, which can [change](Self::set_rules).
 #[derive(Clone)]
@@ -25,6 +30,8 @@ pub(crate) struct Knowledge {
     pub vocabulary: Option<Vocabulary>,
     /// For a task with a domain. The guide shares them.
     rules: Option<Verifier>,
+    /// For an agent that learns its rules: the synonyms that orders are read with.
+    pub wording: Option<Arc<Domain>>,
     /// One for each deed.
     pub skills: Vec<Skill>,
 }
@@ -39,7 +46,22 @@ impl Knowledge {
         let objects: Vec<String> =
             objects.into_iter().take(MOST_OBJECTS).map(|object| Name::new(object).as_str().into()).collect();
         let skills = Skill::of_deeds(spec, rules.as_ref(), &objects);
-        Self { deeds: spec.deeds.iter().map(|deed| Name::new(deed)).collect(), objects, vocabulary, rules, skills }
+        Self {
+            deeds: spec.deeds.iter().map(|deed| Name::new(deed)).collect(),
+            objects,
+            vocabulary,
+            rules,
+            wording: None,
+            skills,
+        }
+    }
+
+    /// This knowledge for an agent that is to learn its rules.
+    pub fn for_learning(mut self, spec: &Spec, wording: Option<Domain>) -> Self {
+        self.objects.truncate(spec.objects.len());
+        self.objects.resize(self.objects.len().max(LEARNED_OBJECTS), String::new());
+        self.skills = Skill::of_deeds(spec, None, &self.objects);
+        Self { wording: wording.map(Arc::new), ..self }
     }
 
     /// This knowledge with the `objects` and the `skills` that an agent has stored.
@@ -115,6 +137,9 @@ impl Knowledge {
         let text = order.replace('_', " ");
         let is_known = self.vocabulary.as_ref().is_some_and(|vocabulary| vocabulary.find(&text).is_some());
         let Some(rules) = self.rules.as_ref().filter(|_| !is_known) else { return self.goal(&text, encoder) };
+        let worded =
+            self.wording.as_ref().and_then(|words| rules.domain().with_words_of(words).ok()).map(Verifier::new);
+        let rules = worded.as_ref().unwrap_or(rules);
         let refusal = |reason| Error::Config(format!("the order {order:.80?} is refused: {reason}"));
         let phrase = rules.recognise(order).map_err(refusal)?.phrase();
         let count = rules.check(order, &State::new()).times;

@@ -20,7 +20,7 @@ pub(crate) struct Skill {
     pub any_of: Vec<usize>,
     /// The deed uses no items, so its objects are worth a walk from anywhere.
     pub gathers: bool,
-    /// The action whose name means this deed.
+    /// The action whose name means this deed, or that a learned rule has for it.
     pub named_action: Option<usize>,
     /// How often each action has brought it about, in the policy's frame of reference.
     pub by_action: BTreeMap<usize, u64>,

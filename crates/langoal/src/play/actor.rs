@@ -13,6 +13,8 @@ use crate::{Action, Error, Observation, Result};
 
 /// An [`Agent`] at play in one episode, from observations alone. A [`Player`] takes a batch, and a guide.
 ///
+/// Without an order, an agent that [can](Agent::can_play_alone) chooses its own goals.
+///
 /// It owns all that it needs, so keep it as an `Actor<'static>`.
 pub struct Actor<'a> {
     player: Player,
@@ -33,7 +35,8 @@ impl Agent {
 impl Player {
     /// This player, which must have one row and no guide, as an [`Actor`].
     pub fn into_actor(self) -> Actor<'static> {
-        Actor { player: self.with_own_judgement(), waiting: None, has_begun: false, lifetime: PhantomData }
+        let player = self.clone().on_its_own().unwrap_or_else(|_| self.with_own_judgement());
+        Actor { player, waiting: None, has_begun: false, lifetime: PhantomData }
     }
 }
 

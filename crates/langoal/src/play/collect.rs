@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hier_policy::{Choice, Rollout, Source};
+use plan_verify::Trial;
 use rssm::Replay;
 
 use super::Player;
@@ -17,6 +18,8 @@ pub struct Collected {
     pub(crate) choices: Vec<(usize, Choice)>,
     /// The skill manager's r_expl for each transition.
     pub(crate) novelty: Vec<f32>,
+    /// For an agent that learns its rules.
+    pub(crate) trials: Vec<Trial>,
     /// For an agent with a world model: the step before the rollout, and then each of its own.
     for_replay: Vec<ReplayStep>,
 }
@@ -43,6 +46,7 @@ impl Player {
                 rollout: Rollout::new(Source::Real),
                 choices: self.choice.iter().map(|choice| (0, choice.clone())).collect(),
                 novelty: Vec::new(),
+                trials: Vec::new(),
                 for_replay: self.replay_step().into_iter().collect(),
             };
             for _ in 0..self.agent.config.train.rollout {
@@ -53,6 +57,7 @@ impl Player {
             }
             // This step is never taken. It supplies the values that the returns bootstrap from.
             collected.rollout.steps.extend(self.decide()?);
+            collected.trials = std::mem::take(&mut self.trials);
             Ok(collected)
         })
     }

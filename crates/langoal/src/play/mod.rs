@@ -1,6 +1,7 @@
 //! An agent at play, in real episodes and inside its world model.
 
 mod actor;
+mod alone;
 mod collect;
 mod imagination;
 mod perception;
@@ -9,6 +10,7 @@ mod rewards;
 mod skills;
 mod source;
 mod state;
+mod trials;
 
 pub use actor::Actor;
 pub use collect::Collected;

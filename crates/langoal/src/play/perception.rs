@@ -98,6 +98,7 @@ impl Perception {
     fn update_maps(&mut self, agent: &mut Agent, steps: &[Option<TimeStep>], actions: &[Action]) -> Result<()> {
         let remember = agent.config.grounding.memory;
         let names_cells = agent.names_cells();
+        let reads_counts = agent.domain().is_some() && agent.vocabulary().is_some() && agent.architecture.recall;
         let Some(grounding) = &mut agent.grounding else { return Ok(()) };
         let action = |row: usize, step: &TimeStep| match actions[row] {
             Action::Discrete(action) if step.outcome.is_some() => Some(action),
@@ -119,6 +120,9 @@ impl Perception {
             if let Some(scene) = step.scene.as_ref().filter(|_| names_cells) {
                 let named = |(name, distance): &(String, u32)| (Name::new(name).as_str().to_owned(), *distance);
                 grounding.navigator.learn_names(&self.maps[row], &scene.nearby.iter().map(named).collect::<Vec<_>>());
+                if reads_counts {
+                    grounding.navigator.learn_counts(&self.maps[row], &scene.vitals, &scene.inventory);
+                }
             }
         }
         Ok(())

@@ -6,7 +6,7 @@ use candle_core::Tensor;
 use fused_nn::{Generator, Noise, generator};
 use hier_policy::{Choice, Control, Renew, Step};
 use lang_guide::TextEncoder;
-use plan_verify::Verifier;
+use plan_verify::{Domain, Trial, Verifier};
 use rand::Rng;
 use rssm::{Belief, Replay, Transition};
 
@@ -14,6 +14,7 @@ use super::Perception;
 use super::rewards::Rewards;
 use super::skills::Offer;
 use super::source::{Orders, SharedGuide};
+use super::trials::TrialState;
 use crate::agent::Agent;
 use crate::goals::{GoalRules, GoalTracker, Tracked};
 use crate::guide::Guide;
@@ -34,6 +35,8 @@ pub struct Player {
     pub(crate) shapes_rewards: bool,
     /// Deeds are those that the agent's v_inv names, and not those that the environment reports.
     judges_itself: bool,
+    /// Scenes are those that the agent perceives, and not those that the environment gives.
+    pub(super) reads_own_scenes: bool,
     /// λ of classifier-free guidance.
     pub(super) guidance_scale: f32,
     pub(crate) rng: Generator,
@@ -54,6 +57,10 @@ pub struct Player {
     pub(crate) choice: Option<Choice>,
     /// What it had to choose from.
     pub(super) offer: Option<Offer>,
+    /// For each row, if the agent is learning its rules.
+    pub(super) trial_states: Vec<TrialState>,
+    /// The trials of the rollout under way.
+    pub(super) trials: Vec<Trial>,
 }
 
 impl Player {
@@ -77,11 +84,14 @@ impl Player {
         Self {
             perception: Perception::new(&agent, rows, trains),
             goals: GoalTracker::new(&agent.spec, rules, rows),
+            trial_states: vec![TrialState::default(); if trains && agent.config.learns_rules() { rows } else { 0 }],
+            trials: Vec::new(),
             agent,
             guide: None,
             orders: vec![Orders::default(); rows],
             trains,
             judges_itself: false,
+            reads_own_scenes: false,
             shapes_rewards: trains,
             guidance_scale: 0.0,
             rng,
@@ -103,6 +113,10 @@ impl Player {
     }
 
     pub(crate) fn with_shared_guide(self, guide: Option<SharedGuide>) -> Self {
+        let own_rules = self.agent.knowledge.rules().filter(|_| !self.agent.config.takes_task_rules());
+        if let (Some(guide), Some(rules)) = (&guide, own_rules) {
+            guide.lock().set_verifier(rules);
+        }
         Self { guide, ..self }
     }
 
@@ -146,9 +160,11 @@ impl Player {
 
     /// As [`observe`](Self::observe), with each row's shaping potential given, where it is known.
     pub(crate) fn observe_with(&mut self, steps: &[Option<TimeStep>], potentials: &[Option<f32>]) -> Result<()> {
+        self.begin_trials();
         if self.agent.networks.policy.is_some() {
             self.perception.observe(&mut self.agent, steps, &self.actions, &mut self.rng)?;
         }
+        self.end_trials(steps);
         let belief = self.perception.belief();
         let recall = belief.map(Belief::recall_bits).transpose()?;
         let perceived = belief.filter(|_| self.judges_itself).map(Belief::event_bits).transpose()?;
@@ -187,6 +203,23 @@ impl Player {
         self.agent.knowledge.set_rules(&self.agent.spec, rules);
         // The step from one potential to another's is no progress, and is not paid.
         self.potentials.fill(None);
+    }
+
+    /// Gives the agent and its guide rules that have been learned, with the `actions` of their goals.
+    pub(crate) fn set_learned_rules(&mut self, domain: Domain, actions: &[Option<usize>]) {
+        let navigator = self.agent.grounding.as_ref().map(|grounding| &grounding.navigator);
+        let moves = navigator.and_then(|navigator| navigator.moves());
+        if let Some(navigator) = navigator {
+            self.agent.knowledge.objects = navigator.terrain().objects().into();
+        }
+        self.set_rules(Verifier::new(domain));
+        for (skill, action) in self.agent.knowledge.skills.iter_mut().zip(actions) {
+            // Which move leads to a thing depends on where it lies.
+            skill.named_action = action.filter(|action| !moves.is_some_and(|moves| moves.contains(action)));
+        }
+        for (potential, state) in self.potentials.iter_mut().zip(&self.trial_states) {
+            *potential = Self::potential(&self.agent, || Some(state.scene.as_ref()?.state()));
+        }
     }
 
     /// The caption that the first goal of `row` counts as.

@@ -139,6 +139,7 @@ impl Player {
                 continue;
             }
             let mut scene = match (&step.scene, &self.guide) {
+                _ if self.reads_own_scenes => self.own_scene(row),
                 (Some(scene), _) => scene.clone(),
                 (None, None) => continue,
                 (None, Some(_)) => return Err(Error::Config("a player with a guide needs each step's scene".into())),

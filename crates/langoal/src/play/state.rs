@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Player;
 use super::rewards::Rewards;
 use super::skills::Offer;
+use super::trials::TrialState;
 use crate::goals::TrackerState;
 use crate::{Error, Result};
 
@@ -23,6 +24,8 @@ pub(crate) struct PlayerState {
     pub potentials: Vec<Option<f32>>,
     #[serde(default)]
     pub offer: Option<Offer>,
+    #[serde(default)]
+    pub trials: Vec<TrialState>,
     pub rng: Generator,
 }
 
@@ -36,6 +39,7 @@ impl Player {
             rewards: self.rewards.clone(),
             potentials: self.potentials.clone(),
             offer: self.offer.clone(),
+            trials: self.trial_states.clone(),
             rng: self.rng.clone(),
         }
     }
@@ -53,9 +57,11 @@ impl Player {
 
     pub(crate) fn restore(&mut self, state: PlayerState, tensors: &NamedTensors) -> Result<()> {
         let rows = [state.frames.len(), state.goals.rows.len(), state.transitions.len(), state.potentials.len()];
-        Error::require(rows == [self.rows(); 4] && state.maps.len() == self.perception.maps.len(), || {
-            "the checkpoint's state does not fit its settings".into()
-        })?;
+        let optional = [state.maps.len(), state.trials.len()];
+        Error::require(
+            rows == [self.rows(); 4] && optional == [self.perception.maps.len(), self.trial_states.len()],
+            || "the checkpoint's state does not fit its settings".into(),
+        )?;
         let backend = self.agent.backend();
         let part = |name: &str| tensors.get(name).map(|tensor| tensor.to_device(backend.device())).transpose();
         let inputs = Frame::batch(&state.frames, backend)?;
@@ -75,6 +81,7 @@ impl Player {
         self.rewards.resize(self.transitions.len(), Rewards::default());
         self.potentials = state.potentials;
         self.offer = state.offer;
+        self.trial_states = state.trials;
         self.rng = state.rng;
         Ok(())
     }

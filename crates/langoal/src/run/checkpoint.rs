@@ -11,6 +11,7 @@ use super::store::{self, Found};
 use crate::agent::{Agent, DESCRIPTION, Description, WEIGHTS};
 use crate::config::Config;
 use crate::evaluation::{Moment, Obedience};
+use crate::guide::GuideKind;
 use crate::play::{Player, SharedGuide};
 use crate::recording::Recording;
 use crate::task::{Evaluation, Spec, Task};
@@ -127,6 +128,11 @@ impl Checkpoint {
         self.run(|| evaluation::evaluate(&self.agent, &self.task, self.guide.as_ref(), self.step, &never))
     }
 
+    /// The final protocol for the agent [on its own](Player::on_its_own), which gets nothing but observations.
+    pub fn evaluate_alone(&mut self) -> Result<Evaluation> {
+        self.run(|| evaluation::evaluate_alone(&self.agent, &self.task, self.step))
+    }
+
     /// Measures on `eval.episodes` fresh worlds how often each feasible goal happens when it is ordered, and when
     /// another is. It needs a guided agent and a domain.
     pub fn obedience(&mut self) -> Result<Obedience> {
@@ -150,9 +156,13 @@ impl Checkpoint {
     }
 
     /// As [`watch`](Self::watch), under `orders`, which are read as by [`Actor::follow`](crate::Actor::follow).
-    /// Each stands until it has happened, and after the last the guide takes over.
+    /// Each stands until it has happened, and after the last the guide takes over. An agent that was trained under
+    /// `nearest` plays [on its own](Player::on_its_own) instead, if it can.
     pub fn watch_following(&mut self, seed: u64, steps: usize, orders: &[&str]) -> Result<Vec<Moment>> {
-        let player = Player::new(&self.agent, 1, seed).with_shared_guide(self.guide.clone());
+        let mut player = Player::new(&self.agent, 1, seed).with_shared_guide(self.guide.clone());
+        if self.agent.can_play_alone() && self.agent.config.guide.kind == GuideKind::Nearest {
+            player = player.on_its_own()?;
+        }
         self.run(|| evaluation::watch(player, &self.task, seed, steps, orders))
     }
 }

@@ -2,6 +2,7 @@
 
 mod env;
 mod label;
+mod rules;
 mod scores;
 mod spec;
 pub(crate) mod vec_env;
@@ -16,6 +17,7 @@ use crate::config::Config;
 use crate::guide::{Guide, GuideBuilder};
 use crate::{Device, Error, Result};
 pub use env::{Env, Outcome, TimeStep};
+pub(crate) use rules::unlearnable;
 pub use scores::{Episode, Evaluation, Scores};
 pub(crate) use spec::MOVEMENTS;
 pub use spec::Spec;
@@ -114,10 +116,10 @@ impl Task {
 
     /// The task's own guide, or else the one that `config` describes for its rules.
     pub(crate) fn guide(&self, config: &Config) -> Result<Box<dyn Guide>> {
-        match (&self.guide, &self.verifier) {
+        match (&self.guide, self.rules_for_guide(config)?) {
             (Some(make), _) => make(config),
             (None, Some(verifier)) => {
-                Ok((self.guides)(verifier.clone(), config).build(&config.guide, config.seed, &config.open_device()?)?)
+                Ok((self.guides)(verifier, config).build(&config.guide, config.seed, &config.open_device()?)?)
             }
             (None, None) => {
                 Err(Error::Config(format!("the task has no guide for the {} agent; use dreamer or ppo", config.agent)))

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use fused_nn::{Generator, NamedTensors, generator};
-use hier_policy::{Experience, Metrics, PolicyTrainer, Replayed, Rollout, Schedule, SkillTrainer, View};
-use rssm::{Batch, ModelTrainer, Posterior, Replay};
+use hier_policy::{Experience, Metrics, PolicyTrainer, Rollout, Schedule, SkillTrainer};
+use rssm::{Batch, ModelTrainer, Replay};
 
+use super::imagined::{experiences, replayed};
 use crate::agent::{Agent, Networks};
 use crate::config::Config;
-use crate::play::{Collected, imagine};
+use crate::play::Collected;
 use crate::{Error, Result};
 
 /// The optimizers of one [`Agent`]. It changes the weights, which the agent's clones and players share.
@@ -20,18 +21,6 @@ pub struct Learner {
     skills: Option<SkillTrainer>,
     pub(crate) updates: u64,
     pub(crate) rng: Generator,
-}
-
-/// Replayed sequences as a critic that reads only states sees them.
-fn replayed(posterior: &Posterior) -> Replayed {
-    let mut replayed = Replayed::default();
-    replayed.view = View::of_state(&posterior.states.deter);
-    replayed.view.observation.dense = Some(posterior.states.stoch.clone());
-    replayed.sequences = posterior.sequences;
-    replayed.rewards = posterior.rewards.into();
-    replayed.terminal = posterior.transitions.iter().map(|transition| transition.terminal).collect();
-    replayed.first = posterior.transitions.iter().map(|transition| transition.first).collect();
-    replayed
 }
 
 impl Learner {
@@ -103,8 +92,10 @@ impl Learner {
     ///
     /// `agent` is the one that filled the replay, and knows its goals.
     pub fn update(&mut self, agent: &Agent, replay: &mut Replay) -> Result<Metrics> {
-        let batch = self.learn_world_model(agent, replay)?;
-        let experiences = if self.imagines() { self.imagine(agent, &batch)? } else { Vec::new() };
+        let (batch, mut experiences) = self.learn_world_model(agent, replay)?;
+        if self.imagines() && experiences.is_empty() {
+            experiences = self.imagine(agent, &batch)?;
+        }
         let Config { train, policy: settings, .. } = &self.config;
         let mut metrics = batch.metrics.clone();
         if let (Some(policy), Some(trainer)) = (&self.networks.policy, &mut self.policy) {
@@ -127,7 +118,8 @@ impl Learner {
         self.config.imagines() && self.updates >= self.config.train.imagine_after
     }
 
-    pub(super) fn learn_world_model(&mut self, agent: &Agent, replay: &mut Replay) -> Result<Batch> {
+    /// If the critic learns from replay too, that takes imagined rollouts, which are returned.
+    pub(super) fn learn_world_model(&mut self, agent: &Agent, replay: &mut Replay) -> Result<(Batch, Vec<Experience>)> {
         Error::require(Arc::ptr_eq(&agent.networks, &self.networks), || "this learner is another agent's".into())?;
         let train = &self.config.train;
         let trains_critic = train.replay_critic > 0.0 && self.config.critic_learns_from_replay() && self.imagines();
@@ -136,29 +128,24 @@ impl Learner {
         };
         let goals = agent.vocabulary().map_or(&self.networks.one_hot_captions[..], |own| own.embeddings());
         let (Some(policy), Some(critic), true) = (&self.networks.policy, &mut self.policy, trains_critic) else {
-            return Ok(trainer.update(model, replay, goals, &mut self.rng)?);
+            return Ok((trainer.update(model, replay, goals, &mut self.rng)?, Vec::new()));
         };
-        let mut batch = trainer.update_with(model, replay, goals, &mut self.rng, |posterior, pass| {
-            let loss = critic.replay_loss(policy, &replayed(posterior), train.imagined.lambda, pass)?;
-            Ok(Some((loss * f64::from(train.replay_critic))?))
-        })?;
+        let (mut batch, imagined) =
+            trainer.update_with(model, replay, goals, &mut self.rng, |posterior, pass, rng| {
+                let (replayed, imagined) = replayed(agent, policy, posterior, pass, rng)?;
+                let loss = critic.replay_loss(policy, &replayed, train.imagined.lambda, pass)?;
+                Ok::<_, Error>((Some((loss * f64::from(train.replay_critic))?), imagined))
+            })?;
         critic.add_gradients(batch.take_gradients());
-        Ok(batch)
+        Ok((batch, imagined.into_iter().flatten().collect()))
     }
 
-    /// Rollouts from states of `batch`, with each level's rewards and returns.
+    /// Rollouts from random states of `batch`.
     pub(super) fn imagine(&mut self, agent: &Agent, batch: &Batch) -> Result<Vec<Experience>> {
-        let train = &self.config.train;
         let Some(policy) = &self.networks.policy else { return Ok(Vec::new()) };
-        let Some((states, transitions)) = batch.starts(train.starts, &mut self.rng)? else { return Ok(Vec::new()) };
-        // On the CPU a few dozen shares keep the threads busy, and large ones multiply faster. A GPU takes them whole.
-        let shard = if agent.backend().is_fused() { train.shard.max(train.starts.div_ceil(32)) } else { usize::MAX };
-        let weight = if train.worker_real { train.imagined_weight } else { 1.0 };
-        agent.backend().sharded(transitions.len(), shard, &mut self.rng, |range, rng| {
-            let start = states.select(&range.clone().map(|row| row as u32).collect::<Vec<_>>())?;
-            let rollout = imagine(agent, start, &transitions[range], rng)?;
-            Ok(policy.experience(&rollout, train.imagined.lambda, rng)?.with_worker_weight(weight))
-        })
+        let starts = batch.starts(self.config.train.starts, &mut self.rng)?;
+        let Some((states, transitions)) = starts else { return Ok(Vec::new()) };
+        experiences(agent, policy, &states, &transitions, &mut self.rng)
     }
 
     /// The optimizers' moments, the slow critics and the running scales.

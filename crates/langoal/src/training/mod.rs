@@ -1,8 +1,10 @@
 //! LanGoal's Algorithm 1. Every agent is a setting of this one loop.
 
 mod estimate;
+mod imagined;
 mod learner;
 mod progress;
+mod rules;
 mod state;
 mod workload;
 
@@ -26,6 +28,7 @@ pub use learner::Learner;
 use progress::Pace;
 pub(crate) use progress::Tally;
 pub use progress::{Iteration, Progress};
+use rules::RuleLearner;
 pub(crate) use state::TrainerState;
 pub use workload::Workload;
 
@@ -38,6 +41,7 @@ pub struct Trainer {
     player: Player,
     pub(crate) replay: Option<Replay>,
     learner: Learner,
+    rules: Option<RuleLearner>,
     /// Under `train.overlap`: a copy of the weights from the end of the last iteration, to play with.
     acting: Option<Arc<Networks>>,
     tally: Tally,
@@ -89,10 +93,11 @@ impl Trainer {
         updated.and(collected)
     }
 
-    /// Keeps the fresh rollout for replay, and runs PPO on it for the worker and for a skill manager.
+    /// Keeps the fresh rollout for replay, learns the rules from it, and runs PPO for the worker and a skill manager.
     fn learn_from_real_steps(&mut self, collected: &Collected) -> Result<()> {
         self.agent().backend().clone().autoreleased(|| {
             self.replay.iter_mut().try_for_each(|replay| collected.store(replay))?;
+            self.rules.iter_mut().try_for_each(|rules| rules.end_rollout(&collected.trials, &mut self.player))?;
             self.learner.decay_rates(self.step());
             self.tally.add(self.learner.learn_from_collected(collected)?);
             Ok(())
@@ -165,6 +170,7 @@ impl Trainer {
             envs,
             replay: agent.replay()?,
             learner: Learner::new(&agent)?,
+            rules: config.learns_rules().then(|| RuleLearner::new(&agent)).transpose()?,
             acting: (config.train.overlap && config.agent.has_world_model())
                 .then(|| agent.copy_networks())
                 .transpose()?,
@@ -201,6 +207,7 @@ impl Trainer {
     ///
     /// The verifier, the shaping and each goal's object follow them. The networks keep their shapes and their weights.
     pub fn set_domain(&mut self, domain: Domain) -> Result<()> {
+        Error::require(self.rules.is_none(), || "an agent that learns its rules cannot be given any".into())?;
         let names = |domain: &Domain| domain.goals().iter().map(|goal| goal.name.clone()).collect::<BTreeSet<_>>();
         Error::require(self.agent().domain().map(names) == Some(names(&domain)), || {
             "a new domain must have the goals of the one that training began with".into()

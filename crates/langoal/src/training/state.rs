@@ -6,7 +6,7 @@ use candle_core::Tensor;
 use fused_nn::{Generator, NamedTensors};
 use serde::{Deserialize, Serialize};
 
-use super::{Pace, Tally, Trainer};
+use super::{Pace, RuleLearner, Tally, Trainer};
 use crate::Result;
 use crate::play::{Collected, PlayerState};
 use crate::task::vec_env::VecEnvState;
@@ -22,6 +22,8 @@ pub(crate) struct TrainerState {
     pub updates: u64,
     pub learner_rng: Generator,
     pub tally: Tally,
+    #[serde(default)]
+    pub rules: Option<RuleLearner>,
 }
 
 impl Trainer {
@@ -30,6 +32,7 @@ impl Trainer {
         let envs = self.envs.state.clone();
         let player = self.player.clone();
         let guide = self.guide_state();
+        self.rules.iter().try_for_each(|rules| rules.begin_rollout(&mut self.player))?;
         collect(self).or_else(|error| {
             self.player = player;
             self.envs.rewind(envs);
@@ -64,6 +67,7 @@ impl Trainer {
             updates: self.learner.updates,
             learner_rng: self.learner.rng.clone(),
             tally: self.tally.clone(),
+            rules: self.rules.clone(),
         }
     }
 
@@ -96,6 +100,7 @@ impl Trainer {
             ));
         }
         self.tally = state.tally;
+        self.rules = state.rules;
         self.began = Instant::now();
         self.pace = Pace::from_now(self.step(), self.guide_requests());
         Ok(())

@@ -32,7 +32,7 @@ impl Workload {
             let replay =
                 replay.ok_or_else(|| Error::Config(format!("the {} agent has no world model", config.agent)))?;
             collected.store(replay)?;
-            trainer.learner.learn_world_model(&trainer.player.agent, replay)
+            trainer.learner.learn_world_model(&trainer.player.agent, replay).map(|(batch, _)| batch)
         })?;
         Ok(Self { trainer, batch })
     }

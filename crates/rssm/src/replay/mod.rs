@@ -29,24 +29,30 @@ pub struct ReplayConfig {
     pub recent_share: f32,
     /// The share drawn by choosing an event and then a sequence in which it happened, which favours rare events.
     pub deed_share: f32,
+    /// The share drawn from the sequences in which the environment paid, so that a sparse reward is learned.
+    pub reward_share: f32,
 }
 
 impl Default for ReplayConfig {
     fn default() -> Self {
-        Self { capacity: 1_000_000, recent: 20_000, recent_share: 0.4, deed_share: 0.35 }
+        Self { capacity: 1_000_000, recent: 20_000, recent_share: 0.4, deed_share: 0.35, reward_share: 0.0 }
     }
 }
 
 impl ReplayConfig {
     /// Checks the ranges, with an error that begins with the key at fault.
     pub fn check(&self) -> Result<()> {
-        let Self { recent_share, deed_share, .. } = *self;
+        let Self { recent_share, deed_share, reward_share, .. } = *self;
         Error::within("capacity", self.capacity, 1, 1_000_000_000_000)?;
         Error::within("recent", self.recent, 1, 1_000_000_000_000)?;
         Error::within("recent_share", recent_share, 0.0, 1.0)?;
         Error::within("deed_share", deed_share, 0.0, 1.0)?;
-        Error::require(recent_share + deed_share <= 1.0 + 1e-6, || {
-            format!("recent_share ({recent_share}) and deed_share ({deed_share}) must add up to at most 1")
+        Error::within("reward_share", reward_share, 0.0, 1.0)?;
+        Error::require(recent_share + deed_share + reward_share <= 1.0 + 1e-6, || {
+            format!(
+                "recent_share ({recent_share}), deed_share ({deed_share}) and reward_share ({reward_share}) must add up \
+                 to at most 1"
+            )
         })
     }
 }
@@ -88,6 +94,8 @@ pub struct Replay {
     open: Chunk,
     /// For each event, the windows in which it happened.
     by_event: Vec<VecDeque<Window>>,
+    /// The windows in which the environment paid.
+    paid: VecDeque<Window>,
 }
 
 impl Replay {
@@ -107,6 +115,7 @@ impl Replay {
             chunks: VecDeque::new(),
             open: Chunk::default(),
             by_event: vec![VecDeque::new(); u64::BITS as usize],
+            paid: VecDeque::new(),
         })
     }
 
@@ -174,7 +183,9 @@ impl Replay {
         self.chunks.push_back(chunk);
         for window in start..start + self.windows_per_chunk() {
             let rows = (1..=self.shape.length).map(|step| self.row(window, step));
+            let is_paid = rows.clone().any(|(chunk, row)| chunk.transitions[row].reward != 0.0);
             let events = rows.fold(0, |events, (chunk, row)| events | chunk.transitions[row].events);
+            self.paid.extend(is_paid.then_some(window));
             for (_, windows) in self.by_event.iter_mut().enumerate().filter(|(event, _)| events >> event & 1 == 1) {
                 windows.push_back(window);
             }
@@ -184,7 +195,7 @@ impl Replay {
             self.chunks.pop_front();
             self.first += 1;
             let oldest = self.first * self.windows_per_chunk();
-            for windows in &mut self.by_event {
+            for windows in self.by_event.iter_mut().chain([&mut self.paid]) {
                 windows.drain(..windows.partition_point(|&window| window < oldest));
             }
         }
@@ -195,7 +206,7 @@ impl Replay {
         Error::require(!self.chunks.is_empty(), || {
             format!("the replay has no whole chunk yet: push {} steps first", self.shape.rollout + 1)
         })?;
-        let ReplayConfig { recent, recent_share, deed_share, .. } = self.config;
+        let ReplayConfig { recent, recent_share, deed_share, reward_share, .. } = self.config;
         let oldest = self.chunks().start * self.windows_per_chunk();
         let end = self.chunks().end * self.windows_per_chunk();
         let oldest_recent = end.saturating_sub(recent.div_ceil(self.shape.length as u64)).max(oldest);
@@ -205,6 +216,9 @@ impl Replay {
             share if share < recent_share + deed_share && !happened.is_empty() => {
                 let windows = happened[rng.random_range(0..happened.len() as u32) as usize];
                 windows[rng.random_range(0..windows.len() as u64) as usize]
+            }
+            share if share >= 1.0 - reward_share && !self.paid.is_empty() => {
+                self.paid[rng.random_range(0..self.paid.len() as u64) as usize]
             }
             _ => rng.random_range(oldest..end),
         };

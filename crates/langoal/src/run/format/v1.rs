@@ -215,10 +215,14 @@ pub fn state(bytes: &[u8], tensors: &mut NamedTensors) -> Result<super::State> {
         potentials: vec![Some(0.0); play.lanes.len()],
         rewards: Vec::new(),
         offer: None,
+        trials: Vec::new(),
         rng: play.rng,
     };
     let tally = training::Tally { sums, recent: recent.into_iter().map(Into::into).collect() };
-    Ok(super::State { log_lengths, trainer: training::TrainerState { envs, player, updates, learner_rng: rng, tally } })
+    Ok(super::State {
+        log_lengths,
+        trainer: training::TrainerState { envs, player, updates, learner_rng: rng, tally, rules: None },
+    })
 }
 
 /// Today's columns from a file of replay.

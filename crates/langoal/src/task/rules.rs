@@ -1,0 +1,53 @@
+//! The rules that a run begins with, from wherever its config says.
+
+use plan_verify::{Domain, RuleBelief, Verifier};
+
+use super::{Spec, Task};
+use crate::config::{Config, DomainSource};
+use crate::{Error, Result};
+
+pub(crate) fn unlearnable(error: plan_verify::Error) -> Error {
+    Error::Config(format!("the task's rules cannot be learned: {error}"))
+}
+
+impl Spec {
+    /// The belief about the rules before any play. It holds only the names of the deeds and the actions.
+    pub(crate) fn blank_belief(&self) -> Result<RuleBelief> {
+        Error::require(!self.deeds.is_empty(), || {
+            "rules are learned for deeds, and the environment names none".into()
+        })?;
+        RuleBelief::new("learned", &self.deeds, &self.action_names).map_err(unlearnable)
+    }
+}
+
+impl Task {
+    /// The rules of an untrained agent.
+    pub(crate) fn first_rules(&self, spec: &Spec, config: &Config) -> Result<Option<Verifier>> {
+        let domain = match &config.domain {
+            _ if config.takes_task_rules() => return Ok(self.verifier.clone()),
+            DomainSource::File(path) => Domain::load(path).map_err(|error| {
+                let hint = if path.exists() { "" } else { "; it takes given, learned or a domain file" };
+                Error::Config(format!("domain: {error}{hint}"))
+            })?,
+            _ => {
+                Error::require(!spec.is_continuous(), || "rules are learned only for discrete actions".into())?;
+                spec.blank_belief()?.domain().map_err(unlearnable)?
+            }
+        };
+        Ok(Some(Verifier::new(domain)))
+    }
+
+    /// The rules to build a guide with. A player with rules of its own gives it those.
+    pub(super) fn rules_for_guide(&self, config: &Config) -> Result<Option<Verifier>> {
+        if config.takes_task_rules() {
+            return Ok(self.verifier.clone());
+        }
+        Ok(Some(Verifier::new(self.spec()?.blank_belief()?.domain().map_err(unlearnable)?)))
+    }
+
+    /// The synonyms of the task's domain without its rules, by which an agent that learns its own reads orders.
+    pub(crate) fn wording(&self, spec: &Spec, config: &Config) -> Option<Domain> {
+        let given = self.verifier.as_ref().filter(|_| config.learns_rules())?;
+        spec.blank_belief().ok()?.domain().ok()?.with_words_of(given.domain()).ok()
+    }
+}

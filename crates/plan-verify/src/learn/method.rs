@@ -1,0 +1,204 @@
+//! The rule of a goal that has been achieved: its effects, and the fewest conditions that explain its failures.
+
+use rand::{Rng, RngCore};
+use serde::{Deserialize, Serialize};
+
+use super::situation::{Condition, Situation, Tries, has, members, set_of};
+use super::world::{Change, World};
+
+/// A condition is believed if it raises the log-likelihood of the trials by more than its cost, which is minus its
+/// prior log-odds.
+const USUAL_COST: f64 = 2.0;
+const FACING_COST: f64 = 2.5;
+/// For the order of goals, and for nearness to what no goal builds. Both often hold by chance.
+const UNUSUAL_COST: f64 = 5.0;
+/// A gain is an effect if it follows one success in so many.
+const RAREST_GAIN: u64 = 10;
+/// The same for a faced thing, since that may be misread.
+const RAREST_FACED: u64 = 30;
+
+/// What the successes did to one item.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Effect {
+    least_loss: u32,
+    most_gain: u32,
+    gains: u64,
+    /// The successes that left it as it was, although more had been held before.
+    misses: u64,
+    /// The highest count at which a success did not raise it.
+    stuck_at: u32,
+}
+
+/// The trials of one goal by one action, from its first success on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Method {
+    pub action: usize,
+    pub is_slow: bool,
+    successes: u64,
+    /// With the failures, whatever their cause.
+    trials: u64,
+    /// What held at every success.
+    always: Situation,
+    /// For each thing, the successes that faced it, and those after which it had appeared.
+    faced: Vec<u64>,
+    appeared: Vec<u64>,
+    effects: Vec<Effect>,
+    /// Reduced to what `always` has. Those that lacked an ingredient are left out.
+    failures: Tries,
+}
+
+/// The log-likelihood of the trials at the best chance of success.
+fn log_likelihood(successes: u64, failures: u64) -> f64 {
+    let trials = (successes + failures) as f64;
+    let term = |count: u64| if count == 0 { 0.0 } else { count as f64 * (count as f64 / trials).ln() };
+    term(successes) + term(failures)
+}
+
+impl Method {
+    /// The method of a first success, with the `earlier` failures of its action.
+    pub fn new(action: usize, is_slow: bool, change: &Change, world: &World, earlier: Vec<(Situation, u64)>) -> Self {
+        let loss =
+            |(before, after): (&u32, &u32)| Effect { least_loss: before.saturating_sub(*after), ..Effect::default() };
+        let mut always = change.situation;
+        always.held[1..].fill(0);
+        let mut method = Self {
+            action,
+            is_slow,
+            successes: 0,
+            trials: 0,
+            always,
+            faced: Vec::new(),
+            appeared: Vec::new(),
+            effects: change.before.iter().zip(&change.after).map(loss).collect(),
+            failures: Tries::default(),
+        };
+        method.succeed(change, world);
+        for (situation, times) in earlier {
+            method.fail(&situation, |item| situation.count(item), times, world);
+        }
+        method
+    }
+
+    pub fn succeed(&mut self, change: &Change, world: &World) {
+        self.successes += 1;
+        self.trials += 1;
+        let always = self.always.and(&change.situation);
+        if always != self.always {
+            let reduced = self.failures.iter().map(|(situation, times)| (situation.and(&always), times));
+            self.failures = reduced.collect::<Vec<_>>().into();
+            self.always = always;
+        }
+        self.faced.resize(world.things.len(), 0);
+        self.appeared.resize(world.things.len(), 0);
+        change.situation.faced.into_iter().for_each(|thing| self.faced[thing] += 1);
+        members(change.appeared).for_each(|thing| self.appeared[thing] += 1);
+        self.effects.resize_with(world.items.len(), Effect::default);
+        for (item, effect) in self.effects.iter_mut().enumerate() {
+            let before = change.before[item];
+            let after = change.after[item];
+            effect.least_loss = effect.least_loss.min(before.saturating_sub(after));
+            effect.most_gain = effect.most_gain.max(after.saturating_sub(before));
+            if after > before {
+                effect.gains += 1;
+            } else {
+                effect.misses += u64::from(has(change.situation.short, item));
+                effect.stuck_at = effect.stuck_at.max(before);
+            }
+        }
+    }
+
+    /// Adds failures in `situation`, where each item had its `count`.
+    pub fn fail(&mut self, situation: &Situation, count: impl Fn(usize) -> u32, times: u64, world: &World) {
+        self.trials += times;
+        if self.uses(world).all(|(item, needed)| count(item) >= needed) {
+            self.failures.add(situation.and(&self.always), times);
+        }
+    }
+
+    /// The successes times their share of the trials. It is small for an action that merely coincided with them.
+    pub fn merit(&self) -> f64 {
+        (self.successes as f64).powi(2) / self.trials as f64
+    }
+
+    pub fn uses(&self, world: &World) -> impl Iterator<Item = (usize, u32)> {
+        let losses = self.effects.iter().map(|effect| effect.least_loss).enumerate();
+        losses.filter(|&(item, loss)| loss > 0 && !world.items[item].drifts())
+    }
+
+    pub fn gives(&self, world: &World) -> impl Iterator<Item = (usize, u32)> {
+        let is_given = |(item, effect): &(usize, &Effect)| {
+            RAREST_GAIN * effect.gains > effect.gains + effect.misses && !world.items[*item].recovers()
+        };
+        self.effects.iter().enumerate().filter(is_given).map(|(item, effect)| (item, effect.most_gain))
+    }
+
+    /// The items that it always gives, except at their highest count. That is their limit.
+    pub fn limited(&self, world: &World) -> impl Iterator<Item = usize> {
+        let is_limited =
+            |&item: &usize| self.effects[item].misses == 0 && self.effects[item].stuck_at == world.items[item].highest;
+        self.gives(world).map(|(item, _)| item).filter(is_limited)
+    }
+
+    /// What `goal` leaves near. The ground that is left where something was taken away does not count.
+    pub fn builds(&self, goal: usize, world: &World) -> u64 {
+        let costs_items = self.uses(world).next().is_some();
+        let is_built = |&thing: &usize| {
+            2 * self.appeared[thing] > self.successes && (costs_items || has(world.things[thing].only_after, goal))
+        };
+        set_of((0..self.appeared.len()).filter(is_built))
+    }
+
+    /// What held at every success and is no ingredient, with its cost. `stations` are the things that must be built,
+    /// and `earlier` the goals that may have to come first.
+    fn candidates(&self, world: &World, stations: u64, earlier: u64) -> Vec<(Condition, f64)> {
+        let ingredients = set_of(self.uses(world).map(|(item, _)| item));
+        let products = set_of(self.gives(world).map(|(item, _)| item));
+        let tools = self.always.held[0] & !ingredients & !products & !world.drifting();
+        let faced = set_of((0..self.faced.len()).filter(|&thing| RAREST_FACED * self.faced[thing] >= self.successes));
+        let near_cost = |thing| if has(stations, thing) || !world.has_faces { USUAL_COST } else { UNUSUAL_COST };
+        let mut candidates: Vec<_> = members(tools).map(|item| (Condition::Holds(item, 0), USUAL_COST)).collect();
+        candidates.extend(
+            members(self.always.short & products & world.drifting()).map(|item| (Condition::Short(item), USUAL_COST)),
+        );
+        candidates.extend(members(self.always.near).map(|thing| (Condition::Near(thing), near_cost(thing))));
+        candidates.extend(members(self.always.done & earlier).map(|goal| (Condition::After(goal), UNUSUAL_COST)));
+        candidates.extend((faced != 0).then_some((Condition::Faces(faced), FACING_COST)));
+        candidates
+    }
+
+    /// The conditions besides the ingredients, chosen greedily, and the chance of success where they are met.
+    ///
+    /// Conditions that the trials cannot tell apart are all kept. With `rng` each cost gets logistic noise instead, so
+    /// that a doubtful condition is sometimes left out, and so put to the test.
+    pub fn conditions(
+        &self,
+        world: &World,
+        stations: u64,
+        earlier: u64,
+        rng: Option<&mut dyn RngCore>,
+    ) -> (Vec<Condition>, f64) {
+        let mut candidates = self.candidates(world, stations, earlier);
+        if let Some(rng) = rng {
+            for (_, cost) in &mut candidates {
+                let uniform: f64 = rng.random_range(0.01..0.99);
+                *cost = (*cost + (uniform / (1.0 - uniform)).ln()).max(0.1);
+            }
+        }
+        let mut conditions = Vec::new();
+        loop {
+            let unexplained = self.failures.meeting(&conditions);
+            let now = log_likelihood(self.successes, unexplained);
+            let score = |&(candidate, cost): &(Condition, f64)| {
+                let left = self.failures.meeting(&[&conditions[..], &[candidate]].concat());
+                log_likelihood(self.successes, left) - now - cost
+            };
+            let scores: Vec<f64> = candidates.iter().map(score).collect();
+            let best = scores.iter().copied().fold(0.0, f64::max);
+            if best <= 0.0 {
+                return (conditions, self.successes as f64 / (self.successes + unexplained) as f64);
+            }
+            let chosen = candidates.iter().zip(scores).filter(|&(_, score)| score == best);
+            conditions.extend(chosen.map(|((condition, _), _)| *condition));
+        }
+    }
+}
