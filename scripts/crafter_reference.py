@@ -1,19 +1,41 @@
 """The reference game (`pip install crafter==1.8.3`), made repeatable, and a scripted player for it."""
 
 import collections
+import contextlib
 import pathlib
 import random
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import crafter  # type: ignore[import-untyped]
 import numpy as np
+from ruamel.yaml import YAML
 
 ASSETS = pathlib.Path(crafter.__file__).parent / "assets"
 ACTIONS: list[str] = crafter.constants.actions
 CELLS: list[str] = ["outside", *crafter.constants.materials, "player", "cow", "zombie", "skeleton", "arrow", "plant"]
 MOVES = {"move_left": (-1, 0), "move_right": (1, 0), "move_up": (0, -1), "move_down": (0, 1)}
+
+
+def read_table(path: pathlib.Path) -> dict[str, Any]:
+    table: dict[str, Any] = YAML(typ="safe", pure=True).load(path)
+    return table
+
+
+def usual_table() -> dict[str, Any]:
+    return read_table(ASSETS.parent / "data.yaml")
+
+
+@contextlib.contextmanager
+def rules(table: dict[str, Any]) -> Iterator[None]:
+    """Has the reference play as if `table` were its `data.yaml`."""
+    before = {name: getattr(crafter.constants, name) for name in table}
+    vars(crafter.constants).update(table)
+    try:
+        yield
+    finally:
+        vars(crafter.constants).update(before)
 
 
 class Reference(crafter.Env):  # type: ignore[misc]
@@ -76,12 +98,18 @@ class Forager:
         stations = [name for name in recipe["nearby"] if name not in self.env._world.nearby(player.pos, 1)[0]]
         cost = collections.Counter(recipe["uses"])
         for station in stations:
-            cost.update(crafter.constants.place[station]["uses"])
-        lacking = {"tree" if item == "wood" else item for item, count in cost.items() if player.inventory[item] < count}
+            cost.update(crafter.constants.place.get(station, {}).get("uses", {}))
+        lacking = {item for item, count in cost.items() if player.inventory[item] < count}
         if lacking:
-            return self.approach(lacking)
+            if "sapling" in lacking and self.env._world[player.pos + player.facing][0] == "grass":
+                return "do"
+            return self.approach(
+                {name for name, rule in crafter.constants.collect.items() if lacking & {*rule["receive"]}}
+            )
         if not stations:
             return f"make_{tool}"
+        if stations[0] not in crafter.constants.place:
+            return self.approach({stations[0]})
         ground, occupant = self.env._world[player.pos + player.facing]
         if ground in crafter.constants.walkable and not occupant:
             return f"place_{stations[0]}"

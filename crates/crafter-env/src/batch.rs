@@ -1,12 +1,12 @@
 //! Many games stepped together, on several threads.
 
 use std::iter;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use ndarray::{ArrayViewMut, ArrayViewMut1, ArrayViewMut2, ArrayViewMut4, Dimension};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Action, Config, Error, Game, Renderer, Step};
+use crate::{Action, Config, Error, Game, Renderer, Rules, Step};
 
 /// Where a batch writes what its games show. The arrays must be contiguous and in row-major order.
 #[derive(Debug)]
@@ -93,6 +93,12 @@ impl Batch {
     /// The games, for their statistics, text views and snapshots.
     pub fn games(&self) -> &[Game] {
         &self.games
+    }
+
+    /// [`Game::set_rules`] for every game.
+    pub fn set_rules(&mut self, rules: impl Into<Arc<Rules>>) {
+        let rules = rules.into();
+        self.games.iter_mut().for_each(|game| game.set_rules(rules.clone()));
     }
 
     /// Resets the games whose entry in `mask` is set: to episode 1 of their entry in `seeds`, or without one as

@@ -63,6 +63,14 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// A table of [`Rules`](crate::Rules) cannot be played.
+    #[error("cannot use the rules{}: {reason}", path.as_ref().map(|path| format!(" in {path:?}")).unwrap_or_default())]
+    Rules {
+        /// The file, if they came from one.
+        path: Option<PathBuf>,
+        /// Which entry is wrong, and how.
+        reason: String,
+    },
     /// Bytes are not a snapshot that this version can restore.
     #[error("cannot restore the snapshot: {reason}")]
     Snapshot {

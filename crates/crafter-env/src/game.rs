@@ -2,11 +2,12 @@
 
 use std::f64::consts::PI;
 use std::fmt;
+use std::sync::Arc;
 
 use crate::player::Player;
 use crate::random::{Random, episode_seed};
 use crate::world::World;
-use crate::{Achievement, Action, Cell, Config, Direction, EpisodeStats, Error, Item, Material, Step};
+use crate::{Achievement, Action, Cell, Config, Direction, EpisodeStats, Error, Item, Material, Rules, Step};
 use crate::{creatures, population, terrain};
 
 /// Steps from one morning to the next.
@@ -22,6 +23,7 @@ pub(crate) const NIGHT: f64 = 0.5;
 #[derive(Clone, PartialEq)]
 pub struct Game {
     pub(crate) config: Config,
+    pub(crate) rules: Arc<Rules>,
     pub(crate) seed: u64,
     pub(crate) episode: u64,
     /// Nothing has happened since `new`, so a reset has nothing to do.
@@ -44,7 +46,16 @@ impl Game {
     /// # Errors
     /// [`Error::Size`] if the configuration is outside its limits.
     pub fn new(config: Config, seed: u64) -> Result<Self, Error> {
+        Self::with_rules(config, Rules::default(), seed)
+    }
+
+    /// [`new`](Self::new), under other rules than the benchmark's. Games can share one `Arc<Rules>`.
+    ///
+    /// # Errors
+    /// As `new`.
+    pub fn with_rules(config: Config, rules: impl Into<Arc<Rules>>, seed: u64) -> Result<Self, Error> {
         config.validate()?;
+        let rules = rules.into();
         let mut game = Self {
             world: World::new(config.area),
             scratch: vec![false; config.area[0] * config.area[1]],
@@ -55,7 +66,8 @@ impl Game {
             steps: 0,
             total_reward: 0.0,
             daylight: 0.0,
-            player: Player::new([0, 0]),
+            player: Player::new([0, 0], &rules),
+            rules,
             random: Random::new(0),
         };
         game.reset();
@@ -81,9 +93,9 @@ impl Game {
         self.steps = 0;
         self.total_reward = 0.0;
         self.daylight = daylight(0);
-        self.player = Player::new(start);
+        self.player = Player::new(start, &self.rules);
         self.random = Random::new(episode_seed(seed, episode));
-        terrain::generate(&mut self.world, start, &mut self.scratch, &mut self.random);
+        terrain::generate(&mut self.world, start, &self.rules, &mut self.scratch, &mut self.random);
     }
 
     /// Plays one action, without allocating. [`Action::from_index`] takes a policy's output.
@@ -100,7 +112,7 @@ impl Game {
     /// [`step`](Self::step), also after the episode has ended, as the reference allows. The world goes on, and a dead
     /// player still acts and may regain health.
     pub fn step_past_end(&mut self, action: Action) -> Step {
-        let Self { config, world, player, random, .. } = self;
+        let Self { config, rules, world, player, random, .. } = self;
         if self.daylight < NIGHT {
             random.skip(config.map_pixels().iter().product());
         }
@@ -111,10 +123,10 @@ impl Game {
         let health = player.count(Item::Health);
         // Whatever appears during this step waits for the next one.
         let present = world.entities.len();
-        let events = player.take_turn(action, world, random);
+        let events = player.take_turn(action, rules, world, random);
         creatures::take_turns(present, 2 * config.view[0].max(config.view[1]) as u32, world, player, random);
         if self.steps.is_multiple_of(population::PERIOD) {
-            population::balance(world, player.pos, self.daylight, random);
+            population::balance(world, player.pos, self.daylight, rules, random);
         }
 
         let bonus = if events.unlocked.is_empty() { 0.0 } else { 1.0 };
@@ -134,6 +146,20 @@ impl Game {
     /// The options that the game was built with.
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    /// The rules in force.
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// Changes the rules from the next step on. The starting inventory applies from the next reset.
+    pub fn set_rules(&mut self, rules: impl Into<Arc<Rules>>) {
+        self.rules = rules.into();
+        if std::mem::take(&mut self.untouched) {
+            self.reset_to(self.seed, self.episode);
+            self.untouched = true;
+        }
     }
 
     /// The seed of the current episode.

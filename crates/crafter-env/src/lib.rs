@@ -28,6 +28,7 @@ pub use events::{AchievementSet, Events, Step};
 pub use game::Game;
 pub use names::{Achievement, Action, Cell, Creature, Direction, Item, Material};
 pub use render::{Picture, Renderer, Textures};
+pub use rules::Rules;
 pub use score::{Summary, score};
 pub use stats::{EpisodeStats, StatsWriter};
 pub use view::{Sighting, SymbolicView};

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::random::Random;
-use crate::rules::{self, Make, Place, Placed};
+use crate::rules::{self, Making, Placed, Placing};
 use crate::world::{Entity, Pos, World, plus};
-use crate::{Achievement, Action, Cell, Creature, Direction, Events, Item, Material};
+use crate::{Achievement, Action, Cell, Creature, Direction, Events, Item, Material, Rules};
 
 // The body's clocks count half steps, because sleep halves some of their rates. Each acts when it passes its limit.
 const HUNGER_LIMIT: i16 = 50;
@@ -20,7 +20,7 @@ pub struct Player {
     pub pos: Pos,
     pub facing: Direction,
     pub sleeping: bool,
-    /// A count may pass [`Item::MAX`] during the turn, and is cut back at its end.
+    /// A count may pass its limit during the turn, and is cut back at its end.
     pub inventory: [u8; Item::COUNT],
     pub achievements: [u32; Achievement::COUNT],
     hunger: i16,
@@ -32,18 +32,18 @@ pub struct Player {
 }
 
 impl Player {
-    pub fn new(pos: Pos) -> Self {
+    pub fn new(pos: Pos, rules: &Rules) -> Self {
         Self {
             pos,
             facing: Direction::Down,
             sleeping: false,
-            inventory: Item::ALL.map(|item| if item.is_vital() { Item::MAX } else { 0 }),
+            inventory: Item::ALL.map(|item| rules.initial(item)),
             achievements: [0; Achievement::COUNT],
             hunger: 0,
             thirst: 0,
             fatigue: 0,
             recovery: 0,
-            last_health: Item::MAX,
+            last_health: rules.initial(Item::Health),
         }
     }
 
@@ -68,9 +68,13 @@ impl Player {
         self.inventory[item.index()] = self.count(item).saturating_sub(amount);
     }
 
+    fn holds(&self, items: &[(Item, u8)]) -> bool {
+        items.iter().all(|&(item, amount)| self.count(item) >= amount)
+    }
+
     /// Takes all of `cost`, or nothing if any is lacking.
     fn pay(&mut self, cost: &[(Item, u8)]) -> bool {
-        let affordable = cost.iter().all(|&(item, amount)| self.count(item) >= amount);
+        let affordable = self.holds(cost);
         if affordable {
             cost.iter().for_each(|&(item, amount)| self.lose(item, amount));
         }
@@ -81,22 +85,20 @@ impl Player {
         plus(self.pos, self.facing.offset())
     }
 
-    pub fn take_turn(&mut self, action: Action, world: &mut World, random: &mut Random) -> Events {
+    pub fn take_turn(&mut self, action: Action, rules: &Rules, world: &mut World, random: &mut Random) -> Events {
         let mut events = Events::default();
-        if self.sleeping && self.count(Item::Energy) >= Item::MAX {
+        if self.sleeping && self.count(Item::Energy) >= rules.max(Item::Energy) {
             self.sleeping = false;
             self.achieve(Achievement::WakeUp, &mut events);
         }
         if !self.sleeping {
             let before = self.pos;
-            if let Some(achievement) = self.act(action, world, random) {
-                self.achieve(achievement, &mut events);
-            }
+            self.act(action, rules, world, random, &mut events);
             events.moved = (self.pos != before).then_some(self.facing);
         }
         self.metabolise();
         self.heal_or_starve();
-        self.inventory = self.inventory.map(|count| count.min(Item::MAX));
+        self.inventory = Item::ALL.map(|item| self.count(item).min(rules.max(item)));
         self.sleeping &= self.count(Item::Health) >= self.last_health;
         self.last_health = self.count(Item::Health);
         events
@@ -111,22 +113,25 @@ impl Player {
         *count = count.saturating_add(1);
     }
 
-    fn act(&mut self, action: Action, world: &mut World, random: &mut Random) -> Option<Achievement> {
-        if let Some(direction) = Direction::ALL.into_iter().find(|direction| direction.action() == action) {
+    fn act(&mut self, action: Action, rules: &Rules, world: &mut World, random: &mut Random, events: &mut Events) {
+        let achievement = if let Some(direction) = Direction::ALL.into_iter().find(|way| way.action() == action) {
             self.walk(direction, world);
             None
         } else if action == Action::Sleep {
-            self.sleeping = self.count(Item::Energy) < Item::MAX;
+            self.sleeping = self.count(Item::Energy) < rules.max(Item::Energy);
             None
         } else if action == Action::Do {
             match world.cell(self.faced()).material() {
-                Some(material) => self.collect(material, world, random),
+                Some(material) => return self.collect(material, rules, world, random, events),
                 None => self.touch(world),
             }
-        } else if let Some(rule) = rules::PLACE.iter().find(|rule| rule.action == action) {
+        } else if let Some(rule) = rules.place().iter().find(|rule| rule.action == action) {
             self.place(rule, world)
         } else {
-            self.make(rules::MAKE.iter().find(|rule| rule.action == action)?, world)
+            rules.make().iter().find(|rule| rule.action == action).and_then(|rule| self.make(rule, world))
+        };
+        if let Some(achievement) = achievement {
+            self.achieve(achievement, events);
         }
     }
 
@@ -143,20 +148,20 @@ impl Player {
         }
     }
 
-    fn collect(&mut self, material: Material, world: &mut World, random: &mut Random) -> Option<Achievement> {
-        let rule = rules::COLLECT.iter().find(|rule| rule.from == material)?;
-        if rule.tool.is_some_and(|tool| self.count(tool) == 0) {
-            return None;
-        }
-        if rule.gives == Item::Drink {
+    fn collect(&mut self, from: Material, rules: &Rules, world: &mut World, random: &mut Random, events: &mut Events) {
+        // Water resets the clock of thirst whatever it yields.
+        if from == Material::Water {
             self.thirst = 0;
         }
+        let Some(rule) = rules.collect().iter().find(|rule| rule.from == from && self.holds(&rule.require)) else {
+            return;
+        };
         world.set_material(self.faced(), rule.leaves);
         // Even a certain outcome takes a draw.
-        (random.uniform() <= rule.probability).then(|| {
-            self.gain(rule.gives, 1);
-            rule.achievement
-        })
+        if random.uniform() <= rule.probability {
+            rule.receive.iter().for_each(|&(item, amount)| self.gain(item, amount));
+            rule.achievements().for_each(|achievement| self.achieve(achievement, events));
+        }
     }
 
     /// Eats from the faced plant, or strikes the faced creature.
@@ -179,9 +184,9 @@ impl Player {
         (health == 0).then_some(rule.achievement)
     }
 
-    fn place(&mut self, rule: &Place, world: &mut World) -> Option<Achievement> {
+    fn place(&mut self, rule: &Placing, world: &mut World) -> Option<Achievement> {
         let target = self.faced();
-        (rule.on.contains(&world.cell(target).material()?) && self.pay(rule.uses)).then(|| {
+        (rule.on.contains(&world.cell(target).material()?) && self.pay(&rule.uses)).then(|| {
             match rule.puts {
                 Placed::Material(material) => world.set_material(target, material),
                 Placed::Plant => world.spawn(Entity::new(Creature::Plant, target)),
@@ -190,9 +195,9 @@ impl Player {
         })
     }
 
-    fn make(&mut self, rule: &Make, world: &World) -> Option<Achievement> {
-        (rule.near.iter().all(|&station| self.is_near(station, world)) && self.pay(rule.uses)).then(|| {
-            self.gain(rule.gives, 1);
+    fn make(&mut self, rule: &Making, world: &World) -> Option<Achievement> {
+        (rule.near.iter().all(|&station| self.is_near(station, world)) && self.pay(&rule.uses)).then(|| {
+            self.gain(rule.item, rule.gives);
             rule.achievement
         })
     }

@@ -2,7 +2,7 @@
 
 use crate::random::Random;
 use crate::world::{Entity, Pos, World, distance};
-use crate::{Creature, Material};
+use crate::{Creature, Material, Rules};
 
 /// Steps between two rounds of balancing.
 pub const PERIOD: u32 = 10;
@@ -52,14 +52,15 @@ const SPECIES: [Species; 3] = [
 ];
 
 /// Adds or removes at most one of each species in each chunk that has ever held somebody.
-pub fn balance(world: &mut World, player: Pos, daylight: f64, random: &mut Random) {
+pub fn balance(world: &mut World, player: Pos, daylight: f64, rules: &Rules, random: &mut Random) {
     let wanted = SPECIES.each_ref().map(|species| (species.wanted)(daylight).map(|count| count as u8));
     for visit in 0..world.visited().len() {
         let chunk = world.visited()[visit] as usize;
         for (species, [least, most]) in SPECIES.iter().zip(wanted) {
             let count = world.chunks()[chunk].creatures[species.creature.index()];
             let room = world.chunks()[chunk].materials[species.habitat.index()];
-            if count < least && room >= species.room && random.chance(species.spawn.probability) {
+            let wants_more = count < least && room >= species.room;
+            if wants_more && random.chance(species.spawn.probability * rules.rate(species.creature)) {
                 species.spawn(chunk, random.below(room.into()) as usize, player, world);
             } else if count > most && random.chance(species.despawn.probability) {
                 species.despawn(chunk, random.below(count.into()) as usize, player, world);

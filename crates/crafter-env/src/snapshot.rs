@@ -1,14 +1,21 @@
 //! Saves a game, and restores it only if it is one that play could continue.
 
+use std::fmt;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::player::Player;
 use crate::random::Random;
 use crate::world::{Entity, World};
-use crate::{Cell, Config, Error, Game, Material, game};
+use crate::{Cell, Config, Error, Game, Material, Rules, game};
 
 const MAGIC: &[u8] = b"crafter\0";
-const VERSION: u32 = 1;
+/// The format's version for a game under the benchmark's rules.
+const WITHOUT_RULES: u32 = 1;
+/// The same fields, and then the rules.
+const WITH_RULES: u32 = 2;
 /// More than the largest world takes with a creature on every tile.
 const MAX_BYTES: usize = 32 << 20;
 
@@ -30,10 +37,71 @@ struct Snapshot {
     entities: Vec<Entity>,
     player: Player,
     random: Random,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rules: Option<String>,
+}
+
+/// Reads a snapshot of either version. In a format without keys, only the version says whether the rules follow.
+struct EitherVersion;
+
+impl EitherVersion {
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Snapshot, D::Error> {
+        const FIELDS: &[&str] = &[
+            "version",
+            "config",
+            "seed",
+            "episode",
+            "untouched",
+            "steps",
+            "total_reward",
+            "ground",
+            "visited",
+            "entities",
+            "player",
+            "random",
+            "rules",
+        ];
+        deserializer.deserialize_struct("Snapshot", FIELDS, Self)
+    }
+}
+
+impl<'de> Visitor<'de> for EitherVersion {
+    type Value = Snapshot;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a Crafter snapshot")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Snapshot, A::Error> {
+        Snapshot::deserialize(MapAccessDeserializer::new(fields))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut fields: A) -> Result<Snapshot, A::Error> {
+        fn next<'de, A: SeqAccess<'de>, T: Deserialize<'de>>(fields: &mut A) -> Result<T, A::Error> {
+            fields.next_element()?.ok_or_else(|| de::Error::custom("the snapshot is cut short"))
+        }
+        let fields = &mut fields;
+        let version = next(fields)?;
+        Ok(Snapshot {
+            version,
+            config: next(fields)?,
+            seed: next(fields)?,
+            episode: next(fields)?,
+            untouched: next(fields)?,
+            steps: next(fields)?,
+            total_reward: next(fields)?,
+            ground: next(fields)?,
+            visited: next(fields)?,
+            entities: next(fields)?,
+            player: next(fields)?,
+            random: next(fields)?,
+            rules: if version == WITH_RULES { next(fields)? } else { None },
+        })
+    }
 }
 
 impl Game {
-    /// A snapshot of about 8 KB (for the default world), with a format version and a checksum.
+    /// A snapshot of about 8 KB (for the default world), with its rules, a format version and a checksum.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = postcard::to_extend(self, MAGIC.to_vec()).expect("every sequence of a snapshot has a length");
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
@@ -51,14 +119,15 @@ impl Game {
         let intact = crc32fast::hash(&bytes[..MAGIC.len() + body.len()]) == u32::from_le_bytes(*checksum);
         require(intact, "its checksum does not match, so it is damaged or cut short")?;
         check_version(postcard::from_bytes(body).map_err(damaged)?)?;
-        postcard::from_bytes::<Snapshot>(body).map_err(damaged)?.restore()
+        EitherVersion::read(&mut postcard::Deserializer::from_bytes(body)).map_err(damaged)?.restore()
     }
 }
 
 impl Serialize for Game {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let rules = (!self.rules.is_usual()).then(|| self.rules.to_string());
         Snapshot {
-            version: VERSION,
+            version: if rules.is_some() { WITH_RULES } else { WITHOUT_RULES },
             config: self.config.clone(),
             seed: self.seed,
             episode: self.episode,
@@ -70,6 +139,7 @@ impl Serialize for Game {
             entities: self.world.entities.clone(),
             player: self.player.clone(),
             random: self.random.clone(),
+            rules,
         }
         .serialize(serializer)
     }
@@ -77,13 +147,18 @@ impl Serialize for Game {
 
 impl<'de> Deserialize<'de> for Game {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Snapshot::deserialize(deserializer)?.restore().map_err(serde::de::Error::custom)
+        EitherVersion::read(deserializer)?.restore().map_err(de::Error::custom)
     }
 }
 
 impl Snapshot {
     fn restore(self) -> Result<Game, Error> {
         check_version(self.version)?;
+        let rules = match (self.version, &self.rules) {
+            (WITHOUT_RULES, None) => Rules::default(),
+            (WITH_RULES, Some(rules)) => rules.parse().map_err(damaged)?,
+            _ => return Err(damaged("it must hold rules if it has format version 2, and only then")),
+        };
         self.config.validate().map_err(damaged)?;
         require(self.player.is_plausible(), "the player's counts are out of range")?;
         let total_reward = f64::from_bits(self.total_reward);
@@ -92,6 +167,7 @@ impl Snapshot {
             world: self.world()?,
             scratch: vec![false; self.ground.len()],
             config: self.config,
+            rules: rules.into(),
             seed: self.seed,
             episode: self.episode,
             untouched: self.untouched,
@@ -126,8 +202,8 @@ impl Snapshot {
 
 fn check_version(version: u32) -> Result<(), Error> {
     match version {
-        VERSION => Ok(()),
-        _ => Err(damaged(format_args!("it has format version {version}, and this library reads version {VERSION}"))),
+        WITHOUT_RULES | WITH_RULES => Ok(()),
+        _ => Err(damaged(format_args!("it has format version {version}, and this library reads 1 and 2"))),
     }
 }
 
@@ -135,6 +211,6 @@ fn require(holds: bool, otherwise: &str) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(damaged(otherwise)) }
 }
 
-fn damaged(reason: impl std::fmt::Display) -> Error {
+fn damaged(reason: impl fmt::Display) -> Error {
     Error::Snapshot { reason: reason.to_string() }
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::noise::{Noise, RUN, SKETCH_ERROR};
 use crate::random::Random;
 use crate::world::{Entity, Pos, World};
-use crate::{Cell, Creature, Material};
+use crate::{Cell, Creature, Material, Rules};
 
 /// Tiles sketched at a time: whole columns, and few enough to stay on the stack.
 const STRIP: usize = 2048;
@@ -104,7 +104,7 @@ impl Relief {
 ///
 /// `tunnels` is working space that the caller keeps, so that a reset allocates nothing: a flag for each tile,
 /// left clear.
-pub fn generate(world: &mut World, start: Pos, tunnels: &mut [bool], random: &mut Random) {
+pub fn generate(world: &mut World, start: Pos, rules: &Rules, tunnels: &mut [bool], random: &mut Random) {
     let mut terrain = Terrain {
         noise: Noise::new(random.below(i32::MAX as u32)),
         start,
@@ -119,7 +119,7 @@ pub fn generate(world: &mut World, start: Pos, tunnels: &mut [bool], random: &mu
     });
     world.enter(start, Cell::Player);
     for (pos, tunnel) in world.positions().zip(tunnels) {
-        if let Some(creature) = terrain.inhabitant(pos, std::mem::take(tunnel), world, random) {
+        if let Some(creature) = terrain.inhabitant(pos, std::mem::take(tunnel), world, rules, random) {
             world.spawn(Entity::new(creature, pos));
         }
     }
@@ -217,14 +217,24 @@ impl Terrain {
         }
     }
 
-    fn inhabitant(&self, pos: Pos, tunnel: bool, world: &World, random: &mut Random) -> Option<Creature> {
+    fn inhabitant(
+        &self,
+        pos: Pos,
+        tunnel: bool,
+        world: &World,
+        rules: &Rules,
+        random: &mut Random,
+    ) -> Option<Creature> {
         let ground = world.material(pos).filter(|ground| ground.is_walkable())?;
         let from_start = self.distance_from_start(pos);
-        if from_start > 3.0 && ground == Material::Grass && random.uniform() > 0.985 {
+        // In this form a rate of 1 leaves the threshold as it is, and a rate of 0 makes it 1, without rounding.
+        let mut appears =
+            |creature, usual: f64| random.uniform() > usual + (1.0 - rules.rate(creature)) * (1.0 - usual);
+        if from_start > 3.0 && ground == Material::Grass && appears(Creature::Cow, 0.985) {
             Some(Creature::Cow)
-        } else if from_start > 10.0 && random.uniform() > 0.993 {
+        } else if from_start > 10.0 && appears(Creature::Zombie, 0.993) {
             Some(Creature::Zombie)
-        } else if tunnel && random.uniform() > 0.95 {
+        } else if tunnel && appears(Creature::Skeleton, 0.95) {
             Some(Creature::Skeleton)
         } else {
             None

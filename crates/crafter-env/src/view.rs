@@ -133,7 +133,7 @@ impl Game {
         let held = Item::ALL.into_iter().filter(|&item| !item.is_vital() && self.count(item) > 0);
         let held = list(held.map(|item| format!("{} {}", self.count(item), words(item.name()))));
         let vitals = Item::ALL.into_iter().filter(|item| item.is_vital());
-        let vitals = list(vitals.map(|item| format!("{item} {}/{}", self.count(item), Item::MAX)));
+        let vitals = list(vitals.map(|item| format!("{item} {}/{}", self.count(item), self.rules.max(item))));
         let time = if self.daylight() < game::NIGHT { "night" } else { "day" };
         let state = match (self.count(Item::Health), self.is_sleeping()) {
             (0, _) => "dead",

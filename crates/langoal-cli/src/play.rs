@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crafter_env::{Achievement, Action, Config, Game, Textures};
+use crafter_env::{Achievement, Action, Config, Game, Rules, Textures};
 use crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 
 use crate::failure::Failure;
@@ -26,6 +26,9 @@ pub struct Args {
     /// Draw with this folder of 16×16 PNG files
     #[arg(long, value_name = "DIR")]
     textures: Option<PathBuf>,
+    /// Other rules, in the layout of the reference's data.yaml
+    #[arg(long, value_name = "FILE")]
+    game: Option<PathBuf>,
     /// Draw with letters even where the terminal has room for pixels (100×32)
     #[arg(long)]
     letters: bool,
@@ -43,10 +46,11 @@ enum Input {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let textures = args.textures.as_ref().map(Textures::load).transpose().map_err(Failure::input)?.unwrap_or_default();
+    let rules = crate::replay::rules(args.game.as_deref())?;
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Err(Failure::input("play needs a terminal; to play actions from a file, use `langoal replay`"));
     }
-    let mut session = Session::new(args.seed)?;
+    let mut session = Session::new(args.seed, rules)?;
     // Killed outright, the game would leave the terminal in raw mode.
     let stop = Arc::default();
     signals::catch(&stop, Duration::from_secs(2), "the terminal may need a `reset`")?;
@@ -67,8 +71,8 @@ struct Session {
 }
 
 impl Session {
-    fn new(seed: u64) -> Result<Self, Failure> {
-        let game = Game::new(Config::default(), seed).map_err(Failure::other)?;
+    fn new(seed: u64, rules: Rules) -> Result<Self, Failure> {
+        let game = Game::with_rules(Config::default(), rules, seed).map_err(Failure::other)?;
         Ok(Self { game, news: String::new(), results: String::new() })
     }
 
@@ -176,7 +180,7 @@ mod tests {
 
     #[test]
     fn keys_after_death_change_nothing_and_a_new_world_keeps_the_record() {
-        let mut session = Session::new(0).unwrap();
+        let mut session = Session::new(0, Rules::default()).unwrap();
         (0..2000).for_each(|_| session.act(Action::Noop));
         assert!(session.news.starts_with("You died."));
         let steps = session.game.steps();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crafter_env::{Action, Config, Game, Renderer, Step, Textures};
+use crafter_env::{Action, Config, Game, Renderer, Rules, Step, Textures};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
@@ -20,6 +20,9 @@ pub struct Args {
     /// Draw with this folder of 16×16 PNG files. Frames equal the reference's only with its `assets` folder
     #[arg(long, value_name = "DIR")]
     textures: Option<PathBuf>,
+    /// Other rules, in the layout of the reference's data.yaml
+    #[arg(long, value_name = "FILE")]
+    game: Option<PathBuf>,
     /// Also save a picture of the whole world after the last action
     #[arg(long, value_name = "FILE.png")]
     map: Option<PathBuf>,
@@ -48,13 +51,20 @@ struct Line {
     frame_crc32: u32,
 }
 
+/// The rules that `--game` names, or the usual ones. It warns of achievements that they make unreachable.
+pub fn rules(file: Option<&Path>) -> Result<Rules, Failure> {
+    let rules = file.map(Rules::load).transpose().map_err(Failure::input)?.unwrap_or_default();
+    output::warn(rules.warning().as_slice());
+    Ok(rules)
+}
+
 pub fn run(args: Args) -> Result<(), Failure> {
     if let Some(map) = &args.map {
         check_map(map, args.textures.as_deref())?;
     }
     let in_trace = |cause: String| Failure::from(FileError::invalid(&args.trace, cause));
     let trace: Trace = files::read_json(&args.trace, MAX_TRACE_BYTES, "a trace")?;
-    let (mut game, actions) = trace.start().map_err(in_trace)?;
+    let (mut game, actions) = trace.start(rules(args.game.as_deref())?).map_err(in_trace)?;
     let textures = args.textures.as_ref().map(Textures::load).transpose().map_err(Failure::input)?.unwrap_or_default();
     let renderer = Renderer::new(game.config(), &textures).map_err(Failure::input)?;
 
@@ -90,7 +100,7 @@ fn check_map(map: &Path, textures: Option<&Path>) -> Result<(), FileError> {
 }
 
 impl Trace {
-    fn start(&self) -> Result<(Game, Vec<Action>), String> {
+    fn start(&self, rules: Rules) -> Result<(Game, Vec<Action>), String> {
         let action = |(at, &Whole(index))| Action::from_index(index).map_err(|error| format!("actions[{at}]: {error}"));
         let actions = self.actions.iter().enumerate().map(action).collect::<Result<_, _>>()?;
         let sides = |sides: [Whole<usize>; 2]| sides.map(|side| side.0);
@@ -99,7 +109,7 @@ impl Trace {
         config.area = self.area.map_or(config.area, sides);
         config.view = self.view.map_or(config.view, sides);
         config.size = self.size.map_or(config.size, sides);
-        let mut game = Game::new(config, self.seed.0).map_err(|error| error.to_string())?;
+        let mut game = Game::with_rules(config, rules, self.seed.0).map_err(|error| error.to_string())?;
         match self.episode {
             Some(Whole(0)) => return Err("episode is 0, but the first is 1".to_owned()),
             Some(Whole(episode)) => game.reset_to(self.seed.0, episode),

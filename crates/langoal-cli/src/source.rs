@@ -32,6 +32,9 @@ impl TextEncoder for NoEncoder {
 pub struct Source {
     /// A run's folder or an exported agent's, which is left unchanged [default: the trained Crafter agent built in]
     dir: Option<PathBuf>,
+    /// Play Crafter under the rules in this file, instead of those that the agent was trained with
+    #[arg(long, value_name = "FILE")]
+    game: Option<PathBuf>,
     #[command(flatten)]
     machine: Machine,
 }
@@ -39,6 +42,21 @@ pub struct Source {
 impl Source {
     /// The agent under `settings`, with the machine's options over them.
     pub fn open(&self, program: &Program, settings: Settings) -> Result<Checkpoint, Failure> {
+        if self.game.is_none() {
+            return self.open_as_trained(program, settings);
+        }
+        if !program.is_crafter {
+            return Err(Failure::input("--game is for Crafter"));
+        }
+        let rules = crate::replay::rules(self.game.as_deref())?;
+        let trained = self.open_as_trained(program, settings)?;
+        let agent = trained.agent().clone().with_game(&rules);
+        let mut config = agent.config().clone();
+        config.steps = trained.step();
+        self.of_agent(program, agent, &config)
+    }
+
+    fn open_as_trained(&self, program: &Program, settings: Settings) -> Result<Checkpoint, Failure> {
         let settings = self.machine.over(settings)?;
         let agent = match &self.dir {
             Some(dir) if dir.join("config.toml").is_file() => {
@@ -56,8 +74,12 @@ impl Source {
         if config.device != agent.config().device && config.device != "cpu" {
             return Err(Failure::input("--device needs a run's folder: an exported agent plays on the CPU"));
         }
-        let task = (program.task)(&config)?;
+        self.of_agent(program, agent, &config)
+    }
+
+    fn of_agent(&self, program: &Program, agent: Agent, config: &langoal::Config) -> Result<Checkpoint, Failure> {
+        let task = (program.task)(config)?;
         let task = if self.dir.is_none() { task.with_encoder(NoEncoder) } else { task };
-        Ok(Checkpoint::of_agent(agent, &task, &config)?)
+        Ok(Checkpoint::of_agent(agent, &task, config)?)
     }
 }

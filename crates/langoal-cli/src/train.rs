@@ -43,6 +43,9 @@ pub struct Args {
     /// A folder of Crafter textures, in place of the built-in tiles
     #[arg(long, value_name = "DIR")]
     textures: Option<String>,
+    /// Other rules for Crafter, in the layout of its data.yaml
+    #[arg(long, value_name = "FILE")]
+    game: Option<String>,
     /// A folder of recorded episodes (.npz) that the world model also learns from
     #[arg(long, value_name = "DIR")]
     recordings: Option<String>,
@@ -112,6 +115,7 @@ impl Args {
             ("guide.url", &self.llm_url),
             ("obs", &self.obs),
             ("textures", &self.textures),
+            ("game", &self.game),
             ("recordings", &self.recordings),
             ("steps", &self.steps),
             ("seed", &self.seed),
@@ -151,6 +155,7 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     if config.guide.model_name().is_none() && (args.llm_model.is_some() || args.llm_url.is_some()) {
         return Err(Failure::input("--llm-model and --llm-url need --guide local or --guide openai"));
     }
+    warn(langoal::crafter::game(&config)?.warning().as_slice());
     let task = (program.task)(&config)?;
     let Some(out) = args.out.filter(|_| !args.dry_run) else {
         let estimate = Estimate::measure(&task, &config)?;

@@ -5,6 +5,7 @@ mod invariants;
 mod pictures;
 mod players;
 mod quirks;
+mod rules;
 mod scores;
 mod snapshots;
 mod traces;

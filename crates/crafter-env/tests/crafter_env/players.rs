@@ -63,6 +63,12 @@ impl Scene {
         self
     }
 
+    pub fn under(mut self, rules: &str) -> Self {
+        self.0["version"] = json!(2);
+        self.0["rules"] = json!(rules);
+        self
+    }
+
     pub fn start(self) -> Game {
         serde_json::from_value(self.0).unwrap()
     }

@@ -45,6 +45,7 @@ fn any_changed_byte_or_cut_is_an_error() {
 fn an_impossible_state_is_refused_with_its_cause() {
     for (pointer, value, cause) in [
         ("/version", json!(2), "format version 2"),
+        ("/version", json!(3), "format version 3"),
         ("/config/area/0", json!(0), "the area's width is 0"),
         ("/ground", json!([1]), "size of the area"),
         ("/ground/3", json!(12), "unknown material"),

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use langoal::Config;
+
 use super::method::method;
 use super::summary::{Summary, TASK};
 
@@ -16,15 +18,15 @@ pub fn differing<'a>(groups: &[&'a Summary]) -> Vec<&'a str> {
     keys.into_iter().filter(|key| groups.iter().any(|group| group.setting(key) != groups[0].setting(key))).collect()
 }
 
-/// For each group its agent, then whatever tells it from the others with that agent.
+/// For each group its agent, any other rules of the game, and then whatever tells it from the others with that agent.
 pub fn labels(groups: &[&Summary]) -> Vec<String> {
     let first_part = |group: &&Summary| match group.setting("agent") {
-        Some(agent) => vec![agent.to_owned()],
+        Some(agent) => [agent.to_owned()].into_iter().chain(group.setting("game").map(Config::game_label)).collect(),
         None => vec![Some(method(&group.name)).filter(|name| !name.is_empty()).unwrap_or_else(|| group.name.clone())],
     };
     let mut labels = Labels { groups, parts: groups.iter().map(first_part).collect() };
     let with_agent = (0..groups.len()).filter(|&index| groups[index].setting("agent").is_some()).collect();
-    for of_one_agent in partition(with_agent, |index| groups[index].setting("agent")) {
+    for of_one_agent in partition(with_agent, |index| ["agent", "game"].map(|key| groups[index].setting(key))) {
         for rivals in labels.tell_apart(of_one_agent, &LEADING) {
             labels.name_the_rest(rivals);
         }

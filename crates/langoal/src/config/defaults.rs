@@ -17,6 +17,7 @@ impl Config {
             agent: Default::default(),
             obs: Default::default(),
             textures: None,
+            game: None,
             early_sleep: false,
             recordings: None,
             seed: 0,

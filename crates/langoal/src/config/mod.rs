@@ -36,6 +36,8 @@ pub struct Config {
     pub obs: Obs,
     /// A folder of Crafter textures, in place of the built-in tiles.
     pub textures: Option<PathBuf>,
+    /// Other rules for Crafter, as YAML. [`Settings`] takes a file's name and puts its changes to the usual rules here.
+    pub game: Option<String>,
     /// Crafter's `rules` guide orders a nap as soon as the player can sleep, while that is short and safe.
     pub early_sleep: bool,
     /// A folder of recorded episodes, or one file, that a new run's replay begins with.
@@ -203,7 +205,13 @@ impl Config {
     pub fn describe(&self) -> String {
         let Self { agent, obs, preset, seed, .. } = self;
         let guide = if agent.is_guided() { self.guide.describe() } else { "none".into() };
-        format!("agent {agent}, observation {obs}, guide {guide}, preset {preset}, seed {seed}")
+        let game = self.game.as_deref().map(|game| Self::game_label(game) + ", ").unwrap_or_default();
+        format!("{game}agent {agent}, observation {obs}, guide {guide}, preset {preset}, seed {seed}")
+    }
+
+    /// The words that stand beside a score under this value of [`game`](Self::game), with its checksum.
+    pub fn game_label(game: &str) -> String {
+        format!("other rules {:08x}", crc32fast::hash(game.as_bytes()))
     }
 
     /// People put keys into URLs, and a key is never written.

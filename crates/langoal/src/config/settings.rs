@@ -36,7 +36,7 @@ const CHANGEABLE: &[&str] = &[
 const EXTRA: &str = "guide.extra";
 
 /// The keys of the table `[crafter]`. A run's config holds them at its top level, where they may be given too.
-const CRAFTER_KEYS: [&str; 3] = ["obs", "textures", "early_sleep"];
+const CRAFTER_KEYS: [&str; 4] = ["obs", "textures", "game", "early_sleep"];
 
 /// Values by dotted key.
 type Keys = BTreeMap<String, Value>;
@@ -167,6 +167,11 @@ fn unknown(key: &str, known: &Keys) -> Error {
 fn set(keys: &mut Keys, key: &str, given: &Value) -> Result<()> {
     if let Some(path) = key.strip_prefix(EXTRA).filter(|path| path.is_empty() || path.starts_with('.')) {
         return set_extra(keys, path, given);
+    }
+    #[cfg(feature = "crafter")]
+    if let ("game", Some(given)) = (key, given.as_str()) {
+        keys.insert(key.into(), crate::crafter::game_setting(given)?.into());
+        return Ok(());
     }
     // A template keeps its quotes, and its lines keep their numbers.
     if key.starts_with("guide.prompts.")

@@ -1,6 +1,6 @@
 //! Crafter as an [`Env`].
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use crafter_env::{Achievement, Action, Cell, Direction, Game, Item, Picture, Renderer, SymbolicView, Textures};
 use rssm::{Field, Space};
@@ -30,14 +30,17 @@ const OBJECTS: [&str; 14] = [
     "zombie",
 ];
 
-/// Crafter with the benchmark's settings, seen as `config.obs` says, and guided as `config.guide` says.
+/// Crafter under the rules of `config.game`, seen as `config.obs` says, and guided as `config.guide` says.
 pub fn task(config: &Config) -> Result<Task> {
     let renderer = Renderer::new(&crafter_env::Config::default(), &textures(config)?).map_err(Error::env)?;
     let obs = config.obs;
+    let rules = Arc::new(super::game(config)?);
+    let domain = if rules.is_usual() { super::domain() } else { super::domain_for(&rules)? };
     let make = move || {
-        Ok(Crafter { game: Game::new(Default::default(), 0).map_err(Error::env)?, renderer: renderer.clone(), obs })
+        let game = Game::with_rules(Default::default(), rules.clone(), 0).map_err(Error::env)?;
+        Ok(Crafter { game, renderer: renderer.clone(), obs })
     };
-    let mut task = Task::new(make).with_name("crafter").with_domain(super::domain());
+    let mut task = Task::new(make).with_name("crafter").with_domain(domain);
     task.guides = |verifier, config| super::guide::guides_for(verifier, config.early_sleep);
     Ok(task)
 }

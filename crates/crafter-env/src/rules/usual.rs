@@ -1,11 +1,4 @@
-//! The rules as tables. The game reads them, and so can prompts and planners.
-//!
-//! ```
-//! use crafter_env::{Item, Material, rules};
-//!
-//! let iron = rules::COLLECT.iter().find(|rule| rule.from == Material::Iron).unwrap();
-//! assert_eq!(iron.tool, Some(Item::StonePickaxe));
-//! ```
+//! The benchmark's rules, as constants.
 
 use crate::Material::{Furnace, Grass, Lava, Path, Sand, Table, Water};
 use crate::{Achievement, Action, Creature, Item, Material};
