@@ -1,6 +1,8 @@
 //! `langoal record`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::value_parser;
 use langoal::Settings;
@@ -9,6 +11,7 @@ use crate::Program;
 use crate::failure::Failure;
 use crate::files::FileError;
 use crate::output::note;
+use crate::signals;
 use crate::source::Source;
 
 #[derive(clap::Args)]
@@ -25,20 +28,24 @@ pub struct Args {
 
 pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     let out = &args.out;
-    if out.exists() && out.read_dir().map_err(FileError::read(out))?.next().is_some() {
+    // A process that was killed may have left the hidden file that it was writing.
+    let is_shown = |entry: std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+    if out.exists() && out.read_dir().map_err(FileError::read(out))?.any(|entry| entry.map_or(true, is_shown)) {
         return Err(Failure::input(format!("--out must be a new or empty folder, and {} is not", out.display())));
     }
     let mut checkpoint = args.source.open(program, Settings::new())?;
     std::fs::create_dir_all(out).map_err(FileError::write(out))?;
+    let stop = Arc::<AtomicBool>::default();
+    signals::catch(&stop, signals::grace()?, "the episodes that were written are whole")?;
     let mut written = 0;
     let mut steps = 0;
-    checkpoint.record(args.episodes, |recording| {
+    let outcome = checkpoint.record(args.episodes, |recording| {
         let length = recording.actions().len();
         recording.save(out.join(format!("{written:06}-len{length}.npz")))?;
         written += 1;
         steps += length;
-        Ok(())
-    })?;
+        if stop.load(Ordering::SeqCst) && written < args.episodes { Err(langoal::Error::Stopped) } else { Ok(()) }
+    });
     note(format_args!("wrote {written} episodes of {steps} steps in all to {}", out.display()));
-    Ok(())
+    Ok(outcome?)
 }

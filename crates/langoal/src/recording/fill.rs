@@ -1,11 +1,13 @@
 //! Filling a new run's replay from recorded episodes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::rc::{Rc, Weak};
 
+use plan_verify::State;
 use rssm::{Replay, Space};
 
-use super::Recording;
+use super::{Recording, archive};
 use crate::agent::Agent;
 use crate::play::Player;
 use crate::task::Task;
@@ -14,18 +16,31 @@ use crate::{Error, Observation, Result, Tiling};
 /// How many of the task's first frames a recording's tiles are looked for in.
 const PROBES: u64 = 16;
 
-/// `path` if it is a file, or else the npz files in it, by name.
+/// `path` if it is a file, or else the npz files in it and its subfolders, by name.
 fn list(path: &Path) -> Result<Vec<PathBuf>> {
     if path.is_file() {
         return Ok(vec![path.into()]);
     }
-    let entries = std::fs::read_dir(path).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
-    let mut files: Vec<PathBuf> = entries.map_err(Error::io("read", path))?.iter().map(|entry| entry.path()).collect();
-    files.retain(|file| {
+    let mut files = Vec::new();
+    let mut folders = BTreeSet::from([path.to_owned()]);
+    // Links can lead to a folder twice, or in a circle.
+    let mut seen = HashSet::new();
+    while let Some(folder) = folders.pop_first() {
+        if !seen.insert(folder.canonicalize().map_err(Error::io("read", &folder))?) {
+            continue;
+        }
+        let entries = std::fs::read_dir(&folder).and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
         // macOS leaves a hidden `._NAME` beside each file in an archive.
-        let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        !is_hidden && file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"))
-    });
+        let is_shown = |entry: &std::fs::DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
+        for entry in entries.map_err(Error::io("read", &folder))?.into_iter().filter(is_shown) {
+            let entry = entry.path();
+            if entry.is_dir() {
+                folders.insert(entry);
+            } else if entry.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz")) {
+                files.push(entry);
+            }
+        }
+    }
     files.sort();
     Error::require(!files.is_empty(), || format!("recordings: {} holds no .npz file", path.display()))?;
     Ok(files)
@@ -49,6 +64,8 @@ struct Source<'a> {
     agent: &'a Agent,
     /// For an image of tiles: those that the task's episodes begin with.
     known_tiles: HashSet<Vec<u8>>,
+    /// The episodes that rows are taking in, by their place in `files`. Rows that repeat one share it.
+    open: HashMap<usize, Weak<Recording>>,
     handed_out: usize,
     /// The steps of the distinct episodes so far.
     steps: u64,
@@ -56,8 +73,10 @@ struct Source<'a> {
 
 /// An episode that one row of the replay is taking in.
 struct Playback {
-    recording: Recording,
+    recording: Rc<Recording>,
     next_step: usize,
+    /// The deeds so far.
+    done: BTreeSet<usize>,
     is_repeat: bool,
 }
 
@@ -73,28 +92,45 @@ impl<'a> Source<'a> {
                 known_tiles.extend(tiles(&observation, &agent.spec.space, tiling));
             }
         }
-        Ok(Self { files: list(path)?, agent, known_tiles, handed_out: 0, steps: 0 })
+        Ok(Self { files: list(path)?, agent, known_tiles, open: HashMap::new(), handed_out: 0, steps: 0 })
     }
 
-    fn next(&mut self) -> Result<Playback> {
+    fn load(&mut self, index: usize) -> Result<Rc<Recording>> {
+        if let Some(recording) = self.open.get(&index).and_then(Weak::upgrade) {
+            return Ok(recording);
+        }
+        self.open.retain(|_, recording| recording.strong_count() > 0);
+        let taken: usize = self.open.values().filter_map(Weak::upgrade).map(|recording| recording.bytes).sum();
         let spec = &self.agent.spec;
-        let file = &self.files[self.handed_out % self.files.len()];
-        let recording = Recording::load(file, spec)?;
+        let file = &self.files[index];
+        let recording = Rc::new(Recording::load_within(file, spec, archive::MOST_BYTES - taken)?);
         let first = &recording.steps[0].observation;
         if spec.tiling.is_some_and(|tiling| tiles(first, &spec.space, tiling).is_disjoint(&self.known_tiles)) {
             let reason = "its first frame has no tile of this task's; set `textures` to those it was recorded with";
             return Err(Error::damaged(file, reason));
         }
+        self.open.insert(index, Rc::downgrade(&recording));
+        Ok(recording)
+    }
+
+    fn next(&mut self) -> Result<Playback> {
+        let recording = self.load(self.handed_out % self.files.len())?;
         let is_repeat = self.handed_out >= self.files.len();
         self.handed_out += 1;
         self.steps += if is_repeat { 0 } else { recording.actions.len() as u64 };
-        Ok(Playback { recording, next_step: 0, is_repeat })
+        Ok(Playback { recording, next_step: 0, done: BTreeSet::new(), is_repeat })
     }
 }
 
 impl Playback {
     fn is_over(&self) -> bool {
         self.next_step == self.recording.steps.len()
+    }
+
+    /// What is held and has been done at the next step, if the file tells.
+    fn state(&self) -> Option<State> {
+        let deeds = self.done.iter().map(|&deed| &self.recording.spec.deeds[deed]);
+        Some(deeds.fold(self.recording.held_at(self.next_step)?, |state, deed| state.with_achieved(deed)))
     }
 }
 
@@ -108,15 +144,20 @@ pub(crate) fn fill_replay(path: &Path, task: &Task, agent: &mut Agent, replay: &
     for pushed in 0.. {
         let mut steps = Vec::new();
         let mut potentials = Vec::new();
-        for (row, action) in rows.iter_mut().zip(&mut player.actions) {
-            if row.is_over() {
-                *row = source.next()?;
+        for (index, action) in player.actions.iter_mut().enumerate().take(rows.len()) {
+            if rows[index].is_over() {
+                // The old episode is closed before the next is opened.
+                rows.remove(index);
+                rows.insert(index, source.next()?);
             }
+            let row = &mut rows[index];
             if let Some(before) = row.next_step.checked_sub(1) {
                 *action = agent.normalized(&row.recording.actions[before]);
             }
-            steps.push(Some(row.recording.steps[row.next_step].clone()));
-            potentials.push(Player::potential(agent, || row.recording.state_at(row.next_step)));
+            let step = row.recording.steps[row.next_step].clone();
+            row.done.extend(step.outcome.iter().flat_map(|outcome| &outcome.deeds));
+            steps.push(Some(step));
+            potentials.push(Player::potential(agent, || row.state()));
             row.next_step += 1;
         }
         player.observe_with(&steps, &potentials)?;

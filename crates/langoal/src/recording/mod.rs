@@ -3,7 +3,6 @@
 mod archive;
 mod fill;
 
-use std::collections::BTreeSet;
 use std::io::Cursor;
 use std::path::Path;
 
@@ -22,6 +21,9 @@ const POSITION: &str = "player_pos";
 
 /// What comes before an item's name in the arrays that count it, if a file has any.
 const INVENTORY: &str = "ainventory_";
+
+/// About what a step, and each field of its observation, take in memory besides their values.
+const STEP_BYTES: usize = 512;
 
 /// One episode, as a compressed npz file holds it: a row for the reset, and one for each step.
 ///
@@ -44,6 +46,8 @@ pub struct Recording {
     infos: Vec<Observation>,
     /// For an episode that was loaded: each item that its file counts, with the count at each step.
     inventory: Vec<(String, Vec<usize>)>,
+    /// For an episode that was loaded: about how much memory it takes.
+    bytes: usize,
 }
 
 /// Plays `episodes` held-out worlds with the one-row `player`.
@@ -56,8 +60,14 @@ pub(crate) fn record(
     let mut envs = VecEnv::for_evaluation(task, 1, episodes, player.agent.config.seed)?;
     while !envs.is_done() {
         let spec = player.agent.spec.clone();
-        let mut recording =
-            Recording { spec, steps: Vec::new(), actions: Vec::new(), infos: Vec::new(), inventory: Vec::new() };
+        let mut recording = Recording {
+            spec,
+            steps: Vec::new(),
+            actions: Vec::new(),
+            infos: Vec::new(),
+            inventory: Vec::new(),
+            bytes: 0,
+        };
         let mut steps = envs.reset()?;
         while let [Some(step)] = &steps[..] {
             player.observe(&steps)?;
@@ -86,17 +96,28 @@ impl Recording {
         &self.actions
     }
 
-    /// Reads an episode of the environment of `spec`. Each array that is used may hold 1 GiB, uncompressed.
+    /// Reads an episode of the environment of `spec`. It may take 1 GiB in memory.
     ///
     /// A file that is damaged or does not fit `spec` is an [`Error::Damaged`] that names the array at fault.
     pub fn load(path: impl AsRef<Path>, spec: &Spec) -> Result<Self> {
-        let path = path.as_ref();
+        Self::load_within(path.as_ref(), spec, archive::MOST_BYTES)
+    }
+
+    fn load_within(path: &Path, spec: &Spec, room: usize) -> Result<Self> {
         let file = std::fs::File::open(path).map_err(Error::io("read", path))?;
-        let read = Archive::new(file).and_then(|mut archive| Self::read(&mut archive, spec));
+        let read = Archive::new(file, room).and_then(|mut archive| Self::read(&mut archive, spec));
         read.map_err(|reason| Error::damaged(path, reason))
     }
 
     fn read(archive: &mut Archive, spec: &Spec) -> Result<Self, String> {
+        let room = archive.room();
+        archive.check("reward", &[])?;
+        archive.reserve(STEP_BYTES + size_of::<usize>() * spec.deeds.len() + size_of::<f32>() * spec.actions)?;
+        for (name, field) in spec.space.fields() {
+            archive.check(name, &field.shape())?;
+            let width = if let Field::Vector { .. } = field { size_of::<f32>() } else { 1 };
+            archive.reserve(STEP_BYTES + width * field.values())?;
+        }
         let outcomes = read_outcomes(archive, spec)?;
         let mut observations = vec![Observation::new(); archive.rows()];
         for (name, field) in spec.space.fields() {
@@ -106,8 +127,10 @@ impl Recording {
                 let numbers: Vec<f32> = archive.numbers(name, &shape)?.into_iter().map(|x| x as f32).collect();
                 so_far.zip(numbers.chunks(size)).map(|(own, row)| own.with_numbers(name, row)).collect()
             } else {
-                let bytes = archive.bytes(name, &shape)?;
-                so_far.zip(bytes.chunks(field.values())).map(|(own, row)| own.with_bytes(name, &shape, row)).collect()
+                so_far
+                    .zip(archive.byte_rows(name, &shape)?)
+                    .map(|(own, row)| own.with_bytes(name, &shape, row))
+                    .collect()
             };
         }
         for (row, observation) in observations.iter().enumerate() {
@@ -121,21 +144,16 @@ impl Recording {
             steps: steps.collect(),
             actions: read_actions(archive, spec)?,
             infos: Vec::new(),
-            inventory: read_inventory(archive),
+            inventory: read_inventory(archive)?,
+            bytes: room - archive.room(),
         })
     }
 
-    /// What is held and has been done at `step`, if the file tells. Row 0 holds no counts.
-    fn state_at(&self, step: usize) -> Option<State> {
-        if step == 0 || self.inventory.is_empty() {
-            return None;
-        }
+    /// What is held at `step`, if the file tells. Row 0 holds no counts.
+    fn held_at(&self, step: usize) -> Option<State> {
         let count = |counts: &[usize]| counts[step].try_into().unwrap_or(u32::MAX);
-        let state =
-            self.inventory.iter().fold(State::new(), |state, (item, counts)| state.with_item(item, count(counts)));
-        let outcomes = self.steps[..=step].iter().filter_map(|step| step.outcome.as_ref());
-        let done: BTreeSet<usize> = outcomes.flat_map(|outcome| outcome.deeds.iter().copied()).collect();
-        Some(done.into_iter().fold(state, |state, deed| state.with_achieved(&self.spec.deeds[deed])))
+        let with_item = |state: State, (item, counts): &(String, Vec<usize>)| state.with_item(item, count(counts));
+        (step > 0 && !self.inventory.is_empty()).then(|| self.inventory.iter().fold(State::new(), with_item))
     }
 
     /// Writes the episode, in place of any file at `path`.
@@ -195,17 +213,24 @@ impl Recording {
 
 fn read_outcomes(archive: &mut Archive, spec: &Spec) -> Result<Vec<Outcome>, String> {
     let rewards = archive.numbers("reward", &[])?;
-    let done = archive.numbers("done", &[])?;
     let discounts = archive.numbers("discount", &[])?;
+    // Without a time limit the reference's `done` is None or True, which NumPy pickles.
+    let (source, done) = if archive.has("done") && !archive.is_pickled("done")? {
+        ("`done` is set", archive.numbers("done", &[])?)
+    } else {
+        ("`discount` is zero", discounts.iter().map(|&discount| f64::from(discount == 0.0)).collect())
+    };
     let last = archive.rows() - 1;
     if let Some(row) = (1..last).find(|&row| done[row] != 0.0) {
-        return Err(format!("`done` is set in row {row} of {last}, but a file holds one episode"));
+        return Err(format!("{source} in row {row} of {last}, but a file holds one episode"));
     }
     let mut outcomes: Vec<Outcome> = rewards[1..].iter().map(|&reward| Outcome::new(reward, false)).collect();
     outcomes[last - 1].terminated = done[last] != 0.0 && discounts[last] == 0.0;
     outcomes[last - 1].truncated = !outcomes[last - 1].terminated;
     for (deed, name) in spec.deeds.iter().enumerate() {
-        let counts = archive.numbers(&format!("achievement_{name}"), &[])?;
+        // Crafter's dataset of human play has the second spelling.
+        let [usual, old] = ["achievement", "achivement"].map(|prefix| format!("{prefix}_{name}"));
+        let counts = archive.numbers(if archive.has(&old) && !archive.has(&usual) { &old } else { &usual }, &[])?;
         for (outcome, pair) in outcomes.iter_mut().zip(counts.windows(2)) {
             outcome.deeds.extend((pair[1] > pair[0]).then_some(deed));
         }
@@ -221,11 +246,12 @@ fn read_outcomes(archive: &mut Archive, spec: &Spec) -> Result<Vec<Outcome>, Str
 }
 
 /// These arrays are optional, so a file in which one is no count has none.
-fn read_inventory(archive: &mut Archive) -> Vec<(String, Vec<usize>)> {
+fn read_inventory(archive: &mut Archive) -> Result<Vec<(String, Vec<usize>)>, String> {
     let items = archive.names_after(INVENTORY).into_iter();
+    archive.reserve(size_of::<usize>() * items.len())?;
     let counted =
         items.map(|item| archive.whole_numbers(&format!("{INVENTORY}{item}"), &[]).map(|counts| (item, counts)));
-    counted.collect::<Result<_, _>>().unwrap_or_default()
+    Ok(counted.collect::<Result<_, _>>().unwrap_or_default())
 }
 
 fn read_actions(archive: &mut Archive, spec: &Spec) -> Result<Vec<Action>, String> {
