@@ -18,6 +18,7 @@ impl Config {
             domain: Default::default(),
             obs: Default::default(),
             textures: None,
+            game: None,
             early_sleep: false,
             recordings: None,
             seed: 0,
