@@ -1,11 +1,11 @@
 //! A guided agent on a task of your own: two keys, two locked doors, and a chest that pays the only reward.
 //!
-//! It trains LanGoal under the verifier's routes through `key_door.toml`, and then PPO without a guide.
+//! It trains LanGoal with rules that it learns from play, then with those of `key_door.toml`, and then PPO without a guide.
 
 use std::time::Instant;
 
 use langoal::plan_verify::Domain;
-use langoal::{AgentKind, Config, Env, Field, Observation, Outcome, Preset, Result, Scene, Space, Spec, Task, Trainer};
+use langoal::{Env, Field, Observation, Outcome, Result, Scene, Settings, Space, Spec, Task, Trainer};
 use rand::Rng;
 use rand::seq::SliceRandom;
 
@@ -129,12 +129,10 @@ impl Env for Vault {
     }
 }
 
-/// The percentage of fresh episodes in which `agent` opens the chest after training.
-fn success(task: &Task, agent: AgentKind) -> Result<f64> {
+/// The percentage of fresh episodes in which the agent opens the chest after training.
+fn success(task: &Task, settings: Settings) -> Result<f64> {
     let began = Instant::now();
-    let mut config = Config::new(Preset::Quick, agent);
-    config.steps = 50_000;
-    config.eval.episodes = 200;
+    let config = settings.with("steps", 50_000).with("eval.episodes", 200).config()?;
     let mut trainer = Trainer::new(task, &config)?;
     while !trainer.is_done() {
         trainer.iterate()?;
@@ -145,9 +143,14 @@ fn success(task: &Task, agent: AgentKind) -> Result<f64> {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let task = Task::new(|| Ok(Vault::default())).with_domain(Domain::from_toml(include_str!("key_door.toml"))?);
-    let guided = success(&task, AgentKind::Langoal)?;
-    let unguided = success(&task, AgentKind::Ppo)?;
-    println!("the chest is opened in {guided:.0}% of episodes with the guide, and in {unguided:.0}% without");
-    if guided >= 90.0 { Ok(()) } else { Err("the task was not solved".into()) }
+    let task = Task::new(|| Ok(Vault::default()));
+    let learned = success(&task, Settings::new().with("domain", "learned"))?;
+    let domain = Domain::from_toml(include_str!("key_door.toml"))?;
+    let given = success(&task.clone().with_domain(domain), Settings::new())?;
+    let unguided = success(&task, Settings::new().with("agent", "ppo"))?;
+    println!(
+        "the chest is opened in {learned:.0}% of episodes with learned rules, in {given:.0}% with given ones, and in \
+         {unguided:.0}% without a guide"
+    );
+    if learned.min(given) >= 90.0 { Ok(()) } else { Err("the task was not solved".into()) }
 }

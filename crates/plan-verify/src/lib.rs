@@ -32,7 +32,7 @@ pub use domain::Domain;
 pub use error::Error;
 pub use goal::{Goal, Recipe};
 pub use infer::Attempt;
-pub use learn::{RuleBelief, Trial};
+pub use learn::{LearnedRules, RuleBelief, Trial};
 pub use loose::decode;
 pub use name::Name;
 pub use route::Step;

@@ -18,7 +18,7 @@ use crate::Conversation;
 #[derive(Clone)]
 pub struct GuideBuilder {
     verifier: Verifier,
-    setting: String,
+    pub(super) setting: String,
     low: Option<u32>,
     planner: Option<Arc<MakePlanner>>,
 }

@@ -26,6 +26,7 @@ mod builder;
 mod config;
 mod counts;
 mod cues;
+mod hints;
 mod kinds;
 mod memory;
 mod model;

@@ -33,6 +33,8 @@ pub struct Episodes {
     counted: Vec<Episode>,
     /// For each achievement that the first episode names, the counted episodes that unlocked it.
     unlocked: Option<BTreeMap<String, u64>>,
+    /// For each achievement, the summed lengths at the end of the first episode that unlocked it.
+    pub first_unlocked: BTreeMap<String, u64>,
     /// For each part of the budget, the mean reward in it and the score up to its end.
     rewards: Vec<Mean>,
     scores: Vec<Option<f64>>,
@@ -46,6 +48,7 @@ impl Episodes {
             steps: 0,
             counted: Vec::new(),
             unlocked: None,
+            first_unlocked: BTreeMap::new(),
             rewards: vec![Mean::default(); parts],
             scores: vec![None; parts],
         }
@@ -76,8 +79,11 @@ impl Episodes {
 
         self.steps = self.steps.saturating_add(length);
         if self.steps <= self.budget {
-            for (episodes, count) in unlocked.values_mut().zip(counts.into_values()) {
+            for (episodes, (name, count)) in unlocked.values_mut().zip(counts) {
                 *episodes += u64::from(count > 0);
+                if count > 0 {
+                    self.first_unlocked.entry(name).or_insert(self.steps);
+                }
             }
             self.counted.push(Episode { length, reward });
             let part = part_of(self.steps, self.budget, self.rewards.len());

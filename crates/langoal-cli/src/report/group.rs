@@ -219,7 +219,8 @@ impl Group {
     /// What the agent or its guide was given of Crafter besides observations and rewards. Empty for another task.
     pub fn outside_knowledge(&self) -> Vec<&'static str> {
         let guide = self.guide_kind();
-        let has_planner = guide == Some("rules") || self.has_counted("source_fallback");
+        let source = self.setting("domain").unwrap_or("given");
+        let has_planner = source == "given" && (guide == Some("rules") || self.has_counted("source_fallback"));
         let has_model = matches!(guide, Some("local" | "openai"));
         let has_verifier = guide.is_some() && !(has_model && self.setting("guide.verify") == Some("false"));
         let has_tiles = self.setting("train.tile_codes").is_some_and(|codes| codes != "0");
@@ -227,8 +228,8 @@ impl Group {
         let is_shaped = guide.is_some() && (is_on("grounding.item_reward") || is_on("grounding.vital_reward"));
         let given = [
             (has_planner, "a hand-tuned planner"),
-            (has_model, "a language model"),
-            (has_planner || has_verifier || is_shaped, "the recipes"),
+            (has_model || is_on("language.hints"), "a language model"),
+            (source != "learned" && (has_planner || has_verifier || is_shaped), "the recipes"),
             (guide.is_some(), "the game's state"),
             (guide.is_none() && is_on("grounding.memory"), "the names of what is in view"),
             (is_shaped, "shaped rewards"),

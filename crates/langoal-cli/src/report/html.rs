@@ -15,7 +15,7 @@ pub const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 const REACHED: &str = "goal/reached";
 
-pub fn page(groups: &[Group], exchanges: String) -> String {
+pub fn page(groups: &[Group], rules: String, exchanges: String) -> String {
     let sections = [
         ("Learning", learning(groups)),
         (
@@ -23,6 +23,7 @@ pub fn page(groups: &[Group], exchanges: String) -> String {
             [tables::pooled, tables::evaluated, tables::outside_knowledge].map(|of| table(&of(groups))).concat(),
         ),
         ("Achievements", success(groups, Protocol::Pooled) + &success(groups, Protocol::Final)),
+        ("Rules", rules),
         ("Guide", guide(groups)),
         ("Exchanges", exchanges),
         ("Training", training(groups)),

@@ -8,7 +8,8 @@ use super::method::method;
 use super::summary::{Summary, TASK};
 
 /// These settings change many others with them, so they are named first and the others only if still needed.
-const LEADING: [&str; 8] = [TASK, "preset", "obs", "textures", "guide.kind", "guide.model", "steps", "recordings"];
+const LEADING: [&str; 9] =
+    [TASK, "preset", "obs", "textures", "domain", "guide.kind", "guide.model", "steps", "recordings"];
 /// More differences than this do not make a readable label.
 const MAX_NAMED: usize = 2;
 

@@ -16,6 +16,7 @@ pub mod logs;
 mod markdown;
 mod method;
 mod published;
+mod rules;
 mod score_file;
 pub mod settings;
 mod summary;
@@ -107,7 +108,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         write(path, &Summary::save(runs()).map_err(Failure::other)?)?;
     }
     if let Some(path) = &args.html {
-        write(path, &html::page(&groups, exchanges::section(&sources)))?;
+        write(path, &html::page(&groups, rules::section(&sources), exchanges::section(&sources)))?;
     }
     if let Some(path) = &args.svg {
         write(path, &figures::learning_file(&groups))?;

@@ -197,7 +197,7 @@ impl Summary {
     }
 }
 
-fn read_episodes(stats: &Path, budget: u64, warnings: &mut Vec<String>) -> Result<Episodes, FileError> {
+pub fn read_episodes(stats: &Path, budget: u64, warnings: &mut Vec<String>) -> Result<Episodes, FileError> {
     let mut episodes = Episodes::new(budget);
     let torn_line = read_lines(stats, |record| episodes.add(record))?;
     warnings.extend(torn_line.map(|line| torn(stats, line)));

@@ -9,6 +9,9 @@ impl Agent {
         if !self.config.takes_task_rules() {
             setting += if self.config.learns_rules() { ", learned rules" } else { ", rules from a file" };
         }
+        if self.config.learns_rules() && self.config.language.hints {
+            setting += " with a language model's hints";
+        }
         match self.recorded_steps {
             0 => setting,
             steps => format!("{setting}, also trained on {steps} recorded steps"),

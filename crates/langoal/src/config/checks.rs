@@ -135,10 +135,11 @@ impl Config {
     fn unused_keys(&self) -> Vec<String> {
         let Self { agent, train, guide, .. } = self;
         let has_manager = agent.has_latent_manager() || *agent == AgentKind::LangoalSkills;
-        let groups: [(bool, &str, &[&str]); 9] = [
+        let groups: [(bool, &str, &[&str]); 10] = [
             (agent.has_world_model(), "the agent has no world model", WORLD_MODEL_KEYS),
             (agent.is_guided(), "the agent has no guide", GUIDED_KEYS),
-            (guide.kind.is_model(), "the guide is not a language model", LANGUAGE_MODEL_KEYS),
+            (self.learns_rules(), "the rules are not learned", &["language.hints"]),
+            (guide.kind.is_model() || self.language.hints, "the guide is not a language model", LANGUAGE_MODEL_KEYS),
             (
                 has_manager,
                 "the agent has no manager",

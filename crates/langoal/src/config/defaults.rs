@@ -76,7 +76,16 @@ impl Default for TrainConfig {
 impl Default for LanguageConfig {
     fn default() -> Self {
         let encoder = lang_guide::MiniLm::DEFAULT.into();
-        Self { encoder, threshold: 0.9, payouts: 1, repeat_share: 0.0, compress: true, hide: 0.1, recall: true }
+        Self {
+            encoder,
+            threshold: 0.9,
+            payouts: 1,
+            repeat_share: 0.0,
+            compress: true,
+            hide: 0.1,
+            recall: true,
+            hints: false,
+        }
     }
 }
 

@@ -168,6 +168,8 @@ pub struct LanguageConfig {
     /// The agent remembers which deeds its own v_inv has named in this episode, and reads that.
     /// It applies only with `model.reached_span = 1` and without `model.regress_language`.
     pub recall: bool,
+    /// Under learned rules, `guide.model` is asked once what each goal needs, and what it names is tried first.
+    pub hints: bool,
 }
 
 /// The `[eval]` table.

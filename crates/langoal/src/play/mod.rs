@@ -3,6 +3,7 @@
 mod actor;
 mod alone;
 mod collect;
+mod experiments;
 mod imagination;
 mod perception;
 mod player;

@@ -1,12 +1,13 @@
 //! An agent at play in a batch of episodes. Training, evaluation, `watch` and [`Actor`](crate::Actor) all act through it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use candle_core::Tensor;
 use fused_nn::{Generator, Noise, generator};
 use hier_policy::{Choice, Control, Renew, Step};
 use lang_guide::TextEncoder;
-use plan_verify::{Domain, Trial, Verifier};
+use plan_verify::{Trial, Verifier};
 use rand::Rng;
 use rssm::{Belief, Replay, Transition};
 
@@ -61,6 +62,8 @@ pub struct Player {
     pub(super) trial_states: Vec<TrialState>,
     /// The trials of the rollout under way.
     pub(super) trials: Vec<Trial>,
+    /// The deeds whose rules are guesses, each with the segments that it may still be given in this rollout.
+    pub(super) experiments: BTreeMap<usize, u32>,
 }
 
 impl Player {
@@ -86,6 +89,7 @@ impl Player {
             goals: GoalTracker::new(&agent.spec, rules, rows),
             trial_states: vec![TrialState::default(); if trains && agent.config.learns_rules() { rows } else { 0 }],
             trials: Vec::new(),
+            experiments: BTreeMap::new(),
             agent,
             guide: None,
             orders: vec![Orders::default(); rows],
@@ -203,23 +207,6 @@ impl Player {
         self.agent.knowledge.set_rules(&self.agent.spec, rules);
         // The step from one potential to another's is no progress, and is not paid.
         self.potentials.fill(None);
-    }
-
-    /// Gives the agent and its guide rules that have been learned, with the `actions` of their goals.
-    pub(crate) fn set_learned_rules(&mut self, domain: Domain, actions: &[Option<usize>]) {
-        let navigator = self.agent.grounding.as_ref().map(|grounding| &grounding.navigator);
-        let moves = navigator.and_then(|navigator| navigator.moves());
-        if let Some(navigator) = navigator {
-            self.agent.knowledge.objects = navigator.terrain().objects().into();
-        }
-        self.set_rules(Verifier::new(domain));
-        for (skill, action) in self.agent.knowledge.skills.iter_mut().zip(actions) {
-            // Which move leads to a thing depends on where it lies.
-            skill.named_action = action.filter(|action| !moves.is_some_and(|moves| moves.contains(action)));
-        }
-        for (potential, state) in self.potentials.iter_mut().zip(&self.trial_states) {
-            *potential = Self::potential(&self.agent, || Some(state.scene.as_ref()?.state()));
-        }
     }
 
     /// The caption that the first goal of `row` counts as.

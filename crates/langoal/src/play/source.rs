@@ -150,11 +150,14 @@ impl Player {
             if let Some(grounding) = &self.agent.grounding {
                 grounding.hide_scattered(&self.agent.knowledge, &self.perception.maps[row], &mut scene);
             }
+            self.hide_spent_guesses(&mut scene);
             rows.push(row);
             scenes.push(scene);
         }
         self.ask_guide(&rows, &scenes)?;
-        self.offer_skills(&rows, &scenes, &asleep)
+        self.offer_skills(&rows, &scenes, &asleep)?;
+        self.count_guesses(&rows);
+        Ok(())
     }
 
     /// A sleeping agent keeps its goal. A goal that takes longer than a segment could otherwise be replaced before it

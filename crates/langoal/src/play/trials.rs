@@ -38,17 +38,12 @@ fn aimed_at(grid: Grid, scene: &Scene, action: usize) -> Option<String> {
     scene.nearby.iter().any(|(thing, distance)| *distance <= 1 && name.is(thing)).then(|| name.as_str().into())
 }
 
-/// The things of `scene` that may be within `reach`, diagonals included.
-fn around(scene: &Scene, reach: u32) -> impl Iterator<Item = &(String, u32)> {
-    scene.nearby.iter().filter(move |(_, distance)| *distance <= 2 * reach)
-}
-
-/// Those that surely are.
+/// The things of `scene` that are within `reach`. It counts a diagonal as two steps, so the agent's own view decides those.
 fn within_reach(grid: Grid, scene: &Scene, reach: u32) -> Vec<String> {
     let is_seen =
         |thing: &str| grid.is_some_and(|(navigator, map)| navigator.is_within_reach(map, Name::new(thing).as_str()));
-    let things = around(scene, reach).filter(|(thing, distance)| *distance <= reach || is_seen(thing));
-    things.map(|(thing, _)| thing.clone()).collect()
+    let is_near = |(thing, distance): &&(String, u32)| *distance <= reach || *distance <= 2 * reach && is_seen(thing);
+    scene.nearby.iter().filter(is_near).map(|(thing, _)| thing.clone()).collect()
 }
 
 fn state<'a>(scene: &Scene, near: impl Iterator<Item = &'a String>) -> State {
@@ -103,13 +98,7 @@ impl Player {
 
     fn trial(&self, row: usize, attempt: Attempt, scene: &Scene, deeds: &[usize]) -> Trial {
         let reach = self.agent.spec.conventions.reach.into();
-        // A failure counts against a rule only if its things were surely within reach, and a success rules out only
-        // those that surely were not.
-        let before = if deeds.is_empty() {
-            state(&attempt.scene, attempt.reached.iter())
-        } else {
-            state(&attempt.scene, around(&attempt.scene, reach).map(|(thing, _)| thing))
-        };
+        let before = state(&attempt.scene, attempt.reached.iter());
         let before = attempt.scene.achieved.iter().fold(before, |state, goal| state.with_achieved(goal));
         let after = state(scene, within_reach(self.grid(row), scene, reach).iter());
         let mut trial = Trial::new(attempt.action, before, after, deeds.into());

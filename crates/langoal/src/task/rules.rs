@@ -31,7 +31,7 @@ impl Task {
             })?,
             _ => {
                 Error::require(!spec.is_continuous(), || "rules are learned only for discrete actions".into())?;
-                spec.blank_belief()?.domain().map_err(unlearnable)?
+                spec.blank_belief()?.settled().map_err(unlearnable)?.domain
             }
         };
         Ok(Some(Verifier::new(domain)))
@@ -42,12 +42,22 @@ impl Task {
         if config.takes_task_rules() {
             return Ok(self.verifier.clone());
         }
-        Ok(Some(Verifier::new(self.spec()?.blank_belief()?.domain().map_err(unlearnable)?)))
+        Ok(Some(Verifier::new(self.spec()?.blank_belief()?.settled().map_err(unlearnable)?.domain)))
+    }
+
+    /// The belief that training begins with: the blank one, with a language model's hints if the config asks for them.
+    pub(crate) fn first_belief(&self, spec: &Spec, config: &Config) -> Result<RuleBelief> {
+        let belief = spec.blank_belief()?;
+        if !config.language.hints {
+            return Ok(belief);
+        }
+        let guides = (self.guides)(Verifier::new(belief.settled().map_err(unlearnable)?.domain), config);
+        Ok(belief.with_hints(&guides.hints(&config.guide, &config.open_device()?)?))
     }
 
     /// The synonyms of the task's domain without its rules, by which an agent that learns its own reads orders.
     pub(crate) fn wording(&self, spec: &Spec, config: &Config) -> Option<Domain> {
         let given = self.verifier.as_ref().filter(|_| config.learns_rules())?;
-        spec.blank_belief().ok()?.domain().ok()?.with_words_of(given.domain()).ok()
+        spec.blank_belief().ok()?.settled().ok()?.domain.with_words_of(given.domain()).ok()
     }
 }

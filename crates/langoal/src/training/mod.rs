@@ -148,7 +148,9 @@ impl Trainer {
         let agent = Agent::with_encoder(task, config, encoder)?;
         let mut warnings = config.warnings();
         warnings.extend(agent.knowledge.unreported_goals().filter(|_| config.agent.is_guided()));
-        let mut trainer = Self { warnings, ..Self::around(task, agent, guide)? };
+        let belief = config.learns_rules().then(|| task.first_belief(&agent.spec, config)).transpose()?;
+        let rules = belief.map(|belief| RuleLearner::new(belief, config.seed));
+        let mut trainer = Self { warnings, rules, ..Self::around(task, agent, guide)? };
         if let (Some(path), Some(replay)) = (&config.recordings, &mut trainer.replay) {
             let agent = &mut trainer.player.agent;
             trainer.pool.install(|| crate::recording::fill_replay(path, task, agent, replay))?;
@@ -170,7 +172,7 @@ impl Trainer {
             envs,
             replay: agent.replay()?,
             learner: Learner::new(&agent)?,
-            rules: config.learns_rules().then(|| RuleLearner::new(&agent)).transpose()?,
+            rules: None,
             acting: (config.train.overlap && config.agent.has_world_model())
                 .then(|| agent.copy_networks())
                 .transpose()?,

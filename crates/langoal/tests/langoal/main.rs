@@ -8,6 +8,7 @@ mod dreamer;
 mod grounding;
 mod knowledge;
 mod layers;
+mod learned;
 mod learning;
 mod model_guide;
 mod parts;

@@ -12,6 +12,10 @@ const USUAL_COST: f64 = 2.0;
 const FACING_COST: f64 = 2.5;
 /// For the order of goals, and for nearness to what no goal builds. Both often hold by chance.
 const UNUSUAL_COST: f64 = 5.0;
+/// For each success that a thing was not near. That does not rule it out, as the thing may have been overlooked.
+const OVERSIGHT_COST: f64 = 4.0;
+/// It is ruled out once it was not near more than so many successes, and more than half.
+const MOST_OVERSIGHTS: u64 = 2;
 /// A gain is an effect if it follows one success in so many.
 const RAREST_GAIN: u64 = 10;
 /// The same for a faced thing, since that may be misread.
@@ -37,9 +41,10 @@ pub(super) struct Method {
     successes: u64,
     /// With the failures, whatever their cause.
     trials: u64,
-    /// What held at every success.
+    /// What held at every success, and the things that are not ruled out.
     always: Situation,
-    /// For each thing, the successes that faced it, and those after which it had appeared.
+    /// For each thing, the successes that it was near, those that faced it, and those after which it had appeared.
+    near: Vec<u64>,
     faced: Vec<u64>,
     appeared: Vec<u64>,
     effects: Vec<Effect>,
@@ -61,12 +66,14 @@ impl Method {
             |(before, after): (&u32, &u32)| Effect { least_loss: before.saturating_sub(*after), ..Effect::default() };
         let mut always = change.situation;
         always.held[1..].fill(0);
+        always.near = u64::MAX;
         let mut method = Self {
             action,
             is_slow,
             successes: 0,
             trials: 0,
             always,
+            near: Vec::new(),
             faced: Vec::new(),
             appeared: Vec::new(),
             effects: change.before.iter().zip(&change.after).map(loss).collect(),
@@ -82,7 +89,11 @@ impl Method {
     pub fn succeed(&mut self, change: &Change, world: &World) {
         self.successes += 1;
         self.trials += 1;
-        let always = self.always.and(&change.situation);
+        self.near.resize(world.things.len(), 0);
+        members(change.situation.near).for_each(|thing| self.near[thing] += 1);
+        let most_oversights = MOST_OVERSIGHTS.max(self.successes / 2);
+        let near = set_of((0..self.near.len()).filter(|&thing| self.successes - self.near[thing] <= most_oversights));
+        let always = self.always.and(&Situation { near, ..change.situation });
         if always != self.always {
             let reduced = self.failures.iter().map(|(situation, times)| (situation.and(&always), times));
             self.failures = reduced.collect::<Vec<_>>().into();
@@ -155,12 +166,16 @@ impl Method {
         let products = set_of(self.gives(world).map(|(item, _)| item));
         let tools = self.always.held[0] & !ingredients & !products & !world.drifting();
         let faced = set_of((0..self.faced.len()).filter(|&thing| RAREST_FACED * self.faced[thing] >= self.successes));
-        let near_cost = |thing| if has(stations, thing) || !world.has_faces { USUAL_COST } else { UNUSUAL_COST };
+        let near_cost = |thing: usize| {
+            let cost = if has(stations, thing) || !world.has_faces { USUAL_COST } else { UNUSUAL_COST };
+            cost + OVERSIGHT_COST * (self.successes - self.near[thing]) as f64
+        };
+        let near = members(self.always.near).filter(|&thing| self.near.get(thing).is_some_and(|&count| count > 0));
         let mut candidates: Vec<_> = members(tools).map(|item| (Condition::Holds(item, 0), USUAL_COST)).collect();
         candidates.extend(
             members(self.always.short & products & world.drifting()).map(|item| (Condition::Short(item), USUAL_COST)),
         );
-        candidates.extend(members(self.always.near).map(|thing| (Condition::Near(thing), near_cost(thing))));
+        candidates.extend(near.map(|thing| (Condition::Near(thing), near_cost(thing))));
         candidates.extend(members(self.always.done & earlier).map(|goal| (Condition::After(goal), UNUSUAL_COST)));
         candidates.extend((faced != 0).then_some((Condition::Faces(faced), FACING_COST)));
         candidates

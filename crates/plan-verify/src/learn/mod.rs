@@ -28,8 +28,7 @@ const LEAST_CHANCE: f64 = 0.01;
 pub struct Trial {
     /// An index into the actions of the [`RuleBelief`].
     pub action: usize,
-    /// What was held, within reach and achieved when it was taken. A success rules out every condition that this lacks,
-    /// so a thing that may have been within reach belongs here if anything was achieved.
+    /// What was held, within reach and achieved when it was taken.
     pub before: State,
     /// What was held and within reach when it was over.
     pub after: State,
@@ -48,6 +47,18 @@ impl Trial {
     pub fn new(action: usize, before: State, after: State, achieved: Vec<usize>) -> Self {
         Self { action, before, after, achieved, ..Self::default() }
     }
+}
+
+/// What a [`RuleBelief`] gives to act on.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LearnedRules {
+    /// A goal with no known way to achieve it needs the thing `unknown`.
+    pub domain: Domain,
+    /// Each goal's action, if it is known or guessed.
+    pub actions: Vec<Option<usize>>,
+    /// The goals that were never achieved and whose rules are guesses, by their indices.
+    pub guesses: Vec<usize>,
 }
 
 /// How a goal is achieved, with items and things by their indices.
@@ -109,7 +120,7 @@ impl Evidence {
 ///     belief.observe(&Trial::new(1, egg.clone(), egg.clone(), vec![]));
 ///     belief.observe(&Trial::new(1, egg.clone().with_nearby("stove"), State::new(), vec![0]));
 /// }
-/// let recipe = belief.domain()?.goals()[0].recipe.clone();
+/// let recipe = belief.settled()?.domain.goals()[0].recipe.clone();
 /// assert_eq!(recipe, plan_verify::Recipe::new().uses("egg", 1).near("stove"));
 /// # Ok::<(), plan_verify::Error>(())
 /// ```
@@ -140,7 +151,7 @@ impl RuleBelief {
         };
         let goals = goals.iter().map(|goal| evidence(goal.as_ref())).collect();
         let belief = Self { name: name.into(), goals, world: World::default(), tries: BTreeMap::new(), stations: 0 };
-        belief.domain().map(|_| belief)
+        belief.settled().map(|_| belief)
     }
 
     /// Gives each goal a text on what it needs, such as a language model's. The items and things that it mentions are
@@ -212,20 +223,14 @@ impl RuleBelief {
         })
     }
 
-    /// What has been learned, with each goal's action. A goal that was never achieved needs the thing `unknown`.
-    pub fn settled(&self) -> Result<(Domain, Vec<Option<usize>>), Error> {
+    /// What has been learned, with no guesses.
+    pub fn settled(&self) -> Result<LearnedRules, Error> {
         self.written(&(0..self.goals.len()).map(|goal| self.rule(goal, None)).collect::<Vec<_>>())
     }
 
-    /// The domain of [`settled`](Self::settled).
-    pub fn domain(&self) -> Result<Domain, Error> {
-        Ok(self.settled()?.0)
-    }
-
-    /// Rules to act on for a few dozen steps, with each goal's action. They are drawn from the posterior, so that acting on
-    /// them tests what is in doubt: a goal that was never achieved gets a guess, which it keeps for some draws or until
-    /// it has failed.
-    pub fn draw(&mut self, rng: &mut dyn RngCore) -> Result<(Domain, Vec<Option<usize>>), Error> {
+    /// Rules to act on for a few dozen steps. They are drawn from the posterior, so that acting on them tests what is in
+    /// doubt. A goal that was never achieved may get a guess, which it keeps for some draws or until that has failed.
+    pub fn draw(&mut self, rng: &mut dyn RngCore) -> Result<LearnedRules, Error> {
         let mut rules: Vec<Option<Rule>> = (0..self.goals.len()).map(|goal| self.rule(goal, Some(rng))).collect();
         let is_free = |action: &usize| self.goals.iter().all(|goal| goal.named_action != Some(*action));
         let free_actions: Vec<usize> = self.tries.keys().copied().filter(is_free).collect();
@@ -244,10 +249,13 @@ impl RuleBelief {
             };
             goal.experiment.renew(&prior, &self.tries, rng);
         }
-        for (goal, rule) in self.goals.iter().zip(&mut rules).filter(|(_, rule)| rule.is_none()) {
-            let guess = goal.experiment.guess.clone();
-            *rule = guess.map(|(action, conditions)| Rule { action, conditions, ..Rule::default() });
+        let mut guesses = Vec::new();
+        for (goal, rule) in rules.iter_mut().enumerate().filter(|(_, rule)| rule.is_none()) {
+            if let Some((action, conditions)) = self.goals[goal].experiment.guess.clone() {
+                *rule = Some(Rule { action, conditions, ..Rule::default() });
+                guesses.push(goal);
+            }
         }
-        self.written(&rules)
+        Ok(LearnedRules { guesses, ..self.written(&rules)? })
     }
 }

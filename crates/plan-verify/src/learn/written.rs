@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::situation::{Condition, LEVELS, has, members, set_of};
-use super::{Rule, RuleBelief};
+use super::{Evidence, LearnedRules, Rule, RuleBelief};
 use crate::{Domain, DomainBuilder, Error, Goal, Recipe};
 
 /// What a goal needs to be near if no way to achieve it is known.
@@ -71,7 +71,7 @@ impl RuleBelief {
     }
 
     /// The domain of `rules`, which hold one for each goal, and their actions.
-    pub(super) fn written(&self, rules: &[Option<Rule>]) -> Result<(Domain, Vec<Option<usize>>), Error> {
+    pub(super) fn written(&self, rules: &[Option<Rule>]) -> Result<LearnedRules, Error> {
         let world = &self.world;
         let limited = self.limited();
         let mut things: BTreeSet<&str> = world.things.iter().map(|thing| thing.name.as_str()).collect();
@@ -83,10 +83,10 @@ impl RuleBelief {
         for (goal, rule) in self.goals.iter().zip(rules) {
             builder = builder.goal(self.goal(&goal.name, rule.as_ref(), limited));
         }
-        let action = |(goal, rule): (&super::Evidence, &Option<Rule>)| {
-            rule.as_ref().map(|rule| rule.action).or(goal.named_action)
-        };
-        Ok((self.with_supplies(builder, rules, limited).build()?, self.goals.iter().zip(rules).map(action).collect()))
+        let action =
+            |(goal, rule): (&Evidence, &Option<Rule>)| rule.as_ref().map(|rule| rule.action).or(goal.named_action);
+        let domain = self.with_supplies(builder, rules, limited).build()?;
+        Ok(LearnedRules { domain, actions: self.goals.iter().zip(rules).map(action).collect(), guesses: Vec::new() })
     }
 }
 

@@ -4,6 +4,7 @@ mod correction;
 mod feasibility;
 mod files;
 mod inference;
+mod learning;
 mod meaning;
 #[cfg(feature = "pddl")]
 mod pddl;
