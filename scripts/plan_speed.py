@@ -26,8 +26,8 @@ EXAMPLES = ROOT / "crates/plan-verify/examples"
 # Our side checks the plans this many times over, so that its time is long enough to measure.
 REPEATS = 100
 
-# The index of the first step that cannot be taken, and whether the plan solves the problem.
-Verdict = tuple[int | None, bool]
+# The index of the first step that cannot be taken, whether the plan solves the problem, and then its action costs.
+Verdict = tuple[int | None, bool, float | None]
 
 
 def variations(plan: list[str], count: int, rng: random.Random) -> list[list[str]]:
@@ -54,7 +54,9 @@ def time_peer(problem: Any, plans: list[Any]) -> tuple[float, list[Verdict]]:
     verdicts = []
     for plan, result in zip(plans, results, strict=True):
         bad = (index for index, action in enumerate(plan.actions) if action is result.inapplicable_action)
-        verdicts.append((next(bad, None), result.status.name == "VALID"))
+        values = (result.metric_evaluations or {}).items()
+        costs = (float(value) for metric, value in values if metric.is_minimize_action_costs())
+        verdicts.append((next(bad, None), result.status.name == "VALID", next(costs, None)))
     return seconds, verdicts
 
 
@@ -63,13 +65,16 @@ def children_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def time_ours(command: list[Path], plans: list[list[str]]) -> tuple[float, list[Verdict]]:
+def time_ours(command: list[Path], plans: list[list[str]], with_cost: bool) -> tuple[float, list[Verdict]]:
     lines = "".join(json.dumps(plan) + "\n" for plan in plans) * REPEATS
     start = children_seconds()
     output = subprocess.run(command, input=lines, stdout=subprocess.PIPE, text=True, check=True).stdout
     seconds = (children_seconds() - start) / REPEATS
     verdicts = [json.loads(line) for line in output.splitlines()[: len(plans)]]
-    return seconds, [(verdict["first_bad"], verdict["solved"]) for verdict in verdicts]
+    return seconds, [
+        (verdict["first_bad"], verdict["solved"], verdict["cost"] if with_cost and verdict["solved"] else None)
+        for verdict in verdicts
+    ]
 
 
 def main() -> None:
@@ -86,20 +91,23 @@ def main() -> None:
     if len(steps) < 2 or args.plans < 1 or args.rounds < 1:
         parser.error("it takes a plan of two steps or more, and at least one variation and one round")
     plans = variations(steps, args.plans, random.Random(0))
+    # Benchmarks give one name to a type and an object, or to an action and a predicate.
+    up.get_environment().error_used_name = False
     reader = PDDLReader()
     problem = reader.parse_problem(str(args.domain), str(args.problem))
     parsed = [reader.parse_plan_string(problem, "\n".join(plan)) for plan in plans]
+    with_cost = any(metric.is_minimize_action_costs() for metric in problem.quality_metrics)
 
     ratios = []
     for _ in range(args.rounds):
         peer_seconds, expected = time_peer(problem, parsed)
-        our_seconds, verdicts = time_ours([args.ours, args.domain, args.problem], plans)
+        our_seconds, verdicts = time_ours([args.ours, args.domain, args.problem], plans, with_cost)
         if verdicts != expected:
             sys.exit(f"the verdicts differ: {verdicts} against {expected}")
         ratios.append(peer_seconds / our_seconds)
         scale = 1e6 / len(plans)
         print(f"microseconds a plan: peer {scale * peer_seconds:.0f}, ours {scale * our_seconds:.1f}")
-    solved = sum(solved for _, solved in expected)
+    solved = sum(solved for _, solved, _ in expected)
     print(f"the verdicts agree on {len(plans)} plans of up to {len(steps)} steps, of which {solved} solve the problem")
     print(f"median ratio: {statistics.median(ratios):.0f}")
 

@@ -3,7 +3,7 @@
 //! `cargo run --release --example check_plans DOMAIN PROBLEM < PLANS`
 //!
 //! A line of input is a plan, as a JSON list of steps. A line of output has the index of the plan's first step that
-//! cannot be taken, and whether the plan solves the problem.
+//! cannot be taken, whether the plan solves the problem, and its cost if the domain has action costs.
 
 use std::error::Error;
 use std::io::{self, BufWriter, Write};
@@ -19,7 +19,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         let plan: Vec<String> = serde_json::from_str(&line?)?;
         let verdict = task.check_plan(&plan);
         let first_bad = verdict.steps.iter().position(|step| !step.feasible);
-        writeln!(out, "{}", serde_json::json!({"first_bad": first_bad, "solved": verdict.solved}))?;
+        writeln!(
+            out,
+            "{}",
+            serde_json::json!({"first_bad": first_bad, "solved": verdict.solved, "cost": verdict.cost})
+        )?;
     }
     Ok(out.flush()?)
 }

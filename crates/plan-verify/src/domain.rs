@@ -156,18 +156,23 @@ impl Domain {
 
     /// `order` lists each goal before those that it comes after.
     fn find_proofs(&self, order: &[NodeIndex]) -> Vec<Proofs> {
-        let mut lineage = vec![BTreeSet::new(); order.len()];
+        let mut lineage = vec![Vec::new(); order.len()];
         for goal in order.iter().rev().map(|node| node.index()) {
-            lineage[goal] = self.parents(goal).flat_map(|parent| &lineage[parent]).copied().chain([goal]).collect();
+            let mut row: Vec<bool> = (0..order.len()).map(|other| other == goal).collect();
+            for parent in self.parents(goal) {
+                row.iter_mut().zip(&lineage[parent]).for_each(|(own, inherited)| *own |= inherited);
+            }
+            lineage[goal] = row;
         }
         // A thing with several sources implies only what all of them have in common.
         let mut items = BTreeMap::new();
         let mut stations = BTreeMap::new();
         let mut proofs = vec![Proofs::default(); order.len()];
         for (goal, lineage) in lineage.iter().enumerate() {
-            lineage.iter().for_each(|&ancestor| proofs[ancestor].goals.push(goal));
-            let narrow = |implied: &mut BTreeMap<String, BTreeSet<usize>>, thing: &String| {
-                implied.entry(thing.clone()).or_insert_with(|| lineage.clone()).retain(|goal| lineage.contains(goal));
+            let ancestors = || (0..order.len()).filter(|&other| lineage[other]);
+            ancestors().for_each(|ancestor| proofs[ancestor].goals.push(goal));
+            let narrow = |implied: &mut BTreeMap<String, Vec<usize>>, thing: &String| {
+                implied.entry(thing.clone()).or_insert_with(|| ancestors().collect()).retain(|&goal| lineage[goal]);
             };
             for recipe in &self.ways[goal] {
                 recipe.gives.keys().for_each(|item| narrow(&mut items, item));

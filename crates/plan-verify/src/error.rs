@@ -80,7 +80,7 @@ pub enum Error {
         /// The most that is allowed.
         limit: usize,
     },
-    /// A PDDL file uses more than STRIPS with types, constants, negative preconditions and equality.
+    /// A PDDL file uses more than ADL with action costs.
     #[error("{place}: {feature} is not supported")]
     Unsupported {
         /// Where it stands.

@@ -16,10 +16,19 @@ pub(crate) const MAX_BYTES: usize = 4 << 20;
 
 /// Parses a file's text, naming the file in any error.
 pub(crate) fn load<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, Error>) -> Result<T, Error> {
+    load_within(path, MAX_BYTES, parse)
+}
+
+/// As [`load`], for a file of up to `limit` bytes.
+pub(crate) fn load_within<T>(
+    path: &Path,
+    limit: usize,
+    parse: impl FnOnce(&str) -> Result<T, Error>,
+) -> Result<T, Error> {
     let read = || {
         let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        within_limit(bytes.len())?;
+        File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+        within(bytes.len(), limit)?;
         parse(&decode(&bytes)?)
     };
     read().map_err(|cause| Error::File { path: path.to_owned(), cause: Box::new(cause) })
@@ -42,19 +51,19 @@ fn without_mark(text: &str) -> String {
     text.trim_start_matches('\u{feff}').to_owned()
 }
 
-fn within_limit(bytes: usize) -> Result<(), Error> {
-    if bytes > MAX_BYTES { Err(Error::TooLarge { what: "bytes", limit: MAX_BYTES }) } else { Ok(()) }
+fn within(bytes: usize, limit: usize) -> Result<(), Error> {
+    if bytes > limit { Err(Error::TooLarge { what: "bytes", limit }) } else { Ok(()) }
 }
 
-/// The text with plain line ends and spaces.
-pub(crate) fn plain(text: &str) -> Result<String, Error> {
-    within_limit(text.len())?;
+/// The text with plain line ends and spaces, if it has at most `limit` bytes.
+pub(crate) fn plain(text: &str, limit: usize) -> Result<String, Error> {
+    within(text.len(), limit)?;
     Ok(without_mark(text).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " "))
 }
 
 /// The text with JSON's comments and trailing commas blanked too.
 pub(crate) fn plain_json(text: &str) -> Result<String, Error> {
-    let text = plain(text)?;
+    let text = plain(text, MAX_BYTES)?;
     let mut bytes = text.clone().into_bytes();
     // A stray slash is left for the parser, which tells its line.
     let stripped = json_strip_comments::strip_slice(&mut bytes).ok().and_then(|()| String::from_utf8(bytes).ok());
@@ -78,7 +87,7 @@ impl Node {
     }
 
     pub(crate) fn from_toml(text: &str) -> Result<Self, Error> {
-        let text = plain(text)?;
+        let text = plain(text, MAX_BYTES)?;
         toml::from_str(&text).map_err(|error| {
             let span = error.span().unwrap_or_default();
             let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();

@@ -183,11 +183,52 @@ pub enum Reason {
         /// The fact, as `(locked door)`.
         fact: String,
     },
+    /// A disjunction or an `exists` of a PDDL precondition or goal does not hold.
+    UnmetCondition {
+        /// The formula, in negation normal form.
+        condition: String,
+    },
+    /// A PDDL step's cost is a function to which the problem gives no value.
+    MissingValue {
+        /// The function, as `(length a b)`.
+        function: String,
+    },
+    /// A PDDL step in plain words goes on with another action.
+    SecondAction {
+        /// The word that starts it.
+        name: String,
+    },
+    /// Plain words name a PDDL action, but not exactly one step of it. Any reasons before this one say why.
+    WriteAs {
+        /// The form that is always read, as `(move ?from ?to)`.
+        form: String,
+    },
+    /// A PDDL step has a lower number or time than an earlier one.
+    OutOfOrder {
+        /// Its own.
+        number: f64,
+        /// The earlier one's.
+        after: f64,
+    },
+    /// A PDDL step has the same time as another, and one of them changes a fact that the other tests or changes back.
+    Interferes {
+        /// The fact.
+        fact: String,
+    },
+    /// Judging a PDDL step or goal would pass a limit.
+    TooLarge {
+        /// What was counted.
+        what: String,
+        /// The most that is allowed.
+        limit: usize,
+    },
 }
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let list = |names: &[String], joint| spoken(&names.join(joint));
+        // A step in PDDL's form keeps its underscores.
+        let said = |name: &String| if name.starts_with('(') { name.clone() } else { spoken(name) };
+        let list = |names: &[String], joint| names.iter().map(said).collect::<Vec<_>>().join(joint);
         let suggest =
             |name: &Option<String>| name.as_ref().map(|name| format!(", closest is {name}")).unwrap_or_default();
         match self {
@@ -226,6 +267,13 @@ impl fmt::Display for Reason {
             Self::WrongType { object, types } => write!(f, "{object} is not of type {}", types.join(" or ")),
             Self::MissingFact { fact } => write!(f, "need {fact}"),
             Self::ForbiddenFact { fact } => write!(f, "need (not {fact})"),
+            Self::UnmetCondition { condition } => write!(f, "need {condition}"),
+            Self::MissingValue { function } => write!(f, "its cost {function} has no value"),
+            Self::SecondAction { name } => write!(f, "{name} starts a second step"),
+            Self::WriteAs { form } => write!(f, "write it as {form}"),
+            Self::OutOfOrder { number, after } => write!(f, "{number} comes after {after}: put the steps in order"),
+            Self::Interferes { fact } => write!(f, "clashes over {fact} with another step at the same time"),
+            Self::TooLarge { what, limit } => write!(f, "more than {limit} {what}"),
         }
     }
 }

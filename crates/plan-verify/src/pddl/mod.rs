@@ -1,7 +1,7 @@
 //! Checking plans against a task written in PDDL.
 //!
-//! STRIPS is read, with types, constants, negative preconditions and equality. Anything else is refused by name. A step
-//! is checked by putting its objects into its action, so the task is never grounded for that.
+//! STRIPS and ADL are read, with action costs. Anything else is refused by name. A step is checked by putting its
+//! objects into its action, so the task is never grounded for that.
 //!
 //! ```
 //! use plan_verify::pddl::Task;
@@ -19,9 +19,14 @@
 //! # Ok::<(), plan_verify::Error>(())
 //! ```
 
+mod evaluate;
 mod formula;
 mod ground;
+mod layout;
+mod plan;
 mod read;
+mod roles;
+mod sentence;
 mod sexpr;
 mod step;
 
@@ -31,7 +36,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use self::formula::Literal;
+use self::evaluate::Evaluator;
+use self::formula::{Condition, Effect};
+pub use self::plan::PlanChecker;
 use self::step::{Call, Vocabulary};
 use crate::{CorrectionConfig, Corrector, Error, Reason, Verdict, loose};
 
@@ -58,9 +65,12 @@ pub struct PlanVerdict {
     pub unmet: Vec<Reason>,
     /// Whether every step can be taken and the goal holds at the end.
     pub solved: bool,
+    /// `total-cost` after the steps that can be taken, if the domain has action costs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
-/// A predicate's index, and then the indices of its objects.
+/// A predicate's or a function's index, and then the indices of its objects.
 type Fact = Vec<usize>;
 
 /// Things that are declared by name, in the order of their declaration.
@@ -69,6 +79,8 @@ struct Declared<T> {
     names: Vec<String>,
     values: Vec<T>,
     index: HashMap<String, usize>,
+    /// The length of all the names together.
+    bytes: usize,
 }
 
 #[derive(Debug)]
@@ -81,8 +93,15 @@ struct Parameter {
 #[derive(Debug)]
 struct Action {
     parameters: Vec<Parameter>,
-    precondition: Vec<Literal>,
-    effect: Vec<Literal>,
+    precondition: Vec<Condition>,
+    effect: Vec<Effect>,
+}
+
+/// What a quantifier's variable ranges over.
+#[derive(Debug)]
+struct Range {
+    types: Vec<usize>,
+    objects: Vec<usize>,
 }
 
 /// A domain and a problem, with indices in place of names.
@@ -95,16 +114,30 @@ struct Model {
     objects: Declared<Vec<usize>>,
     /// For each predicate, its number of arguments.
     predicates: Declared<usize>,
+    /// The same for functions.
+    functions: Declared<usize>,
     actions: Declared<Action>,
+    /// Each is named as its type is written.
+    ranges: Declared<Range>,
+    /// The objects that actions name and the problem has to declare, each with the place of its first use.
+    undeclared: Vec<(usize, String)>,
+    /// Whether some action increases `total-cost`.
+    has_costs: bool,
     init: State,
-    goal: Vec<Literal>,
+    /// The functions' values in the initial state.
+    values: HashMap<Fact, f64>,
+    goal: Vec<Condition>,
 }
 
 impl Task {
-    /// Reads a domain file and a problem file of up to 4 MiB each.
+    /// The most terms that are evaluated for one step, one goal or one list of feasible steps. Only quantifiers and
+    /// grounding can reach it.
+    pub const MAX_WORK: usize = 20_000_000;
+
+    /// Reads a domain file and a problem file of up to 16 MiB each.
     pub fn load(domain: impl AsRef<Path>, problem: impl AsRef<Path>) -> Result<Self, Error> {
-        let model = loose::load(domain.as_ref(), read::domain)?;
-        loose::load(problem.as_ref(), |text| read::problem(text, model)).map(Self::new)
+        let model = loose::load_within(domain.as_ref(), read::MAX_BYTES, read::domain)?;
+        loose::load_within(problem.as_ref(), read::MAX_BYTES, |text| read::problem(text, model)).map(Self::new)
     }
 
     /// Reads a domain and a problem from their texts.
@@ -132,39 +165,31 @@ impl Task {
 
     /// The verdict on one step, written as `(stack a b)` or in plain words. Its `goal` is the action in PDDL's form.
     pub fn check(&self, text: &str, state: &State) -> Verdict {
-        self.verdict(text, &self.vocabulary.read(&self.model, text), state)
+        let call = self.vocabulary.read(&self.model, text);
+        let attempt = call.as_ref().map_err(Vec::clone).and_then(|call| self.model.attempt(call, state, false));
+        self.model.verdict(text, &call, attempt.map(drop))
     }
 
     /// The verdict on the next step of a plan. If it can be taken, `state` moves on to what it leaves behind.
     pub fn step(&self, text: &str, state: &mut State) -> Verdict {
         let call = self.vocabulary.read(&self.model, text);
-        let verdict = self.verdict(text, &call, state);
-        if let Ok(call) = call
-            && verdict.feasible
-        {
-            // What an action both deletes and adds holds afterwards.
-            let effect = &self.model.actions.values[call.action].effect;
-            for literal in effect.iter().filter(|literal| !literal.holds) {
-                state.facts.remove(&literal.atom.fact(&call.objects));
-            }
-            let added = effect.iter().filter(|literal| literal.holds);
-            state.facts.extend(added.map(|literal| literal.atom.fact(&call.objects)));
-        }
-        verdict
+        let attempt = call.as_ref().map_err(Vec::clone).and_then(|call| self.model.attempt(call, state, false));
+        self.model.verdict(text, &call, attempt.map(|(changes, _)| state.apply(changes)))
     }
 
     /// What the problem's goal lacks in `state`: nothing, if it holds.
     pub fn unmet(&self, state: &State) -> Vec<Reason> {
-        self.model.unmet(&self.model.goal, &[], state)
+        Evaluator::new(&self.model, state, Vec::new()).unmet(&self.model.goal)
     }
 
-    /// The verdict on a plan that starts in the initial state.
+    /// The verdict on a plan that starts in the initial state. Each item is one or more lines, as a [`PlanChecker`]
+    /// reads them.
     pub fn check_plan(&self, steps: impl IntoIterator<Item: AsRef<str>>) -> PlanVerdict {
-        let mut state = self.initial_state();
-        let steps: Vec<Verdict> = steps.into_iter().map(|text| self.step(text.as_ref(), &mut state)).collect();
-        let unmet = self.unmet(&state);
+        let mut checker = PlanChecker::new(self);
+        let steps: Vec<Verdict> = steps.into_iter().flat_map(|lines| checker.read(lines.as_ref())).collect();
+        let unmet = self.unmet(checker.state());
         let solved = unmet.is_empty() && steps.iter().all(|step| step.feasible);
-        PlanVerdict { steps, unmet, solved }
+        PlanVerdict { steps, unmet, solved, cost: checker.cost() }
     }
 
     /// Starts a correction loop for the next step in `state`. Its cues list the [`feasible`](Self::feasible) steps, so it
@@ -173,45 +198,41 @@ impl Task {
         let feasible = self.feasible(state)?;
         Ok(Corrector::start(crate::correct::Judge::Steps(self.clone(), state.clone()), feasible, config))
     }
-
-    fn verdict(&self, text: &str, call: &Result<Call, Reason>, state: &State) -> Verdict {
-        let model = &self.model;
-        match call {
-            Ok(Call { action, objects }) => {
-                let reasons = model.unmet(&model.actions.values[*action].precondition, objects, state);
-                Verdict::new(text, Some(model.spell(&model.actions.names[*action], objects)), reasons)
-            }
-            Err(reason) => Verdict::new(text, None, vec![reason.clone()]),
-        }
-    }
 }
 
 impl Model {
-    /// A reason for each literal that fails with these objects for its parameters.
-    fn unmet(&self, literals: &[Literal], objects: &[usize], state: &State) -> Vec<Reason> {
-        let reason = |literal: &Literal| {
-            let fact = literal.atom.fact(objects);
-            let fact = self.spell(&self.predicates.names[fact[0]], &fact[1..]);
-            if literal.holds { Reason::MissingFact { fact } } else { Reason::ForbiddenFact { fact } }
-        };
-        literals.iter().filter(|literal| !literal.is_met(objects, state)).map(reason).collect()
+    /// Whether the object has one of these types.
+    fn fits(&self, object: usize, types: &[usize]) -> bool {
+        let is_kind = |&own: &usize| types.iter().any(|wanted| self.types.values[own].contains(wanted));
+        self.objects.values[object].iter().any(is_kind)
     }
 
-    fn fits(&self, object: usize, parameter: &Parameter) -> bool {
-        let is_kind = |&own: &usize| parameter.types.iter().any(|wanted| self.types.values[own].contains(wanted));
-        self.objects.values[object].iter().any(is_kind)
+    fn objects_of(&self, types: &[usize]) -> Vec<usize> {
+        (0..self.objects.names.len()).filter(|&object| self.fits(object, types)).collect()
     }
 
     /// `(name object ...)`.
     fn spell(&self, name: &str, objects: &[usize]) -> String {
-        let objects = objects.iter().filter_map(|&object| self.objects.names.get(object));
-        objects.fold(format!("({name}"), |text, object| text + " " + object) + ")"
+        list(name, objects.iter().filter_map(|&object| self.objects.names.get(object)))
     }
+
+    fn spell_fact(&self, fact: &[usize]) -> String {
+        self.spell(&self.predicates.names[fact[0]], &fact[1..])
+    }
+
+    fn spell_call(&self, call: &Call) -> String {
+        self.spell(&self.actions.names[call.action], &call.objects)
+    }
+}
+
+/// `(head item ...)`.
+fn list(head: &str, items: impl Iterator<Item: AsRef<str>>) -> String {
+    items.fold(format!("({head}"), |text, item| text + " " + item.as_ref()) + ")"
 }
 
 impl<T> Default for Declared<T> {
     fn default() -> Self {
-        Self { names: Vec::new(), values: Vec::new(), index: HashMap::new() }
+        Self { names: Vec::new(), values: Vec::new(), index: HashMap::new(), bytes: 0 }
     }
 }
 
@@ -226,6 +247,7 @@ impl<T> Declared<T> {
             self.index.insert(name.to_owned(), self.names.len());
             self.names.push(name.to_owned());
             self.values.push(value);
+            self.bytes += name.len();
             self.names.len() - 1
         })
     }

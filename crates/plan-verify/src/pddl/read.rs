@@ -5,12 +5,15 @@
 
 use std::collections::BTreeSet;
 
-use super::formula::refusal;
+use super::formula::{Reader, is_nullary, refusal, unsupported};
 use super::sexpr::{self, Expr};
 use super::{Action, Model, Parameter};
 use crate::error::shortened;
 use crate::{Error, loose};
 
+pub(super) const MAX_BYTES: usize = 16 << 20;
+/// The most objects times the types that quantifiers range over.
+const MAX_RANGED: usize = 10_000_000;
 const MAX_TYPES: usize = 1_000;
 const MAX_PARAMETERS: usize = 32;
 const MAX_NAME_BYTES: usize = 200;
@@ -18,8 +21,8 @@ const MAX_NAME_BYTES: usize = 200;
 const OBJECT: usize = 0;
 
 /// In the order in which they are read, since each may refer to those before it.
-const DOMAIN_SECTIONS: [&str; 5] = [":requirements", ":types", ":constants", ":predicates", ":action"];
-const PROBLEM_SECTIONS: [&str; 6] = [":domain", ":requirements", ":objects", ":init", ":goal", ":length"];
+const DOMAIN_SECTIONS: [&str; 6] = [":requirements", ":types", ":constants", ":predicates", ":functions", ":action"];
+const PROBLEM_SECTIONS: [&str; 7] = [":domain", ":requirements", ":objects", ":init", ":goal", ":metric", ":length"];
 
 /// One list of a definition, such as `(:types ...)`.
 struct Section<'e, 'a> {
@@ -29,17 +32,19 @@ struct Section<'e, 'a> {
 }
 
 pub(super) fn domain(text: &str) -> Result<Model, Error> {
-    let text = loose::plain(text)?.to_lowercase();
+    let text = loose::plain(text, MAX_BYTES)?.to_lowercase();
     let definition = sexpr::parse(&text)?;
     let (name, sections) = sections(&definition, "domain", &DOMAIN_SECTIONS)?;
     let mut model = Model { domain: name.to_owned(), ..Model::default() };
     model.types.intern("object", BTreeSet::from([OBJECT]));
     model.predicates.intern("=", 2);
+    model.functions.intern("total-cost", 0);
     for Section { expr, key, body } in sections {
         match key {
             ":types" => model.declare_types(body)?,
             ":constants" => model.declare_objects(body)?,
             ":predicates" => body.iter().try_for_each(|predicate| model.declare_predicate(predicate))?,
+            ":functions" => model.declare_functions(body)?,
             ":action" => model.declare_action(expr, body)?,
             _ => {}
         }
@@ -48,7 +53,7 @@ pub(super) fn domain(text: &str) -> Result<Model, Error> {
 }
 
 pub(super) fn problem(text: &str, mut model: Model) -> Result<Model, Error> {
-    let text = loose::plain(text)?.to_lowercase();
+    let text = loose::plain(text, MAX_BYTES)?.to_lowercase();
     let definition = sexpr::parse(&text)?;
     let (_, sections) = sections(&definition, "problem", &PROBLEM_SECTIONS)?;
     if !sections.iter().any(|section| section.key == ":goal") {
@@ -60,18 +65,15 @@ pub(super) fn problem(text: &str, mut model: Model) -> Result<Model, Error> {
                 return Err(name.expected(&format!("the domain's name, {}", shortened(&model.domain))));
             }
             (":objects", _) => model.declare_objects(body)?,
-            (":init", _) => {
-                for item in body {
-                    // Whatever is not listed is false already.
-                    let facts = model.changes(item, &[])?.into_iter().filter(|literal| literal.holds);
-                    model.init.facts.extend(facts.map(|literal| literal.atom.fact(&[])));
-                }
-            }
-            (":goal", [goal]) => model.goal = model.literals(goal, &[])?,
+            (":init", _) => body.iter().try_for_each(|item| Reader::of_problem(&mut model).initial(item))?,
+            (":goal", [goal]) => model.goal = Reader::of_problem(&mut model).condition(goal, true)?.conjuncts(),
             (":goal", _) => return Err(expr.expected("one formula after :goal, such as (and ...)")),
+            (":metric", [_, measure]) if is_nullary(measure, "total-cost") || is_nullary(measure, "total-time") => {}
+            (":metric", _) => return Err(unsupported(expr, "a `:metric` other than total-cost", ":numeric-fluents")),
             _ => {}
         }
     }
+    model.close_objects()?;
     Ok(model)
 }
 
@@ -183,6 +185,34 @@ impl Model {
         Ok(())
     }
 
+    /// Checks that the problem has declared what the actions name, and fills in what each quantifier ranges over.
+    fn close_objects(&mut self) -> Result<(), Error> {
+        let objects = &self.objects;
+        if let Some((object, place)) = self.undeclared.iter().find(|(object, _)| objects.values[*object].is_empty()) {
+            let declared = objects.names().zip(&objects.values).filter(|(_, types)| !types.is_empty());
+            let place = format!("{place} of the domain");
+            return Err(Error::unknown(place, "object", &objects.names[*object], declared.map(|(name, _)| name)));
+        }
+        let types: usize = self.ranges.values.iter().map(|range| range.types.len()).sum();
+        if types.saturating_mul(objects.names.len()) > MAX_RANGED {
+            return Err(Error::TooLarge { what: "pairs of an object and a quantified type", limit: MAX_RANGED });
+        }
+        for range in 0..self.ranges.values.len() {
+            self.ranges.values[range].objects = self.objects_of(&self.ranges.values[range].types);
+        }
+        Ok(())
+    }
+
+    /// The parameters of an action, or the variables of a quantifier.
+    pub(super) fn distinct_parameters(&self, list: &Expr) -> Result<Vec<Parameter>, Error> {
+        let parameters = self.parameters(list.as_list().ok_or_else(|| list.expected("a list of parameters"))?)?;
+        let mut names = BTreeSet::new();
+        match parameters.iter().find(|parameter| !names.insert(&parameter.name)) {
+            Some(repeated) => Err(Error::duplicate(list.place(), &repeated.name)),
+            None => Ok(parameters),
+        }
+    }
+
     fn parameters(&self, list: &[Expr]) -> Result<Vec<Parameter>, Error> {
         let mut parameters = Vec::new();
         for (names, types) in typed(list)? {
@@ -210,6 +240,26 @@ impl Model {
         Ok(())
     }
 
+    fn declare_functions(&mut self, list: &[Expr]) -> Result<(), Error> {
+        for (functions, types) in typed(list)? {
+            if let Some(kind) = types.iter().find(|kind| kind.as_word() != Some("number")) {
+                return Err(unsupported(kind, "a function whose values are no numbers", ":object-fluents"));
+            }
+            for function in functions.iter().filter(|function| !is_nullary(function, "total-cost")) {
+                let Some([name, parameters @ ..]) = function.as_list() else {
+                    return Err(function.expected("a function such as (total-cost)"));
+                };
+                let name = new_name(name)?;
+                if self.functions.get(name).is_some() {
+                    return Err(Error::duplicate(function.place(), name));
+                }
+                let arity = self.parameters(parameters)?.len();
+                self.functions.intern(name, arity);
+            }
+        }
+        Ok(())
+    }
+
     fn declare_action(&mut self, expr: &Expr, body: &[Expr]) -> Result<(), Error> {
         const KEYS: [&str; 3] = [":parameters", ":precondition", ":effect"];
         let (name, fields) = body.split_first().ok_or_else(|| expr.expected("an action with a name"))?;
@@ -229,14 +279,11 @@ impl Model {
             }
         }
         let [parameters, precondition, effect] = values;
-        let parameters = parameters.map(|list| list.as_list().ok_or_else(|| list.expected("a list of parameters")));
-        let parameters = self.parameters(parameters.transpose()?.unwrap_or_default())?;
-        let mut names = BTreeSet::new();
-        if let Some(repeated) = parameters.iter().find(|parameter| !names.insert(&parameter.name)) {
-            return Err(Error::duplicate(expr.place(), &repeated.name));
-        }
-        let precondition = precondition.map_or(Ok(Vec::new()), |formula| self.literals(formula, &parameters))?;
-        let effect = effect.map_or(Ok(Vec::new()), |formula| self.changes(formula, &parameters))?;
+        let parameters = parameters.map_or(Ok(Vec::new()), |list| self.distinct_parameters(list))?;
+        let mut reader = Reader::of_action(self, &parameters);
+        let precondition = precondition.map(|formula| reader.condition(formula, true)).transpose()?;
+        let precondition = precondition.map(|condition| condition.conjuncts()).unwrap_or_default();
+        let effect = effect.map_or(Ok(Vec::new()), |formula| reader.effects(formula))?;
         self.actions.intern(name, Action { parameters, precondition, effect });
         Ok(())
     }

@@ -107,6 +107,12 @@ impl<'a> Expr<'a> {
         self.as_word().filter(|word| is_name(word)).ok_or_else(|| self.expected("a name"))
     }
 
+    /// A cost. The bound keeps any sum of them finite.
+    pub(super) fn number(&self) -> Result<f64, Error> {
+        let number = self.as_word().and_then(|word| word.parse().ok());
+        number.filter(|number| (0.0..=1e15).contains(number)).ok_or_else(|| self.expected("a number from 0 to 1e15"))
+    }
+
     /// A variable, with its `?`.
     pub(super) fn variable(&self) -> Result<&'a str, Error> {
         let is_variable = |word: &&str| word.strip_prefix('?').is_some_and(is_name);

@@ -1,81 +1,92 @@
 //! Reading a step: `(stack a b)`, `stack(a, b)` or "Stack block a on top of block b."
 //!
-//! A step is a lead-in, an action's name and its objects. In PDDL's form there is nothing else. In plain words, the
-//! others may only link objects or say what kind of thing one is, so what is not understood is rejected.
+//! A step is a lead-in, an action's name and its objects. In PDDL's form there is nothing else.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::Model;
-use crate::english::{ARTICLES, Class, FILLERS, LEADS, NEGATIONS};
+use super::sentence::{Nouns, is_link};
+use super::{Declared, Model};
+use crate::english::{ARTICLES, Class, LEADS, NEGATIONS};
 use crate::error::shortened;
 use crate::name::{closest, folded};
 use crate::{Reason, Verifier};
 
-/// Words that link objects and leave their order as it is.
-const LINKS: Class = Class("from to on onto in into at with using of off out top and by via inside");
+/// What may come before the action, besides [`LEADS`].
+const SEQUENCE: Class = Class(
+    "first second third next now finally lastly again also just simply please here my our your carefully quickly \
+     immediately afterwards t",
+);
 /// The most words that one name may be spread over.
 const LONGEST: usize = 8;
+/// A misspelling is compared with every name, so none is suggested from names that are longer than this together.
+const MAX_SUGGESTED_BYTES: usize = 8 << 10;
 
 /// An action with an object for each parameter.
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Call {
     pub(super) action: usize,
     pub(super) objects: Vec<usize>,
 }
 
+/// Names by their letters and digits alone. `None` where two have the same.
+pub(super) type Spellings = HashMap<String, Option<usize>>;
+
 /// The names of a task as they may be typed.
 #[derive(Debug)]
 pub(super) struct Vocabulary {
-    /// Actions by their letters and digits alone. `None` where two have the same.
-    actions: HashMap<String, Option<usize>>,
-    /// The same for objects.
-    objects: HashMap<String, Option<usize>>,
-    /// The words in the names of the domain and of its types, predicates and parameters.
-    kinds: HashSet<String>,
-}
-
-/// An object in a step, and the word that links it.
-struct Mention<'a> {
-    object: usize,
-    link: Option<&'a str>,
+    actions: Spellings,
+    pub(super) objects: Spellings,
+    /// The actions whose names start with each word.
+    pub(super) verbs: HashMap<String, Vec<usize>>,
+    pub(super) nouns: Nouns,
 }
 
 impl Vocabulary {
     pub(super) fn new(model: &Model) -> Self {
-        let parameters = model.actions.values.iter().flat_map(|action| &action.parameters);
-        let names = parameters.map(|parameter| parameter.name.as_str()).chain([model.domain.as_str()]);
-        let names = names.chain(model.types.names()).chain(model.predicates.names());
+        let mut verbs = HashMap::<_, Vec<_>>::new();
+        for (action, name) in model.actions.names().enumerate() {
+            verbs.entry(parts(name).take(1).collect()).or_default().push(action);
+        }
         Self {
             actions: by_letters(&model.actions.names),
             objects: by_letters(&model.objects.names),
-            kinds: names.flat_map(parts).filter(|word| word.len() > 2).map(str::to_owned).collect(),
+            verbs,
+            nouns: Nouns::new(model),
         }
     }
 
-    pub(super) fn read(&self, model: &Model, text: &str) -> Result<Call, Reason> {
-        if text.len() > Verifier::MAX_PHRASE_BYTES {
-            return Err(Reason::TooLong { limit: Verifier::MAX_PHRASE_BYTES });
+    /// The step that `text` means. If plain words name an action but no one step, the last reason gives its form.
+    pub(super) fn read(&self, model: &Model, text: &str) -> Result<Call, Vec<Reason>> {
+        let step = match formal_length(text).map(|length| text.split_at(length)) {
+            Some((step, after)) if is_comment(after) => step,
+            _ => text,
+        };
+        if step.len() > Verifier::MAX_PHRASE_BYTES {
+            return Err(vec![Reason::TooLong { limit: Verifier::MAX_PHRASE_BYTES }]);
         }
-        let text = folded(text).replace(['\'', '’'], "");
+        if step.contains("~~") || step.contains(['¬', '✗', '❌', '🚫']) {
+            return Err(vec![Reason::Negated]);
+        }
+        let text = folded(without_duration(step)).replace(['\'', '’'], "").replace("->", " → ");
         let words = words(&text);
-        let is_lead = |word: &str| LEADS.has(word) || FILLERS.has(word) || ARTICLES.has(word) || is_number(word);
         for start in 0..words.len() {
             let words = &words[start..];
             if let Some(action) = model.actions.get(words[0])
                 && text.split('(').skip(1).any(|list| list.trim_start().starts_with(words[0]))
             {
-                return formal(model, action, &words[1..]);
+                return formal(model, action, &words[1..]).map_err(|reason| vec![reason]);
             }
-            let readings = self.actions(model, words).into_iter();
-            if let Some(call) = only(model, readings.map(|(action, rest)| self.sentence(model, action, &rest))) {
-                return call;
+            let readings = self.actions(model, words);
+            if !readings.is_empty() {
+                return self.only(model, &readings);
             }
             if !is_lead(words[0]) {
-                return Err(no_such_action(model, words[0]));
+                return Err(vec![no_such_action(model, words[0])]);
             }
         }
-        match words.iter().find(|word| !is_number(word)) {
-            Some(word) => Err(no_such_action(model, word)),
-            None => Err(Reason::Empty),
+        match words.iter().find(|word| !is_number(word) && **word != "step") {
+            Some(word) => Err(vec![no_such_action(model, word)]),
+            None => Err(vec![Reason::Empty]),
         }
     }
 
@@ -87,80 +98,97 @@ impl Vocabulary {
             return readings;
         }
         // A name may be split around the objects, as in "put a down", and may leave out a type: `load-truck`.
-        for (action, name) in model.actions.names().enumerate().filter(|(_, name)| parts(name).next() == Some(words[0]))
-        {
-            let mut wanted = parts(name).peekable();
-            let mut rest = words.to_vec();
-            rest.retain(|word| wanted.next_if_eq(word).is_none());
-            if wanted.all(|part| model.types.get(part).is_some()) {
+        for &action in self.verbs.get(words[0]).into_iter().flatten() {
+            let mut wanted = parts(&model.actions.names[action]).peekable();
+            let mut rest = Vec::new();
+            for (at, &word) in words.iter().enumerate() {
+                // In `stack-on`, "on" still says which object is which.
+                let links = at > 0 && is_link(word) && words.get(at + 1).is_some_and(|next| !is_link(next));
+                if wanted.next_if_eq(&word).is_none() || links {
+                    rest.push(word);
+                }
+            }
+            if wanted.all(|part| self.nouns.is_kind(part)) {
                 readings.push((action, rest));
             }
         }
         readings
     }
 
-    /// The action with the objects that plain words name.
-    fn sentence(&self, model: &Model, action: usize, words: &[&str]) -> Result<Call, Reason> {
-        let mentions = self.mentions(model, words)?;
-        let mut objects: Vec<usize> = mentions.iter().map(|mention| mention.object).collect();
-        // "move to b from a"
-        let linked = |link| mentions.iter().position(|mention| mention.link == Some(link));
-        if let (Some(to), Some(from)) = (linked("to"), linked("from"))
-            && to < from
-        {
-            objects.swap(to, from);
-        }
-        // Linked objects of different types may come in any order. Those of a bare list may not.
-        if mentions.iter().any(|mention| mention.link.is_some()) {
-            let mut unused = objects.clone();
-            let by_type = model.actions.values[action].parameters.iter().map(|parameter| {
-                let at = unused.iter().position(|&object| model.fits(object, parameter))?;
-                Some(unused.remove(at))
-            });
-            objects = by_type.collect::<Option<_>>().filter(|_| unused.is_empty()).unwrap_or(objects);
-        }
-        typed(model, action, objects)
-    }
-
-    /// The objects that `words` name, in order.
-    fn mentions<'w>(&self, model: &Model, mut words: &[&'w str]) -> Result<Vec<Mention<'w>>, Reason> {
-        let mut mentions = Vec::new();
-        let mut link = None;
-        while let Some(&word) = words.first() {
-            let exact = model.objects.get(word).map(|object| (object, 1));
-            // "truck 1" is `truck1`, but "a b" is two objects even if there is an `ab`.
-            let is_whole = |&(_, length): &(usize, usize)| {
-                exact.is_none() || words[1..length].iter().any(|word| model.objects.get(word).is_none())
-            };
-            let mut length = 1;
-            if let Some((object, spread)) = names_at(&self.objects, words).find(is_whole).or(exact) {
-                mentions.push(Mention { object, link: link.take() });
-                length = spread;
-            } else if LINKS.has(word) {
-                link = link.or(Some(word));
-            } else if !ARTICLES.has(word) && !self.is_kind(word) {
-                return Err(no_such_object(model, word));
+    /// The one step that the readings allow, or why there is none or more than one.
+    fn only(&self, model: &Model, readings: &[(usize, Vec<&str>)]) -> Result<Call, Vec<Reason>> {
+        let mut calls = Vec::new();
+        let mut failure = None;
+        for (action, words) in readings {
+            match self.sentence(model, *action, words) {
+                Ok(meanings) => calls.extend(meanings),
+                Err(reason) => failure = failure.or(Some(reason)),
             }
-            words = &words[length..];
         }
-        Ok(mentions)
-    }
-
-    /// Whether the word says what kind of thing an object or a place is: "block" in `blocks`, "table" in `ontable`.
-    fn is_kind(&self, word: &str) -> bool {
-        let is_part = |kind: &String| kind.starts_with(word) || kind.ends_with(word);
-        !NEGATIONS.has(word) && (self.kinds.contains(word) || word.len() >= 4 && self.kinds.iter().any(is_part))
+        let action = calls.first().map_or(readings[0].0, |call| call.action);
+        let cause = match calls.len() {
+            0 => failure,
+            1 => return Ok(calls.remove(0)),
+            _ => Some(Reason::Ambiguous { goals: calls.iter().take(4).map(|call| model.spell_call(call)).collect() }),
+        };
+        let parameters = model.actions.values[action].parameters.iter().map(|parameter| &parameter.name);
+        let form = super::list(&model.actions.names[action], parameters);
+        Err(cause.into_iter().chain([Reason::WriteAs { form }]).collect())
     }
 }
 
-/// The words of a step, without the `; comment` or `[duration]` that planners print after it.
+/// The length of the `(stack a b)` or `stack(a, b)` that `text` starts with, with its lead-in and its duration.
+pub(super) fn formal_length(text: &str) -> Option<usize> {
+    let is_space = |c: char| c == '(' || c.is_whitespace();
+    let close = text.find('(').and_then(|open| Some(open + text[open..].find(')')?))?;
+    let open = text[..close].rfind('(')?;
+    // The number of "(1) (stack a b)".
+    if is_number(&text[open + 1..close]) && text[..open].chars().all(is_space) {
+        let rest = &text[close + 1..];
+        let is_next = rest.trim_start().strip_prefix('(').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+        return Some(close + 1 + is_next.then(|| formal_length(rest))??);
+    }
+    let lead_in = text[..open].trim_end_matches(|c: char| c.is_alphanumeric() || "-_".contains(c));
+    let after = &text[close + 1..];
+    let length = close + 1 + duration_length(after).unwrap_or(0);
+    words(&folded(lead_in)).into_iter().all(is_lead).then_some(length)
+}
+
+/// Whether what follows a step in PDDL's form is a comment.
+pub(super) fn is_comment(after: &str) -> bool {
+    [";", "#", "//"].iter().any(|mark| after.trim_start().starts_with(mark))
+}
+
+/// The length of the `[1.000]` or `[D:1.0; C:0.1]` that `text` starts with, as planners print it after a step.
+fn duration_length(text: &str) -> Option<usize> {
+    let inside = text.trim_start().strip_prefix('[')?;
+    let rest = inside.trim_start_matches(|c: char| c.is_ascii_digit() || "DCdc.:; ".contains(c));
+    let is_duration = inside[..inside.len() - rest.len()].contains(|c: char| c.is_ascii_digit());
+    rest.strip_prefix(']').filter(|_| is_duration).map(|rest| text.len() - rest.len())
+}
+
+fn without_duration(step: &str) -> &str {
+    match step.rsplit_once(')') {
+        Some((before, after)) if duration_length(after) == Some(after.trim_end().len()) => before,
+        _ => step,
+    }
+}
+
+/// Names and numbers, and the signs that change what they say: an arrow is "to", and the others link nothing.
 fn words(text: &str) -> Vec<&str> {
-    let text = match text.split_once(')') {
-        Some((step, after)) if after.trim_start().starts_with([';', '[']) => step,
-        _ => text,
-    };
-    let words = text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
-    words.filter(|word| word.contains(char::is_alphanumeric)).collect()
+    let mut words = Vec::new();
+    for piece in text.split_inclusive(|c: char| !c.is_alphanumeric() && !"-_".contains(c)) {
+        let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
+        if word.contains(char::is_alphanumeric) {
+            words.push(word);
+        }
+        match &piece[word.len()..] {
+            "→" => words.push("to"),
+            sign @ ("<" | "←" | "/" | "|") if !words.is_empty() => words.push(sign),
+            _ => {}
+        }
+    }
+    words
 }
 
 /// The action with objects that are named exactly, as PDDL does.
@@ -170,13 +198,13 @@ fn formal(model: &Model, action: usize, words: &[&str]) -> Result<Call, Reason> 
 }
 
 /// The action with these objects, if their number and types are right.
-fn typed(model: &Model, action: usize, objects: Vec<usize>) -> Result<Call, Reason> {
+pub(super) fn typed(model: &Model, action: usize, objects: Vec<usize>) -> Result<Call, Reason> {
     let parameters = &model.actions.values[action].parameters;
     if objects.len() != parameters.len() {
         let action = model.actions.names[action].clone();
         return Err(Reason::WrongArity { action, need: parameters.len(), have: objects.len() });
     }
-    match objects.iter().zip(parameters).find(|(object, parameter)| !model.fits(**object, parameter)) {
+    match objects.iter().zip(parameters).find(|(object, parameter)| !model.fits(**object, &parameter.types)) {
         Some((&object, parameter)) => Err(Reason::WrongType {
             object: model.objects.names[object].clone(),
             types: parameter.types.iter().map(|&kind| model.types.names[kind].clone()).collect(),
@@ -185,38 +213,36 @@ fn typed(model: &Model, action: usize, objects: Vec<usize>) -> Result<Call, Reas
     }
 }
 
-/// The one reading that works, or why the first does not. `None` if there are no readings.
-fn only(model: &Model, readings: impl Iterator<Item = Result<Call, Reason>>) -> Option<Result<Call, Reason>> {
-    let (calls, failures): (Vec<_>, Vec<_>) = readings.partition(Result::is_ok);
-    if calls.len() > 1 {
-        let goals = calls.iter().flatten().map(|call| model.spell(&model.actions.names[call.action], &call.objects));
-        return Some(Err(Reason::Ambiguous { goals: goals.collect() }));
-    }
-    calls.into_iter().chain(failures).next()
-}
-
 fn no_such_action(model: &Model, word: &str) -> Reason {
     if NEGATIONS.has(word) {
         return Reason::Negated;
     }
-    Reason::NoSuchAction { name: shortened(word), closest: closest(word, model.actions.names()) }
+    Reason::NoSuchAction { name: shortened(word), closest: suggestion(word, &model.actions) }
 }
 
-fn no_such_object(model: &Model, word: &str) -> Reason {
+pub(super) fn no_such_object(model: &Model, word: &str) -> Reason {
     // Among names of one or two letters, every one is a single slip from every other.
-    let closest = closest(word, model.objects.names()).filter(|_| word.len() > 2);
+    let closest = (word.len() > 2).then(|| suggestion(word, &model.objects)).flatten();
     Reason::NoSuchObject { name: shortened(word), closest }
+}
+
+fn suggestion<T>(word: &str, known: &Declared<T>) -> Option<String> {
+    (known.bytes <= MAX_SUGGESTED_BYTES).then(|| closest(word, known.names()))?
+}
+
+fn is_lead(word: &str) -> bool {
+    is_number(word) || LEADS.has(word) || SEQUENCE.has(word) || ARTICLES.has(word)
 }
 
 fn is_number(word: &str) -> bool {
     word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn parts(name: &str) -> impl Iterator<Item = &str> {
+pub(super) fn parts(name: &str) -> impl Iterator<Item = &str> {
     name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty())
 }
 
-fn by_letters(names: &[String]) -> HashMap<String, Option<usize>> {
+fn by_letters(names: &[String]) -> Spellings {
     let mut table = HashMap::new();
     for (index, name) in names.iter().enumerate() {
         table.entry(parts(name).collect()).and_modify(|known| *known = None).or_insert(Some(index));
@@ -225,10 +251,10 @@ fn by_letters(names: &[String]) -> HashMap<String, Option<usize>> {
 }
 
 /// Each name that `words` start with and the number of words that it takes, longest first.
-fn names_at(table: &HashMap<String, Option<usize>>, words: &[&str]) -> impl Iterator<Item = (usize, usize)> + use<> {
+pub(super) fn names_at(table: &Spellings, words: &[&str]) -> impl Iterator<Item = (usize, usize)> + use<> {
     let mut letters = String::new();
     let mut found = Vec::new();
-    for (word, length) in words.iter().zip(1..=LONGEST) {
+    for (word, length) in words.iter().take_while(|word| word.contains(char::is_alphanumeric)).zip(1..=LONGEST) {
         letters.extend(parts(word));
         found.extend(table.get(&letters).copied().flatten().map(|index| (index, length)));
     }

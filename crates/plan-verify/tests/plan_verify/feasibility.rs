@@ -1,6 +1,6 @@
 //! Eq. 2 to 4: whether a goal can be achieved now.
 
-use plan_verify::{Domain, Goal, Reason, Recipe, State, Verifier};
+use plan_verify::{Domain, DomainBuilder, Goal, Reason, Recipe, State, Verifier};
 
 use crate::{kitchen, stocked, verifier};
 
@@ -88,4 +88,14 @@ fn the_drawing_has_the_order_solid_and_other_item_flow_dashed() {
     assert!(dot.contains(r#""buy_eggs" -> "make_omelette" [style=dashed];"#));
     assert!(dot.contains(r#"[label="buy eggs\n1 coin, near shop"]"#));
     assert_eq!(dot.matches("->").count(), 4);
+}
+
+#[test]
+fn a_thing_that_many_goals_give_and_need_is_drawn_once() {
+    let trade = |index| Goal::new(&format!("trade ware{index}")).recipe(Recipe::new().uses("coin", 1).gives("coin", 2));
+    let dot = (0..50).map(trade).fold(Domain::builder("market"), DomainBuilder::goal).build().unwrap().to_dot();
+    assert_eq!(
+        [" -> \"item coin\"", "\"item coin\" -> ", " -> "].map(|arrow| dot.matches(arrow).count()),
+        [50, 50, 100]
+    );
 }

@@ -1,5 +1,7 @@
 //! The library, used as its README describes.
 
+#[cfg(feature = "pddl")]
+mod adl;
 mod correction;
 mod feasibility;
 mod files;
@@ -7,6 +9,8 @@ mod inference;
 mod meaning;
 #[cfg(feature = "pddl")]
 mod pddl;
+#[cfg(feature = "pddl")]
+mod plan_text;
 mod quantities;
 mod routes;
 mod useful;

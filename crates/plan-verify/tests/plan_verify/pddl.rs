@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 
 const DOMAIN: &str = include_str!("../../examples/library.pddl");
 const PROBLEM: &str = include_str!("../../examples/atlas.pddl");
-const PLAN: [&str; 8] = [
+pub const PLAN: [&str; 8] = [
     "(move robot1 lobby study)",
     "(pick-up robot1 brass-key study)",
     "(move robot1 study lobby)",
@@ -20,11 +20,11 @@ const PLAN: [&str; 8] = [
     "(shelve robot1 atlas archive)",
 ];
 
-fn library() -> Task {
+pub fn library() -> Task {
     Task::parse(DOMAIN, PROBLEM).unwrap()
 }
 
-fn edited(text: &str, old: &str, new: &str) -> String {
+pub fn edited(text: &str, old: &str, new: &str) -> String {
     assert!(text.contains(old), "{old}");
     text.replacen(old, new, 1)
 }
@@ -60,7 +60,7 @@ fn a_verdict_names_each_fact_that_fails_or_the_word_that_is_wrong() {
         ("(move robot1 lobby stdy)", false, "no such object: stdy, closest is study"),
         ("(move a robot1 lobby study)", false, "no such object: a"),
         ("(mve robot1 lobby study)", false, "no such action: mve, closest is move"),
-        ("move robot1 past the lobby to the study", false, "no such object: past"),
+        ("move robot1 past the lobby to the study", false, "no such object: past; write it as (move ?robot ?from ?to)"),
         ("(close) (close)", false, "no such object: close"),
         ("do not close", false, "says what not to do"),
         ("()", false, "names no goal"),
@@ -107,7 +107,10 @@ fn a_parameter_takes_the_subtypes_of_any_of_its_types() {
 fn words_that_fit_two_actions_are_ambiguous() {
     let domain = "(define (domain d) (:types car bike) (:action ride-car :parameters (?x)) (:action ride-bike :parameters (?x)))";
     let task = Task::parse(domain, "(define (problem p) (:objects it) (:goal ()))").unwrap();
-    assert_eq!(task.check("ride it", &task.initial_state()).explain(), "could mean (ride-car it) or (ride-bike it)");
+    assert_eq!(
+        task.check("ride it", &task.initial_state()).explain(),
+        "could mean (ride-car it) or (ride-bike it); write it as (ride-car ?x)"
+    );
 }
 
 #[test]
@@ -135,17 +138,12 @@ fn a_task_reads_the_same_however_it_is_typed() {
 }
 
 #[test]
-fn what_is_beyond_strips_is_refused_by_name() {
+fn what_is_beyond_adl_is_refused_by_name() {
     let with_close = |formula: &str| edited(DOMAIN, ":effect (closed)", &format!(":effect {formula}"));
     let with_section = |section: &str| edited(DOMAIN, "(:action move", &format!("{section} (:action move"));
     for (domain, feature) in [
-        (with_close("(when (closed) (closed))"), "`when` (:conditional-effects)"),
-        (with_close("(forall (?r - room) (locked ?r))"), "`forall`"),
-        (with_close("(increase (total-cost) 1)"), "`increase` (:numeric-fluents or :action-costs)"),
-        (edited(DOMAIN, "(not (locked ?to))", "(or (closed) (locked ?to))"), "`or` (:disjunctive-preconditions)"),
-        (edited(DOMAIN, "(not (locked ?to))", "(not (and (closed)))"), "`not` of a formula"),
-        (edited(DOMAIN, "(not (locked ?to))", "(exists (?k - key) (opens ?k ?to))"), "`exists`"),
-        (with_section("(:functions (fuel))"), "`:functions`"),
+        (with_close("(oneof (closed) (and))"), "`oneof` (:non-deterministic"),
+        (with_section("(:constraints (always (closed)))"), ":constraints"),
         (with_section("(:derived (closed) (locked lobby))"), ":derived-predicates"),
         (with_section("(:durative-action wait :duration (= ?duration 1.5))"), ":durative-actions"),
     ] {
