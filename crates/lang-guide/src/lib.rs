@@ -10,6 +10,7 @@ mod files;
 #[cfg(feature = "guide")]
 pub mod guide;
 mod http;
+mod jinja;
 mod local;
 mod openai;
 mod parse;

@@ -108,12 +108,14 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let progress = ProgressBar::new(scenes.len() as u64).with_style(style);
     progress.tick();
     let mut advice = Vec::new();
-    let mut first_error = None;
+    let mut warned = 0;
     for batch in scenes.chunks(BATCH) {
         advice.extend(guide.advise(batch).inspect_err(|_| progress.finish_and_clear()).map_err(failure)?);
         progress.inc(batch.len() as u64);
+        let warnings = guide.warnings();
+        progress.suspend(|| output::warn(&warnings[warned..]));
+        warned = warnings.len();
         for exchange in guide.take_exchanges() {
-            first_error = first_error.or_else(|| exchange.rounds.last()?.error.clone());
             if let Some(file) = &mut transcript {
                 let line = serde_json::to_string(&exchange).map_err(Failure::other)?;
                 writeln!(file, "{line}").map_err(|cause| Failure::other(unwritable(cause)))?;
@@ -121,9 +123,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
         }
     }
     progress.finish_and_clear();
-    if let Some(error) = first_error {
-        output::note(format_args!("warning: not every question got an answer; for the first, {error}"));
-    }
 
     let counts = guide.counts().into_iter().map(|(name, count)| (name, count as u64)).collect();
     let report = Report::new(guides.verifier(), &config, &args, &scenes, &advice, counts);

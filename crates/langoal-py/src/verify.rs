@@ -83,10 +83,10 @@ impl Pddl {
         Ok(Self { task: pddl::Task::load(domain, problem).map_err(value_error)? })
     }
 
-    /// The steps' verdicts, what the goal still lacks, and whether the plan solves the problem.
-    fn check_plan(&self, steps: Vec<String>) -> (Vec<Verdict>, Vec<String>, bool) {
+    /// The steps' verdicts, what the goal still lacks, whether the plan solves the problem, and its cost.
+    fn check_plan(&self, steps: Vec<String>) -> (Vec<Verdict>, Vec<String>, bool, Option<f64>) {
         let plan = self.task.check_plan(steps);
-        (plan.steps.into_iter().map(plain).collect(), messages(&plan.unmet), plan.solved)
+        (plan.steps.into_iter().map(plain).collect(), messages(&plan.unmet), plan.solved, plan.cost)
     }
 }
 

@@ -30,6 +30,14 @@ def test_a_pddl_plan_is_solved_only_when_whole():
     assert cut.unmet
 
 
+def test_a_plan_is_read_from_its_text_or_its_lines_with_its_cost():
+    task = langoal.Pddl(EXAMPLES / "greenhouse.pddl", EXAMPLES / "frost.pddl")
+    text = (EXAMPLES / "frost.plan").read_text()
+    for plan in [text, text.splitlines(keepends=True), f"Here is the plan:\n\n```pddl\n{text}```"]:
+        verdict = task.check_plan(plan)
+        assert (verdict.solved, verdict.cost, len(verdict.steps)) == (True, 9.5, 5)
+
+
 @pytest.mark.parametrize(
     ("call", "error", "words"),
     [

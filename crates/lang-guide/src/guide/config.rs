@@ -1,5 +1,6 @@
 //! The `[guide]` table of a run's config, and the back end that it describes.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -155,6 +156,21 @@ impl GuideConfig {
                 let notes: String = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect();
                 format!("{kind} ({}, {verified}{notes})", model.unwrap_or("no model").escape_debug())
             }
+        }
+    }
+
+    /// As [`describe`](Self::describe), for a guide with these [counts](super::Guide::counts). It tells of goals that
+    /// came from the fallback, and of a model that gave none.
+    pub fn describe_given(&self, counts: &BTreeMap<String, f64>) -> String {
+        let count = |key: &str| counts.get(key).copied().unwrap_or(0.0);
+        let own: f64 = ["source_model", "source_cache", "source_ranked", "source_neighbour"].map(count).iter().sum();
+        let fallback = count("source_fallback");
+        let model = self.describe();
+        match (own > 0.0, fallback > 0.0) {
+            (true, true) => format!("{model}, with the rules fallback for {fallback} of {} answers", own + fallback),
+            (false, true) => format!("rules (a planner, not a language model), as the fallback: {model} gave no goal"),
+            (false, false) if count("budget_used") > 0.0 => format!("none: {model} gave no goal"),
+            _ => model,
         }
     }
 

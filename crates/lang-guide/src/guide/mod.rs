@@ -80,6 +80,12 @@ pub trait Guide: Send {
         BTreeMap::new()
     }
 
+    /// What has gone wrong so far without ending the run, such as an outage that the fallback covers. The list only
+    /// grows, by one line for each kind of trouble, and is not saved.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// All that a new guide with the same settings needs to carry on from here.
     fn save(&self) -> Vec<u8> {
         Vec::new()

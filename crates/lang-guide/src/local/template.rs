@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, ErrorKind, Value, context};
 use tokenizers::Tokenizer;
 
 use crate::error::excerpt;
 use crate::files::ModelFiles;
-use crate::{Conversation, Error, Message, Result, Role};
+use crate::{Conversation, Error, Message, Result, Role, jinja};
 
 const NAME: &str = "chat";
 /// Far more than a context holds; it spares the tokenizer the work of finding that out.
@@ -44,15 +43,12 @@ impl ChatTemplate {
             return Err(files.unusable("it has no chat template: use the instruction-tuned (Instruct or Chat) version"));
         };
         let unusable = |cause| files.unusable(format!("its chat template: {cause}"));
-        let mut environment = Environment::new();
-        environment
-            .set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build().map_err(unusable)?);
-        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        let mut environment = jinja::environment().map_err(unusable)?;
         environment.add_function("raise_exception", |message: String| -> Result<Value, minijinja::Error> {
             Err(minijinja::Error::new(ErrorKind::InvalidOperation, message))
         });
         environment.add_function("strftime_now", fixed_date);
-        environment.add_template_owned(NAME, without_generation_tags(&source)).map_err(unusable)?;
+        environment.add_template_owned(NAME, jinja::guarded(&without_generation_tags(&source))).map_err(unusable)?;
 
         let mut special_tokens = BTreeMap::new();
         for file in [files.optional_json("special_tokens_map.json")?, config] {

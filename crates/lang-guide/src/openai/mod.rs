@@ -1,6 +1,7 @@
 //! A client for OpenAI-compatible chat servers.
 
 mod endpoint;
+mod gate;
 mod response;
 mod retry;
 
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value, json};
 
 use endpoint::Endpoint;
+use gate::Gate;
 use response::{Outcome, Problem};
 
 use crate::error::excerpt;
@@ -46,7 +48,7 @@ pub struct OpenAiConfig {
     pub backoff: Duration,
     /// How long to wait for a server that says it is loading its model. This uses up no retries.
     pub load_timeout: Duration,
-    /// The most requests in flight at once.
+    /// The most requests in flight at once. It is halved whenever they fill the server's context together.
     pub concurrency: usize,
 }
 
@@ -105,6 +107,8 @@ struct Client {
     /// Starts false, because Ollama ignores the newer field silently, while OpenAI objects to the older one aloud.
     wants_completion_tokens: AtomicBool,
     refuses_system_turn: AtomicBool,
+    /// The most requests in flight that the server has not been found too small for.
+    concurrency: AtomicUsize,
 }
 
 impl OpenAi {
@@ -139,6 +143,7 @@ impl OpenAi {
         let secrets = Secrets::new(&endpoint.url, key);
         let key = key.map(Into::into);
         let client = Client {
+            concurrency: AtomicUsize::new(config.concurrency),
             config,
             endpoint,
             agent,
@@ -152,7 +157,8 @@ impl OpenAi {
 }
 
 impl Client {
-    fn ask(&self, conversation: &Conversation, stop: &Stop) -> Result<Reply> {
+    fn ask(&self, conversation: &Conversation, batch: &Batch) -> Result<Reply> {
+        let stop = &batch.abandoned;
         let url = self.endpoint.shown().to_owned();
         let started = Instant::now();
         let has_system_turn = conversation.messages().any(|message| message.role == Role::System);
@@ -160,11 +166,12 @@ impl Client {
         let mut attempts = 0u32;
         let mut failures = 0u32;
         loop {
-            stop.check()?;
             let newer_field = self.wants_completion_tokens.load(Ordering::Relaxed);
             attempts = attempts.saturating_add(1);
             let asked = if folds { &conversation.without_system_turn() } else { conversation };
-            let problem = match self.send(asked, newer_field) {
+            let send = |allowed| stop.check().map(|()| (self.send(asked, newer_field), allowed));
+            let (outcome, allowed) = batch.gate.pass(&self.concurrency, send)?;
+            let problem = match outcome {
                 Outcome::Answer(reply) => {
                     self.refuses_system_turn.fetch_or(folds, Ordering::Relaxed);
                     return Ok(Reply::new(self.secrets.hide_in_reply(&reply.text), reply.usage));
@@ -173,7 +180,12 @@ impl Client {
                 Outcome::Failed(problem) => problem,
             };
             let message = excerpt(&self.secrets.hide_in_error(&problem.message));
-            if problem.is_about_question() {
+            if problem.is_crowded() && allowed > 1 {
+                self.concurrency.fetch_min(allowed / 2, Ordering::Relaxed);
+                continue;
+            }
+            // Other clients may be filling the context, so only the last try blames the question.
+            if problem.is_about_question() && !(problem.is_crowded() && failures < self.config.retries) {
                 return Err(Error::Declined(format!("{url} says: {message}")));
             }
             if !newer_field && problem.objects_to_max_tokens() {
@@ -278,6 +290,7 @@ struct Batch {
     /// Once the server has failed for good, the questions still waiting fail with it and are not sent.
     fatal: OnceLock<Error>,
     abandoned: Stop,
+    gate: Gate,
 }
 
 impl Batch {
@@ -285,7 +298,7 @@ impl Batch {
         loop {
             let index = self.next.fetch_add(1, Ordering::Relaxed);
             let Some(conversation) = self.conversations.get(index) else { return };
-            let result = self.fatal.get().cloned().map_or_else(|| client.ask(conversation, &self.abandoned), Err);
+            let result = self.fatal.get().cloned().map_or_else(|| client.ask(conversation, self), Err);
             if let Err(error @ (Error::Refused { .. } | Error::Unavailable { .. })) = &result
                 && !error.is_bad_request()
             {

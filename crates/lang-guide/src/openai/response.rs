@@ -64,6 +64,14 @@ impl Problem {
         self.status == Some(503) && self.mentions("loading")
     }
 
+    /// llama.cpp's requests share one context, which they can fill together. A prompt that is too long by itself
+    /// has another type.
+    pub fn is_crowded(&self) -> bool {
+        (self.mentions("context size has been exceeded") || self.mentions("kv cache"))
+            && matches!(self.status, None | Some(500..))
+            && !self.mentions("exceed_context_size_error")
+    }
+
     pub fn is_about_question(&self) -> bool {
         matches!(self.status, Some(400 | 403 | 413 | 422 | 451 | 500))
             && ABOUT_QUESTION.iter().any(|word| self.mentions(word))

@@ -167,3 +167,47 @@ fn the_transcript_holds_each_round_and_loses_what_is_rewound() {
     assert_eq!(json!(exchange.rounds[1].messages), server.requests()[1].body["messages"]);
     assert!(guide.take_exchanges().is_empty());
 }
+
+fn with_question(template: &str) -> Result<String, String> {
+    let mut config = GuideConfig::default();
+    config.prompts.question = Some(template.into());
+    let asked = GuideBuilder::new(dungeon()).preview(&config, &Scene::default()).map_err(|error| error.to_string())?;
+    Ok(asked[0].messages().last().unwrap().content.clone())
+}
+
+#[test]
+fn a_template_that_would_never_end_or_fill_the_memory_is_refused_with_the_limit() {
+    let in_loop = |body: &str| {
+        format!("{{% set n = namespace(s='ab') %}}{{% for i in range(9999) %}}{body}{{% endfor %}}{{{{ n }}}}")
+    };
+    for (body, limit) in [
+        ("{% for j in range(9999) %}{% endfor %}", "limit of 2000000 operations"),
+        ("{{ 'y' * 999999 }}", "limit of 2000000 operations"),
+        ("{% set n.s = n.s ~ n.s %}", "limit of 2000000 operations"),
+        ("{{ 'y' * 99 }}", "more than 262144 bytes"),
+        ("{%- set n.s = {'own': n} -%}", "cannot be given a namespace"),
+        ("{% set n.s = [n.s] %}", "more than 32 deep"),
+    ] {
+        let error = with_question(&in_loop(body)).unwrap_err();
+        assert!(error.starts_with("guide.prompts.question") && error.contains(limit), "{body}: {error}");
+    }
+}
+
+#[test]
+fn a_fault_in_a_branch_is_refused_before_any_scene_takes_it() {
+    for (code, problem) in [
+        ("{% if mission == 'rare' %}{{ nearby|joim }}{% endif %}", "line 2: unknown filter: filter joim"),
+        ("{% if mission == 'rare' and count is not od %}{% endif %}", "line 2: unknown test: test od"),
+        ("{% if inventory %}{{ inventory[0].uper() }}{% endif %}", "line 2: unknown method"),
+    ] {
+        let error = with_question(&format!("Choose.\n{code}")).unwrap_err();
+        assert!(error.contains(problem), "{error}");
+    }
+}
+
+#[test]
+fn text_that_only_looks_like_code_is_left_alone() {
+    let template = "a | b is c {# | d #}{% set n = namespace() %}{% set n.s = 'é | f is %} \\' g' | upper -%} {{ n.s }} \
+        {% raw %}{% set x.y = z | h %}{% endraw %}";
+    assert_eq!(with_question(template).unwrap(), "a | b is c É | F IS %} ' G {% set x.y = z | h %}");
+}

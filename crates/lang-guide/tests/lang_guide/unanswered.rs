@@ -1,6 +1,9 @@
 //! Questions that a server declines or cuts short.
 
-use lang_guide::guide::Scene;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use lang_guide::guide::{Fallback, GuideConfig, GuideKind, Scene};
 use serde_json::json;
 
 use crate::mock::{Mock, Response};
@@ -47,6 +50,54 @@ fn a_setting_that_fails_every_question_is_an_error() {
     assert!(served(&turned, |_| {}).advise(&missions(0..65)).is_err());
     let filtering = Mock::script(vec![Response::answer("take key"), objection("content_filter")]);
     assert!(served(&filtering, |_| {}).advise(&missions(0..65)).is_ok());
+}
+
+#[test]
+fn a_fallback_that_stands_in_is_warned_of_at_once_and_named() {
+    let mut config = GuideConfig::default();
+    config.kind = GuideKind::OpenAi;
+    config.model = Some("tiny".into());
+    let with_fallback = |config: &mut GuideConfig| {
+        config.fallback = Fallback::Rules;
+        config.retries = 0;
+    };
+    for failure in [objection("content_filter"), cut_short(), Response::status(503, "down")] {
+        let mut guide = served(&Mock::script(vec![failure]), with_fallback);
+        assert_eq!(guide.advise(&missions(0..3)).unwrap(), [["take key"]; 3]);
+        assert!(matches!(&guide.warnings()[..], [warning] if warning.contains("the fallback stands in")));
+        assert!(config.describe_given(&guide.counts()).starts_with("rules (a planner"));
+    }
+    let mut guide = served(&Mock::script(vec![Response::answer("take key"), cut_short()]), with_fallback);
+    guide.advise(&missions([0])).unwrap();
+    assert_eq!((guide.warnings().len(), config.describe_given(&guide.counts())), (0, config.describe()));
+    guide.advise(&missions(1..3)).unwrap();
+    let label = config.describe_given(&guide.counts());
+    assert_eq!(label, "openai (tiny, verified), with the rules fallback for 2 of 3 answers");
+}
+
+#[test]
+fn requests_that_fill_the_servers_context_together_are_sent_again_fewer_at_a_time() {
+    let full =
+        Response::json(500, json!({"error": {"message": "Context size has been exceeded.", "type": "server_error"}}));
+    let in_flight = AtomicUsize::new(0);
+    let server = Mock::start(move |_| {
+        let others = in_flight.fetch_add(1, Ordering::SeqCst);
+        std::thread::sleep(Duration::from_millis(20));
+        in_flight.fetch_sub(1, Ordering::SeqCst);
+        if others > 0 { full.clone() } else { Response::answer("take key") }
+    });
+    let mut guide = served(&server, |config| {
+        config.concurrency = 8;
+        config.retries = 0;
+    });
+    assert_eq!(guide.advise(&missions(0..16)).unwrap(), [["take key"]; 16]);
+    assert!(server.requests().len() > 16 && guide.warnings().is_empty());
+
+    let error =
+        json!({"message": "the request exceeds the available context size", "type": "exceed_context_size_error"});
+    let server = Mock::script(vec![Response::json(500, json!({"error": error})), Response::answer("take key")]);
+    assert_eq!(served(&server, |_| {}).advise(&missions(0..2)).unwrap(), [&[][..], &["take key"]]);
+    assert_eq!(server.requests().len(), 2);
 }
 
 #[test]

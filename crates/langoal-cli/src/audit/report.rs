@@ -122,8 +122,9 @@ impl Report {
             }
             None => "of scripted play".into(),
         };
+        let counts = self.counts.iter().map(|(name, &count)| (name.clone(), count as f64)).collect();
         let mut lines = vec![
-            format!("guide: {}", config.describe()),
+            format!("guide: {}", config.describe_given(&counts)),
             format!("{states} states {origin}, seed {seed}, up to {goals} goal(s) for each"),
             String::new(),
             format!("{:<24}{:>6}{:>9}{:>10}", "", "goals", "valid", "feasible"),

@@ -13,7 +13,7 @@ use plan_verify::Domain;
 use serde::Deserialize;
 
 use crate::failure::Failure;
-use crate::files;
+use crate::files::{self, FileError};
 use crate::numbers::Whole;
 
 pub const DEFAULT_COUNT: usize = 200;
@@ -95,7 +95,13 @@ pub fn play(seed: u64, count: usize) -> Result<Vec<Scene>, crafter_env::Error> {
 /// The first `count` states of a file. Without a count, all of them up to the default.
 pub fn read(path: &Path, count: Option<usize>, domain: &Domain) -> Result<Vec<Scene>, Failure> {
     let bad = |cause: &dyn Display| Failure::input(format!("cannot read the states in {}: {cause}", path.display()));
-    let Stored { version, states } = files::read_json(path, MAX_FILE_BYTES, "a file of states")?;
+    let mut text = files::read_text(path, MAX_FILE_BYTES)?;
+    // Comments and trailing commas are blanked. A stray slash is left for the parser, which tells its line.
+    let _ = json_strip_comments::strip(&mut text);
+    let Stored { version, states } = serde_json::from_str(&text).map_err(|error| {
+        let remark = files::lookalike(text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default());
+        FileError::invalid(path, format!("not a file of states: {error}{remark}"))
+    })?;
     if let Some(Whole(version)) = version.filter(|version| version.0 != VERSION) {
         return Err(bad(&format!("its format is version {version}, and this build reads version {VERSION}")));
     }

@@ -10,48 +10,60 @@ use crate::failure::Failure;
 use crate::output::{note, printable, printable_json};
 
 /// The most of a line that is kept: enough for the verifier to see that it is too long.
-const MAX_LINE_BYTES: usize = 2 * Verifier::MAX_PHRASE_BYTES;
+pub const MAX_LINE_BYTES: usize = 2 * Verifier::MAX_PHRASE_BYTES;
 
-/// Answers each line of stdin as it comes, so that another program can hold a conversation. A blank line gets no
-/// answer, and neither does one for which `judge` has no verdict.
-pub fn answer_each(as_json: bool, mut judge: impl FnMut(&str) -> Option<Verdict>) -> Result<(), Failure> {
+/// Answers each line of stdin as it comes, so that another program can hold a conversation. `judge` gets every line,
+/// trimmed, or untrimmed and cut if it reaches `max_bytes`, and has any number of verdicts on it.
+pub fn answer_each<Verdicts: IntoIterator<Item = Verdict>>(
+    as_json: bool,
+    max_bytes: usize,
+    mut judge: impl FnMut(&str) -> Verdicts,
+) -> Result<(), Failure> {
     if io::stdin().is_terminal() {
         note("Type one goal or step a line, and end with Ctrl-D (Ctrl-Z on Windows).");
     }
-    let mut input = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(io::stdin().lock()));
-    while let Some(line) =
-        next_line(&mut input).map_err(|error| Failure::input(format!("cannot read stdin: {error}")))?
-    {
+    let input = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(io::stdin().lock()));
+    let mut lines = Lines { input, max_bytes, after_return: false };
+    while let Some(line) = lines.read().map_err(|error| Failure::input(format!("cannot read stdin: {error}")))? {
         let text = line.trim_start_matches('\u{feff}');
         // A line that was cut must stay too long, whatever it was padded with.
-        let text = if line.len() < MAX_LINE_BYTES { text.trim() } else { text };
-        if text.is_empty() {
-            continue;
-        }
-        let Some(verdict) = judge(text) else { continue };
-        if let [reason @ Reason::SimilarityFailed { .. }] = &verdict.reasons[..] {
-            return Err(Failure::other(reason));
-        }
-        match writeln!(io::stdout(), "{}", if as_json { json(&Line::new(&verdict)) } else { describe(&verdict) }) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
-            result => result.map_err(|error| Failure::other(format!("cannot write to stdout: {error}")))?,
+        for verdict in judge(if line.len() < max_bytes { text.trim() } else { text }) {
+            if let [reason @ Reason::SimilarityFailed { .. }] = &verdict.reasons[..] {
+                return Err(Failure::other(reason));
+            }
+            match writeln!(io::stdout(), "{}", if as_json { json(&Line::new(&verdict)) } else { describe(&verdict) }) {
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),
+                result => result.map_err(|error| Failure::other(format!("cannot write to stdout: {error}")))?,
+            }
         }
     }
     Ok(())
 }
 
-/// The text up to the next `\n` or `\r`, cut to [`MAX_LINE_BYTES`].
-fn next_line(input: &mut impl BufRead) -> io::Result<Option<String>> {
-    let mut line = Vec::new();
-    for byte in input.bytes() {
-        match byte? {
-            b'\n' | b'\r' => return Ok(Some(String::from_utf8_lossy(&line).into_owned())),
-            0 => return Err(io::Error::other("a zero byte; send UTF-8, or UTF-16 with a byte-order mark")),
-            byte if line.len() < MAX_LINE_BYTES => line.push(byte),
-            _ => {}
+struct Lines<R> {
+    input: R,
+    max_bytes: usize,
+    /// Whether the last byte was `\r`. Waiting to see if `\n` follows would hold up the answer.
+    after_return: bool,
+}
+
+impl<R: BufRead> Lines<R> {
+    /// The text up to the next line end, cut to `max_bytes`.
+    fn read(&mut self) -> io::Result<Option<String>> {
+        let mut line = Vec::new();
+        for byte in self.input.by_ref().bytes() {
+            let byte = byte?;
+            let after_return = std::mem::replace(&mut self.after_return, byte == b'\r');
+            match byte {
+                b'\n' if after_return => {}
+                b'\n' | b'\r' => return Ok(Some(String::from_utf8_lossy(&line).into_owned())),
+                0 => return Err(io::Error::other("a zero byte; send UTF-8, or UTF-16 with a byte-order mark")),
+                byte if line.len() < self.max_bytes => line.push(byte),
+                _ => {}
+            }
         }
+        Ok((!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned()))
     }
-    Ok((!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned()))
 }
 
 fn describe(verdict: &Verdict) -> String {

@@ -9,7 +9,7 @@ use lang_guide::MiniLm;
 use langoal::{Agent, Device, EmbeddingSimilarity};
 use plan_verify::{Domain, Goal, State, Verifier};
 
-use self::lines::{answer_each, json};
+use self::lines::{MAX_LINE_BYTES, answer_each, json};
 use crate::failure::Failure;
 use crate::output::print;
 
@@ -91,8 +91,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let steps = domain.steps_to(&goal.name, &state).map_err(Failure::other)?;
         list(steps.iter().map(|step| if args.json { json(step) } else { step.to_string() }))
     } else {
-        answer_each(args.json, |text| {
-            Some(if args.plan { verifier.step(text, &mut state) } else { verifier.check(text, &state) })
+        answer_each(args.json, MAX_LINE_BYTES, |text| {
+            (!text.is_empty())
+                .then(|| if args.plan { verifier.step(text, &mut state) } else { verifier.check(text, &state) })
         })
     }
 }

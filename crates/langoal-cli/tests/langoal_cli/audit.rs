@@ -110,7 +110,8 @@ fn a_domain_and_its_states_come_from_files_and_the_prompts_can_be_printed_and_re
     );
     write(
         "states.json",
-        r#"{"states": [{"nearby": ["key"], "mission": "Get out."}, {"inventory": {"key": 1}, "nearby": {"door": 3}}]}"#,
+        r#"{"states": [{"nearby": ["key"], "mission": "Get out."}, // before the key is taken
+            {"inventory": {"key": 1}, "nearby": {"door": 3}},]}"#,
     );
     let run = |options: &str| succeeds(langoal().args(options.split_whitespace()).current_dir(&folder));
     let task = "--domain cellar.toml --load-states states.json";

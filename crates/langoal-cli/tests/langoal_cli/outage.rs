@@ -104,6 +104,19 @@ fn an_outage_saves_and_the_run_resumes_as_if_there_had_been_none() {
 }
 
 #[test]
+fn a_fallback_that_stands_in_is_warned_of_and_named_beside_the_score() {
+    for (answers, label) in [(0, "guide rules (a planner, not a language model), as the fallback"), (4, "fallback for")]
+    {
+        let dir = tempdir().unwrap();
+        let notes = fails(&mut Server::start(answers, 503).train(dir.path(), "--set guide.fallback=rules"), 0);
+        assert_eq!(notes.matches("warning: the language model is out of reach").count(), 1, "{notes}");
+        assert!(!notes.contains(KEY), "{notes}");
+        let result = text(&files(dir.path()), "final.json").to_owned();
+        assert!(result.contains(label), "{result}");
+    }
+}
+
+#[test]
 fn a_wrong_key_is_an_input_error_that_does_not_show_it() {
     let error = fails(&mut Server::start(0, 401).train(tempdir().unwrap().path(), ""), 2);
     assert!(error.contains("401") && !error.contains(KEY), "{error}");

@@ -112,6 +112,18 @@ fn a_pddl_plan_gets_a_line_for_each_step_and_then_whether_it_is_solved() {
 }
 
 #[test]
+fn a_pddl_plan_is_found_in_a_reply_and_its_cost_is_told() {
+    let desk = Desk::new("{}");
+    desk.write("domain.pddl", include_str!("../../../plan-verify/examples/greenhouse.pddl"));
+    desk.write("problem.pddl", include_str!("../../../plan-verify/examples/frost.pddl"));
+    let plan = ["--domain", "domain.pddl", "--problem", "problem.pddl", "--plan"];
+    let steps = "(walk shed porch) (take fern porch) (walk porch hothouse) (set-down fern hothouse) (heat hothouse)";
+    let reply = format!("Here is the plan:\r\n```\r\n{}{steps}\r\n```\r\nStay warm!\r\n", "(wait) ".repeat(200));
+    assert_eq!(desk.json(&plan, &reply)[205], json!({"solved": true, "rejected": 0, "unmet": [], "cost": 9.5}));
+    assert!(succeeds(&mut desk.verify(&plan, steps)).ends_with("\nsolved      cost 9.5\n"));
+}
+
+#[test]
 fn a_plan_spends_what_candidates_share() {
     let desk = Desk::new(AT_A_TABLE);
     let goals = "make wood pickaxe\nmake wood sword\n";

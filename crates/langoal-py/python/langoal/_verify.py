@@ -36,11 +36,13 @@ class PlanVerdict:
         steps: A verdict for each step. A rejected step changes nothing.
         unmet: What the problem's goal still lacks at the end.
         solved: Whether every step is feasible and the goal holds.
+        cost: `total-cost` after the feasible steps, or None if the domain has no action costs.
     """
 
     steps: list[Verdict]
     unmet: list[str]
     solved: bool
+    cost: float | None = None
 
 
 def _texts(name: str, texts: Iterable[str]) -> list[str]:
@@ -130,7 +132,11 @@ class Pddl:
     def __init__(self, domain: str | os.PathLike[str], problem: str | os.PathLike[str]) -> None:
         self._native = _native.Pddl(domain, problem)
 
-    def check_plan(self, steps: Iterable[str]) -> PlanVerdict:
-        """Judges steps such as "(stack a b)" or "stack a on b", from the problem's initial state."""
-        verdicts, unmet, solved = self._native.check_plan(_texts("steps", steps))
-        return PlanVerdict([Verdict(*verdict) for verdict in verdicts], unmet, solved)
+    def check_plan(self, steps: str | Iterable[str]) -> PlanVerdict:
+        """Judges steps such as "(stack a b)" or "stack a on b", from the problem's initial state.
+
+        `steps` is a planner's file or a model's reply, as one text or as its lines. Comments, code fences, markers and
+        remarks get no verdict.
+        """
+        verdicts, unmet, solved, cost = self._native.check_plan([steps] if isinstance(steps, str) else list(steps))
+        return PlanVerdict([Verdict(*verdict) for verdict in verdicts], unmet, solved, cost)

@@ -125,7 +125,9 @@ impl Checkpoint {
     /// The final protocol. With the run's own settings it repeats `final.json`.
     pub fn evaluate(&mut self) -> Result<Evaluation> {
         let never = AtomicBool::new(false);
-        self.run(|| evaluation::evaluate(&self.agent, &self.task, self.guide.as_ref(), self.step, &never))
+        let guide = self.guide.as_ref();
+        let evaluation = self.run(|| evaluation::evaluate(&self.agent, &self.task, guide, self.step, &never))?;
+        Ok(evaluation.with_sources(&self.agent.config.guide, guide))
     }
 
     /// The final protocol for the agent [on its own](Player::on_its_own), which gets nothing but observations.

@@ -230,6 +230,7 @@ impl Trainer {
     pub fn evaluate(&mut self) -> Result<Evaluation> {
         let Self { task, player, stop, pool, .. } = &*self;
         let step = self.step();
-        pool.install(|| evaluate(&player.agent, task, player.guide.as_ref(), step, stop))
+        let evaluation = pool.install(|| evaluate(&player.agent, task, player.guide.as_ref(), step, stop))?;
+        Ok(evaluation.with_sources(&player.agent.config.guide, player.guide.as_ref()))
     }
 }

@@ -138,6 +138,11 @@ impl Trainer {
         let mut metrics: BTreeMap<_, _> =
             sums.into_iter().map(|(key, (sum, count))| (key, sum / f64::from(count))).collect();
         self.warn_of_clipping(&metrics);
+        for warning in self.player.guide.iter().flat_map(|guide| guide.lock().warnings()) {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
         let recent = self.progress().recent;
         let goals = std::mem::take(&mut self.player.goals.state.counts);
         let recorded = self.agent().recorded_steps;

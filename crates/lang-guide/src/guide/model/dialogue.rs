@@ -32,7 +32,7 @@ pub(super) struct Dialogue {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Failure {
+pub(super) enum Failure {
     /// The model is out of reach. The question may be put again.
     Outage,
     /// The question was declined, or its reply cut short. It stays without an answer.
@@ -145,7 +145,7 @@ impl ModelGuide {
         let is_about_question = matches!(error, Error::Declined(_) | Error::Truncated { .. });
         let is_outage = matches!(error, Error::Unavailable { .. } | Error::Refused { .. }) && !error.is_input();
         if is_outage && self.fallback.is_some() {
-            dialogue.failure = Some(Failure::Outage);
+            self.fail(dialogue, Failure::Outage, &error);
             return Ok(());
         }
         self.failures = self.failures.saturating_add(u32::from(is_about_question || error.is_bad_request()));
@@ -159,8 +159,20 @@ impl ModelGuide {
         }
         dialogue.proposals.clear();
         dialogue.record(String::new(), Some(&error));
-        dialogue.failure = Some(Failure::Unanswered);
+        self.fail(dialogue, Failure::Unanswered, &error);
         Ok(())
+    }
+
+    fn fail(&mut self, dialogue: &mut Dialogue, failure: Failure, error: &Error) {
+        dialogue.failure = Some(failure);
+        if self.warnings.iter().all(|(earlier, _)| *earlier != failure) {
+            let trouble = match failure {
+                Failure::Outage => "the language model is out of reach",
+                Failure::Unanswered => "not every question gets an answer from the language model",
+            };
+            let remedy = if self.fallback.is_some() { ", so the fallback stands in" } else { "" };
+            self.warnings.push((failure, format!("{trouble}{remedy}: {error}")));
+        }
     }
 
     /// Counts a dialogue's requests, and remembers what came of it.

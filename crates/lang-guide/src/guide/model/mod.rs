@@ -16,7 +16,7 @@ use super::prompts::Prompter;
 use super::wording::{LOW, View, Viewer, spoken};
 use super::{Exchange, Guide, GuideConfig, GuideError, Round, Scene};
 use crate::{Cached, ChatModel};
-use dialogue::Dialogue;
+use dialogue::{Dialogue, Failure};
 use progress::{Conditions, Progress};
 
 const MOST_EXCHANGES: usize = 4096;
@@ -44,6 +44,8 @@ pub struct ModelGuide {
     progress: Progress,
     /// How many requests in a row have got no answer.
     failures: u32,
+    /// A warning for the first failure of each kind.
+    warnings: Vec<(Failure, String)>,
     step: Option<u64>,
     exchanges: VecDeque<Exchange>,
 }
@@ -109,6 +111,7 @@ impl ModelGuide {
             fallback: None,
             progress: Progress::default(),
             failures: 0,
+            warnings: Vec::new(),
             step: None,
             exchanges: VecDeque::new(),
         })
@@ -283,6 +286,10 @@ impl Guide for ModelGuide {
             counts.insert("unanswered".into(), self.progress.unanswered as f64);
         }
         counts
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.iter().map(|(_, warning)| warning.clone()).collect()
     }
 
     fn save(&self) -> Vec<u8> {

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use minijinja::syntax::SyntaxConfig;
-use minijinja::{Environment, UndefinedBehavior, Value};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior, Value};
 use plan_verify::{Domain, Goal};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +10,7 @@ use super::cues::Hint;
 use super::wording::View;
 use super::{GuideConfig, GuideError};
 use crate::error::excerpt;
-use crate::{Conversation, Message};
+use crate::{Conversation, Message, jinja};
 
 /// The most bytes of a template, and of what it renders.
 const MAX_BYTES: usize = 256 * 1024;
@@ -79,7 +78,7 @@ pub(super) struct Prompter {
 }
 
 impl Prompter {
-    /// Compiles the templates, and refuses a variable that none of them would be given.
+    /// Compiles the templates, and refuses a variable, a filter or a test that does not exist.
     pub fn new(config: &GuideConfig, setting: &str, goals: &[Goal]) -> Result<Self, GuideError> {
         let task = Variables::from([
             ("setting", setting.into()),
@@ -87,23 +86,43 @@ impl Prompter {
             ("count", config.goals.into()),
             ("structured", config.structured.into()),
         ]);
-        let mut environment = Environment::new();
-        let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build();
-        environment.set_syntax(syntax.map_err(|error| GuideError::Config(error.to_string()))?);
+        let mut environment = jinja::environment().map_err(|error| GuideError::Config(error.to_string()))?;
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
-        environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
         for (name, source) in config.prompts.templates() {
             if source.len() > MAX_BYTES {
                 return Err(fault(name, None, &format!("it has more than {MAX_BYTES} bytes")));
             }
             // A file that was saved on Windows must ask the same questions.
             let source = source.replace("\r\n", "\n");
-            environment.add_template_owned(name, source).map_err(|error| jinja_fault(name, &error))?;
+            environment.add_template_owned(name, jinja::guarded(&source)).map_err(|error| jinja_fault(name, &error))?;
+            if let Some((line, problem)) = jinja::unknown_callee(&environment, &source) {
+                return Err(fault(name, Some(line), &problem));
+            }
         }
         let prompter =
             Self { environment, task, examples: Vec::new(), count: config.goals, is_structured: config.structured };
-        config.prompts.templates().into_iter().try_for_each(|(name, source)| prompter.check_variables(name, source))?;
+        for (name, source) in config.prompts.templates() {
+            prompter.check_variables(name, source)?;
+            prompter.rehearse(name, goals)?;
+        }
         Ok(prompter)
+    }
+
+    /// Renders a template for a scene that has some of everything, to find the faults that no scene could avoid.
+    fn rehearse(&self, name: &str, goals: &[Goal]) -> Result<(), GuideError> {
+        let phrases: Value = goals.iter().cycle().take(3).map(Goal::phrase).collect();
+        let view = View { mission: "Win.".into(), ..View::default() };
+        let mut variables = self.variables(&view, Some(&Hint::default()));
+        variables.extend(view.lists().map(|(list, _)| (list, phrases.clone())));
+        let is_certain = |error: &minijinja::Error| {
+            use ErrorKind::{MissingArgument, OutOfFuel, TooManyArguments, UnknownFilter, UnknownMethod, UnknownTest};
+            matches!(
+                error.kind(),
+                MissingArgument | OutOfFuel | TooManyArguments | UnknownFilter | UnknownMethod | UnknownTest
+            )
+        };
+        let text = self.environment.get_template(name).and_then(|template| template.render(Value::from(variables)));
+        text.err().filter(is_certain).map_or(Ok(()), |error| Err(jinja_fault(name, &error)))
     }
 
     fn check_variables(&self, name: &str, source: &str) -> Result<(), GuideError> {
@@ -199,6 +218,10 @@ impl Prompter {
 }
 
 fn jinja_fault(name: &str, error: &minijinja::Error) -> GuideError {
+    if error.kind() == ErrorKind::OutOfFuel {
+        let problem = format!("it passes the limit of {} operations, each 64 bytes counting as one", jinja::FUEL);
+        return fault(name, error.line(), &problem);
+    }
     let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
     fault(name, error.line(), &format!("{}{detail}", error.kind()))
 }
