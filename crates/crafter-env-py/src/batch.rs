@@ -1,13 +1,15 @@
 //! Many games, stepped on threads with the GIL released.
 
-use crafter_env::{Achievement, Action, Item, Observations, Outcomes};
+use std::sync::{Arc, Mutex};
+
+use crafter_env::{Achievement, Action, Item, Observations, Outcomes, Rules};
 use ndarray::{Array1, Array2};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyArray4, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 
-use crate::exception;
 use crate::game::{Game, Renderer, write_semantic};
+use crate::{claim, exception};
 
 type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -21,8 +23,10 @@ pub fn cores() -> usize {
 }
 
 /// Games of one configuration. A game that has ended spends its next step on a reset.
-#[pyclass(module = "crafter_env._native")]
-pub struct Batch {
+#[pyclass(module = "crafter_env._native", frozen)]
+pub struct Batch(Mutex<State>);
+
+struct State {
     batch: crafter_env::Batch,
     threads: usize,
     /// The process in which the threads run.
@@ -34,46 +38,56 @@ impl Batch {
     /// Copies the games.
     #[new]
     fn new(games: Vec<PyRef<'_, Game>>, threads: usize) -> PyResult<Self> {
-        let games = games.iter().map(|game| game.0.clone()).collect();
+        let games = games.iter().map(|game| Ok(game.claim()?.clone())).collect::<PyResult<_>>()?;
         let batch = crafter_env::Batch::from_games(games, threads).map_err(exception)?;
-        Ok(Self { batch, threads, process: std::process::id() })
+        Ok(Self(State { batch, threads, process: std::process::id() }.into()))
     }
 
-    fn __getnewargs__(&self) -> (Vec<Game>, usize) {
-        (self.batch.games().iter().cloned().map(Game).collect(), self.threads)
+    fn __getnewargs__(&self) -> PyResult<(Vec<Game>, usize)> {
+        let state = claim(&self.0)?;
+        Ok((state.batch.games().iter().cloned().map(Game::from).collect(), state.threads))
     }
 
     /// A copy of one game.
     fn game(&self, index: usize) -> PyResult<Game> {
-        let game = self.batch.games().get(index).ok_or_else(|| PyIndexError::new_err(format!("no game {index}")))?;
-        Ok(Game(game.clone()))
+        let game = claim(&self.0)?.batch.games().get(index).cloned();
+        game.map(Game::from).ok_or_else(|| PyIndexError::new_err(format!("no game {index}")))
+    }
+
+    /// Changes every game's rules from the next step on.
+    fn set_rules(&self, table: &str) -> PyResult<()> {
+        let rules = Arc::new(table.parse::<Rules>().map_err(exception)?);
+        claim(&self.0)?.batch.set_rules(rules);
+        Ok(())
     }
 
     /// Resets the masked games: to episode 1 of their seed, or without one to their next episode.
-    fn reset(&mut self, py: Python<'_>, mask: Vec<bool>, seeds: Vec<Option<u64>>) -> PyResult<()> {
-        let batch = self.running()?;
+    fn reset(&self, py: Python<'_>, mask: Vec<bool>, seeds: Vec<Option<u64>>) -> PyResult<()> {
+        let mut state = claim(&self.0)?;
+        let batch = state.running()?;
         py.detach(|| batch.reset(&mask, &seeds)).map_err(exception)
     }
 
     /// Every game's frame, or without a renderer its symbols.
-    fn observe<'py>(&mut self, py: Python<'py>, renderer: Option<&Renderer>) -> PyResult<Bound<'py, PyAny>> {
-        self.fill(py, renderer, |batch, observations| batch.observe(observations))
+    fn observe<'py>(&self, py: Python<'py>, renderer: Option<&Renderer>) -> PyResult<Bound<'py, PyAny>> {
+        claim(&self.0)?.fill(py, renderer, |batch, observations| batch.observe(observations))
     }
 
     /// Plays an action in each game. Returns what `observe` does, the rewards, terminated and truncated.
     fn step<'py>(
-        &mut self,
+        &self,
         py: Python<'py>,
         actions: PyReadonlyArray1<'py, usize>,
         renderer: Option<&Renderer>,
     ) -> PyResult<Transition<'py>> {
         let actions: Result<Vec<_>, _> = actions.as_array().iter().map(|&index| Action::from_index(index)).collect();
         let actions = actions.map_err(exception)?;
-        let count = self.batch.games().len();
+        let mut state = claim(&self.0)?;
+        let count = state.batch.games().len();
         let mut terminated = Array1::default(count);
         let mut truncated = Array1::default(count);
         let mut rewards = Vec::new();
-        let observations = self.fill(py, renderer, |batch, observations| {
+        let observations = state.fill(py, renderer, |batch, observations| {
             // `Outcomes` rounds rewards to f32, and the reference's are f64.
             let mut rounded = Array1::zeros(count);
             let outcomes = Outcomes {
@@ -88,29 +102,33 @@ impl Batch {
     }
 
     /// Item counts, of shape (items, games).
-    fn inventory<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<i64>> {
-        let games = self.batch.games();
+    fn inventory<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<i64>>> {
+        let state = claim(&self.0)?;
+        let games = state.batch.games();
         let count = |(item, game): (usize, usize)| i64::from(games[game].inventory()[item]);
-        Array2::from_shape_fn((Item::COUNT, games.len()), count).into_pyarray(py)
+        Ok(Array2::from_shape_fn((Item::COUNT, games.len()), count).into_pyarray(py))
     }
 
     /// Achievement counts, of shape (achievements, games).
-    fn achievements<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<i64>> {
-        let games = self.batch.games();
+    fn achievements<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<i64>>> {
+        let state = claim(&self.0)?;
+        let games = state.batch.games();
         let count = |(achievement, game): (usize, usize)| i64::from(games[game].achievements()[achievement]);
-        Array2::from_shape_fn((Achievement::COUNT, games.len()), count).into_pyarray(py)
+        Ok(Array2::from_shape_fn((Achievement::COUNT, games.len()), count).into_pyarray(py))
     }
 
     /// The players' [x, y], of shape (games, 2).
-    fn position<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray2<i64>> {
-        let games = self.batch.games();
+    fn position<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<i64>>> {
+        let state = claim(&self.0)?;
+        let games = state.batch.games();
         let coordinate = |(game, axis): (usize, usize)| i64::from(games[game].position()[axis]);
-        Array2::from_shape_fn((games.len(), 2), coordinate).into_pyarray(py)
+        Ok(Array2::from_shape_fn((games.len(), 2), coordinate).into_pyarray(py))
     }
 
     /// The worlds, indexed [game, x, y].
     fn semantic<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray3<u8>>> {
-        let games = self.batch.games();
+        let state = claim(&self.0)?;
+        let games = state.batch.games();
         let [width, height] = games[0].config().area;
         let maps = PyArray3::zeros(py, [games.len(), width, height], false);
         for (game, map) in games.iter().zip(maps.readwrite().as_slice_mut()?.chunks_mut(width * height)) {
@@ -119,13 +137,20 @@ impl Batch {
         Ok(maps)
     }
 
+    /// The steps that each game has played in its episode.
+    fn steps<'py>(&self, py: Python<'py>) -> PyResult<Vector<'py, u32>> {
+        Ok(PyArray1::from_iter(py, claim(&self.0)?.batch.games().iter().map(crafter_env::Game::steps)))
+    }
+
     /// Every game's text observation.
-    fn describe(&self, py: Python<'_>) -> Vec<String> {
-        py.detach(|| self.batch.games().iter().map(crafter_env::Game::describe).collect())
+    fn describe(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        let state = claim(&self.0)?;
+        let games = state.batch.games();
+        Ok(py.detach(|| games.iter().map(crafter_env::Game::describe).collect()))
     }
 }
 
-impl Batch {
+impl State {
     /// The batch, with threads that run. A forked child inherits none, and would wait for them for ever.
     fn running(&mut self) -> PyResult<&mut crafter_env::Batch> {
         if self.process != std::process::id() {

@@ -1,16 +1,31 @@
 //! One game, and what draws it.
 
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard};
 
-use crafter_env::{Achievement, Action, Config, Item, Textures};
-use numpy::{PyArray1, PyArray2, PyArray3, PyArrayMethods};
+use crafter_env::{Action, Cell, Config, Rules, Textures};
+use ndarray::Array2;
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArray3, PyArrayMethods};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
-use crate::exception;
+use crate::{claim, exception};
 
 /// One game. Its steps always report their reward.
-#[pyclass(module = "crafter_env._native")]
-pub struct Game(pub crafter_env::Game);
+#[pyclass(module = "crafter_env._native", frozen)]
+pub struct Game(Mutex<crafter_env::Game>);
+
+impl From<crafter_env::Game> for Game {
+    fn from(game: crafter_env::Game) -> Self {
+        Self(game.into())
+    }
+}
+
+impl Game {
+    pub fn claim(&self) -> PyResult<MutexGuard<'_, crafter_env::Game>> {
+        claim(&self.0)
+    }
+}
 
 #[pymethods]
 impl Game {
@@ -22,65 +37,105 @@ impl Game {
         config.view = view;
         config.size = size;
         config.length = length;
-        py.detach(|| crafter_env::Game::new(config, 0)).map(Self).map_err(exception)
+        py.detach(|| crafter_env::Game::new(config, 0)).map(Self::from).map_err(exception)
     }
 
     /// The game that a snapshot holds.
     #[staticmethod]
     fn from_bytes(snapshot: &[u8]) -> PyResult<Self> {
-        crafter_env::Game::from_bytes(snapshot).map(Self).map_err(exception)
+        crafter_env::Game::from_bytes(snapshot).map(Self::from).map_err(exception)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, (Vec<u8>,))> {
-        Ok((py.get_type::<Self>().getattr("from_bytes")?, (self.0.to_bytes(),)))
+        Ok((py.get_type::<Self>().getattr("from_bytes")?, (self.claim()?.to_bytes(),)))
     }
 
-    /// Starts episode 1 of `seed`, or without one the next episode.
-    fn reset(&mut self, py: Python<'_>, seed: Option<u64>) {
+    /// Changes the rules from the next step on.
+    fn set_rules(&self, table: &str) -> PyResult<()> {
+        self.claim()?.set_rules(table.parse::<Rules>().map_err(exception)?);
+        Ok(())
+    }
+
+    /// Starts this episode of `seed`, or without a seed the next episode.
+    #[pyo3(signature = (seed, episode = 1))]
+    fn reset(&self, py: Python<'_>, seed: Option<u64>, episode: u64) -> PyResult<()> {
+        let game = &mut *self.claim()?;
         py.detach(|| match seed {
-            Some(seed) => self.0.reset_to(seed, 1),
-            None => self.0.reset(),
+            Some(seed) => game.reset_to(seed, episode),
+            None => game.reset(),
         });
+        Ok(())
     }
 
     /// Plays an action, also after the episode's end. Returns the reward, terminated and truncated.
-    fn step(&mut self, action: usize) -> PyResult<(f64, bool, bool)> {
-        let step = self.0.step_past_end(Action::from_index(action).map_err(exception)?);
+    fn step(&self, action: usize) -> PyResult<(f64, bool, bool)> {
+        let step = self.claim()?.step_past_end(Action::from_index(action).map_err(exception)?);
         Ok((step.reward, step.terminated, step.truncated))
     }
 
-    /// The count of each item.
-    fn inventory(&self) -> [u8; Item::COUNT] {
-        *self.0.inventory()
+    /// The number of the episode, and the steps played in it.
+    fn progress(&self) -> PyResult<(u64, u32)> {
+        self.claim().map(|game| (game.episode(), game.steps()))
     }
 
-    /// How often each achievement was reached in this episode.
-    fn achievements(&self) -> [u32; Achievement::COUNT] {
-        *self.0.achievements()
+    /// The time limit, or 0 for none.
+    fn length(&self) -> PyResult<u32> {
+        Ok(self.claim()?.config().length)
+    }
+
+    /// From 0 at midnight to 1 at noon.
+    fn daylight(&self) -> PyResult<f64> {
+        Ok(self.claim()?.daylight())
+    }
+
+    /// The (x, y) of a move in the direction that the player faces.
+    fn facing(&self) -> PyResult<(i32, i32)> {
+        Ok(self.claim()?.facing().offset().into())
+    }
+
+    /// Whether the player sleeps.
+    fn sleeping(&self) -> PyResult<bool> {
+        Ok(self.claim()?.is_sleeping())
+    }
+
+    /// A byte for the count of each item, and then a little-endian `u32` for that of each achievement.
+    fn counts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        let game = self.claim()?;
+        let achievements = game.achievements().map(u32::to_le_bytes);
+        Ok(PyBytes::new(py, &[game.inventory(), achievements.as_flattened()].concat()))
     }
 
     /// The player's [x, y].
-    fn position<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
-        PyArray1::from_slice(py, &self.0.position().map(i64::from))
+    fn position<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        Ok(PyArray1::from_slice(py, &self.claim()?.position().map(i64::from)))
     }
 
     /// The whole world, indexed [x, y].
     fn semantic<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<u8>>> {
-        let map = PyArray2::zeros(py, self.0.config().area, false);
-        write_semantic(&self.0, map.readwrite().as_slice_mut()?);
+        let game = self.claim()?;
+        let map = PyArray2::zeros(py, game.config().area, false);
+        write_semantic(&game, map.readwrite().as_slice_mut()?);
         Ok(map)
+    }
+
+    /// As `semantic`, with the ground in place of whoever stands on it.
+    fn ground<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<u8>>> {
+        let game = self.claim()?;
+        let id = |(x, y)| game.material([x as i32, y as i32]).map_or(Cell::Outside, Cell::from) as u8;
+        Ok(Array2::from_shape_fn(game.config().area, id).into_pyarray(py))
     }
 
     /// The symbolic observation.
     fn symbols<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<u8>>> {
-        let symbols = PyArray1::zeros(py, self.0.config().symbolic_len(), false);
-        self.0.write_symbolic(symbols.readwrite().as_slice_mut()?).map_err(exception)?;
+        let game = self.claim()?;
+        let symbols = PyArray1::zeros(py, game.config().symbolic_len(), false);
+        game.write_symbolic(symbols.readwrite().as_slice_mut()?).map_err(exception)?;
         Ok(symbols)
     }
 
     /// The text observation.
-    fn describe(&self) -> String {
-        self.0.describe()
+    fn describe(&self) -> PyResult<String> {
+        Ok(self.claim()?.describe())
     }
 }
 
@@ -109,7 +164,7 @@ impl Renderer {
     fn draw<'py>(&self, py: Python<'py>, game: &Game) -> PyResult<Bound<'py, PyArray3<u8>>> {
         let [width, height] = self.0.size();
         let frame = PyArray3::zeros(py, [height, width, 3], false);
-        self.0.draw(&game.0, frame.readwrite().as_slice_mut()?).map_err(exception)?;
+        self.0.draw(&*game.claim()?, frame.readwrite().as_slice_mut()?).map_err(exception)?;
         Ok(frame)
     }
 }

@@ -1,9 +1,25 @@
 //! The game's names and rules, in the layout of the reference's `constants`.
 
+use std::path::PathBuf;
+
 use crafter_env::rules::{self, Placed};
-use crafter_env::{Achievement, Action, Cell, Direction, Item, Material};
+use crafter_env::{Achievement, Action, Cell, Direction, Item, Material, Rules};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
+
+use crate::exception;
+
+/// The rules in a file, as text for `Game.set_rules`, and any warning about them.
+#[pyfunction]
+pub fn load_rules(path: PathBuf) -> PyResult<(String, Option<String>)> {
+    Rules::load(path).map(|rules| (rules.to_string(), rules.warning())).map_err(exception)
+}
+
+/// As `load_rules`, for YAML or JSON.
+#[pyfunction]
+pub fn parse_rules(table: &str) -> PyResult<(String, Option<String>)> {
+    table.parse().map(|rules: Rules| (rules.to_string(), rules.warning())).map_err(exception)
+}
 
 /// The values of `crafter_env.constants`, by name.
 #[pyfunction]

@@ -1,17 +1,19 @@
 """What `Env` does beyond the reference: copies, tile sets and errors."""
 
 import copy
+import operator
 import pathlib
 import pickle
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from crafter_reference import ASSETS
 from gymnasium.error import ResetNeeded
 
-from crafter_env.env import Env
+from crafter_env import Env, VectorEnv
 from helpers import assert_same, random_actions, run_python
 
 WITHOUT_CRAFTER = "import sys; sys.modules['crafter'] = None\n"
@@ -170,3 +172,42 @@ def test_stepping_and_rendering_need_a_reset():
         Env().step(0)
     with pytest.raises(ResetNeeded):
         Env().render()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda env: operator.setitem(env._player.inventory, "wood", 9),
+        lambda env: env._player.inventory.update(wood=9),
+        lambda env: setattr(env._player, "health", 1),
+        lambda env: env._player.pos.fill(1),
+        lambda env: setattr(env._player, "action", "do"),
+        lambda env: operator.setitem(env._world, (1, 1), "tree"),
+        lambda env: env._world._mat_map.fill(2),
+        lambda env: setattr(env._world, "daylight", 0),
+        lambda env: env._unlocked.add("wake_up"),
+        lambda env: setattr(env, "_length", 5),
+    ],
+)
+def test_a_write_that_would_be_ignored_is_an_error(write):
+    env = Env(seed=0)
+    env.reset()
+    with pytest.raises((AttributeError, TypeError, ValueError)):
+        write(env)
+
+
+def test_a_pickle_without_the_episode_s_number_counts_on():
+    env = Env(seed=0)
+    env.reset()
+    env.reset()
+    old = copy.deepcopy(env)
+    del old._episode, old._constants
+    assert_same(pickle.loads(pickle.dumps(old)).reset(), env.reset())
+
+
+@pytest.mark.parametrize("kind", [Env, VectorEnv])
+def test_threads_that_share_an_environment_are_told_so(kind):
+    env = kind(area=512)
+    with ThreadPoolExecutor(3) as threads:
+        errors = [call.exception() for call in [threads.submit(env.reset) for _ in range(12)]]
+    assert {str(error).split(":")[0] for error in errors if error} == {"another thread is using this environment"}

@@ -1,4 +1,4 @@
-"""`Env` and `constants` beside the package `crafter`."""
+"""`Env`, `Recorder` and `constants` beside the package `crafter`."""
 
 import json
 import pathlib
@@ -8,7 +8,8 @@ import zlib
 import crafter
 import numpy as np
 import pytest
-from crafter_reference import Forager, Reference
+from crafter_reference import Forager, Reference, rules, usual_table
+from ruamel.yaml import YAML
 
 import crafter_env
 from helpers import assert_same, random_actions
@@ -118,3 +119,84 @@ def test_the_reference_s_recorder_writes_the_same_files(tmp_path):
     with np.load(*tmp_path.glob("ours/*.npz")) as ours, np.load(*tmp_path.glob("theirs/*.npz")) as theirs:
         assert len(ours["image"]) == 61
         assert_same(dict(ours), dict(theirs))
+
+
+def test_the_recorder_writes_the_reference_s_files(tmp_path):
+    for name, module in {"ours": crafter_env, "theirs": crafter}.items():
+        env = module.Recorder(crafter_env.Env(seed=2, length=60, reward=False), tmp_path / name, save_video=False)
+        env.reset()
+        for action in random_actions(60):
+            env.step(action)
+    env._file.close()
+    assert (tmp_path / "ours/stats.jsonl").read_text() == (tmp_path / "theirs/stats.jsonl").read_text()
+    [ours], [theirs] = (list(tmp_path.glob(f"{name}/*.npz")) for name in ["ours", "theirs"])
+    assert ours.name.split("-")[1:] == theirs.name.split("-")[1:]
+    with np.load(ours) as our_arrays, np.load(theirs) as their_arrays:
+        assert_same(dict(our_arrays), dict(their_arrays))
+
+
+def test_the_private_views_are_the_reference_s():
+    def read(env):
+        player, world = env._player, env._world
+        material, occupant = world[player.pos + player.facing]
+        return {
+            "player": (player.pos, tuple(player.facing), player.sleeping, player.health),
+            "counts": (player.inventory.copy(), player.achievements.copy(), set(env._unlocked)),
+            "options": (env._step, env._episode, env._area, env._view, env._size, env._length),
+            "maps": (
+                env._sem_view(),
+                world._mat_map,
+                world._mat_ids,
+                world._mat_names,
+                round(float(world.daylight), 9),
+            ),
+            "ids": {str(kind).split("objects.")[1]: index for kind, index in env._sem_view._obj_ids.items()},
+            "faced": (material, type(occupant).__name__, world[-1, 0]),
+            "objects": sorted((type(each).__name__, each.pos.tolist()) for each in world.objects),
+        }
+
+    ours, theirs = (kind(seed=3, area=(32, 24)) for kind in [crafter_env.Env, Reference])
+    assert ours._player is ours._unlocked is ours._step is None
+    assert_same(ours.reset(), theirs.reset())
+    forager = Forager(theirs, random.Random(0))
+    for _ in range(200):
+        step_both(ours, theirs, ours.action_names.index(forager.act()))
+        assert_same(read(ours), read(theirs))
+
+
+def test_an_assigned_seed_or_episode_chooses_the_reference_s_world():
+    ours, theirs = (kind(seed=1, area=(16, 16)) for kind in [crafter_env.Env, Reference])
+    for name, value in [("_seed", 8), ("_seed", 9), ("_episode", 40)]:
+        setattr(ours, name, value)
+        setattr(theirs, name, value)
+        assert_same(ours.reset(), theirs.reset())
+
+
+def test_a_file_of_rules_gives_the_reference_s_game(tmp_path):
+    table = usual_table()
+    table["items"]["wood"]["initial"] = 4
+    table["collect"]["grass"] = {"require": {"wood": 2}, "receive": {"stone": 2, "coal": 1}, "leaves": "sand"}
+    table["collect"]["sand"] = {"require": {}, "receive": {"sapling": 1}, "probability": 0.5, "leaves": "grass"}
+    table["make"]["iron_sword"] = {"uses": {"coal": 1}, "nearby": [], "gives": 2}
+    YAML().dump(table, tmp_path / "data.yaml")
+    ours = crafter_env.Env(seed=0, area=(24, 24), rules=tmp_path / "data.yaml")
+    with rules(table):
+        theirs = Reference(seed=0, area=(24, 24))
+        assert_same(ours.reset(), theirs.reset())
+        for action in [5, 16, *random_actions(200)]:
+            step_both(ours, theirs, action)
+    assert {"make_iron_sword", "collect_coal"} <= ours._unlocked
+
+
+def test_edits_of_constants_apply_when_the_reference_s_do(monkeypatch):
+    ours, theirs = (kind(seed=0, area=(24, 24)) for kind in [crafter_env.Env, Reference])
+    assert_same(ours.reset(), theirs.reset())
+    for constants in [crafter_env.constants, crafter.constants]:
+        monkeypatch.setitem(constants.collect["grass"], "receive", {"sapling": 1, "diamond": 3})
+        monkeypatch.setitem(constants.collect["grass"], "probability", 1)
+        monkeypatch.setitem(constants.items["health"], "max", 5)
+        monkeypatch.setitem(constants.items["health"], "initial", 4)
+    step_both(ours, theirs, ours.action_names.index("do"))
+    assert (ours._player.inventory["diamond"], ours._player.health) == (3, 5)
+    assert_same(ours.reset(), theirs.reset())
+    assert ours._player.health == 4

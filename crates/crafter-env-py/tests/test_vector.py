@@ -199,3 +199,35 @@ def test_wrong_resets_and_steps_out_of_turn_are_named():
     envs.close()
     with pytest.raises(ClosedEnvironmentError):
         envs.reset()
+
+
+@pytest.mark.parametrize(
+    "options", [{"max_episode_steps": 9}, {"max_episode_steps": 9, "length": 5}, {"max_episode_steps": -1}]
+)
+def test_make_s_arguments_mean_what_they_do_for_sync_vector_env(options):
+    # The first player makes lava, and walks into it at the ninth step.
+    lava = {"collect": {"grass": {"leaves": "lava"}}}
+    native, sync = native_and_sync("CrafterSymbolic-v1", disable_env_checker=True, rules=lava, **options)
+    assert_same(native.reset(seed=0), sync.reset(seed=0))
+    for step, actions in enumerate([[0, 0, 0]] * 7 + [[5, 0, 0], [4, 0, 0]] + [[0, 0, 0]] * 12, 1):
+        result = native.step(actions)
+        assert_same(result, sync.step(actions))
+        if step == 9 and options == {"max_episode_steps": 9}:
+            assert result[2].tolist() == [True, False, False] and result[3].all()
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"] if sys.platform == "linux" else ["spawn"])
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_text_passes_through_async_vector_env(context):
+    native = gymnasium.make_vec("CrafterText-v1", 2)
+    workers = gymnasium.make_vec("CrafterText-v1", 2, "async", vector_kwargs={"context": context})
+    assert_same(workers.reset(seed=0)[0], native.reset(seed=0)[0])
+    for actions in random_actions(10, 2):
+        assert_same(workers.step(actions)[0], native.step(actions)[0])
+    workers.close()
+
+
+def test_an_unknown_option_of_reset_is_an_error():
+    for env in [VectorEnv(2), gymnasium.make("Crafter-v1")]:
+        with pytest.raises(ValueError, match=re.escape("reset() got the options ['inventory']")):
+            env.reset(options={"inventory": {"wood": 9}})

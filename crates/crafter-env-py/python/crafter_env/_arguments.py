@@ -2,7 +2,7 @@
 
 import operator
 import reprlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -42,6 +42,12 @@ def image_size(name: str, value: Size) -> tuple[int, int]:
 def choice(name: str, value: object, allowed: Collection[str | None]) -> None:
     if value not in allowed:
         raise ValueError(f"{name} is {reprlib.repr(value)}, but it must be one of {list(allowed)}")
+
+
+def options(value: Mapping[str, Any] | None, known: Collection[str]) -> None:
+    if unknown := [key for key in value or () if key not in known]:
+        takes = f"only {list(known)}" if known else "none"
+        raise ValueError(f"reset() got the options {reprlib.repr(unknown)}, but it takes {takes}")
 
 
 def seed(value: Any) -> int:

@@ -1,13 +1,14 @@
 """What the environments share: making a game, observing it, and its `info`."""
 
+import functools
 import string
-from typing import Any, Literal, SupportsIndex, get_args
+from typing import Any, Literal, SupportsIndex, TypeVar, get_args
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from . import _arguments, _native, _screen, constants
+from . import _arguments, _native, _screen, _text, constants
 from ._arguments import Size
 from ._screen import Screen, Textures
 
@@ -21,6 +22,9 @@ RENDER_FPS = 5
 # Copies, as callers may change the lists in `constants`.
 ITEMS = tuple(constants.items)
 ACHIEVEMENTS = tuple(constants.achievements)
+_MOST_HELD = tuple(item["max"] for item in constants.items.values())
+
+_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 # The largest view with every kind in it, and a full inventory, takes under 1,000 characters.
 _TEXT_LENGTH = 1024
@@ -46,8 +50,8 @@ def observation_space(kind: Kind, game: _native.Game, screen: Screen) -> spaces.
         width, height = screen.size
         return spaces.Box(0, 255, (height, width, 3), np.uint8)
     if kind == "text":
-        return spaces.Text(_TEXT_LENGTH, charset=_TEXT_CHARACTERS)
-    counts = [item["max"] for item in constants.items.values()]
+        return _text.Text(_TEXT_LENGTH, charset=_TEXT_CHARACTERS)
+    counts = list(_MOST_HELD)
     facing_asleep_daylight = [len(constants.directions) - 1, 1, 255]
     cells = [len(constants.cells) - 1] * (len(game.symbols()) - len(counts) - len(facing_asleep_daylight))
     return spaces.Box(0, np.array(cells + counts + facing_asleep_daylight, np.uint8), dtype=np.uint8)
@@ -69,11 +73,24 @@ def render(mode: str, game: _native.Game, screen: Screen) -> NDArray[np.uint8] |
     return game.describe() if mode == "ansi" else screen.renderer.draw(game)
 
 
+def read_only(array: NDArray[_Scalar]) -> NDArray[_Scalar]:
+    array.flags.writeable = False
+    return array
+
+
+@functools.lru_cache(maxsize=256)
+def by_name(counts: bytes) -> tuple[dict[str, int], dict[str, int]]:
+    """The inventory and the achievements, to be copied. They seldom change, and a copy is quicker than a new one."""
+    achievements = np.frombuffer(counts, "<u4", offset=len(ITEMS)).tolist()
+    return dict(zip(ITEMS, counts, strict=False)), dict(zip(ACHIEVEMENTS, achievements, strict=True))
+
+
 def info(game: _native.Game, reward: float, terminated: bool) -> Info:
     """The reference's `info`, with its keys in its order."""
+    inventory, achievements = by_name(game.counts())
     return {
-        "inventory": dict(zip(ITEMS, game.inventory(), strict=True)),
-        "achievements": dict(zip(ACHIEVEMENTS, game.achievements(), strict=True)),
+        "inventory": inventory.copy(),
+        "achievements": achievements.copy(),
         "discount": 0.0 if terminated else 1.0,
         "semantic": game.semantic(),
         "player_pos": game.position(),

@@ -1,4 +1,8 @@
-"""The game's names and rules, equal to those in `crafter.constants`. Changing them does not change the game."""
+"""The game's names and rules, equal to those in `crafter.constants`.
+
+As there, an edit of `items`, `collect`, `place` or `make` applies from the next step of every environment, unless that
+was given `rules`. The other lists that the reference has cannot be changed, and an edit of one is an error.
+"""
 
 from typing import Any
 

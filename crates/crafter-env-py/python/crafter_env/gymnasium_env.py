@@ -5,9 +5,10 @@ from typing import Any, SupportsIndex
 import gymnasium
 from gymnasium.error import ResetNeeded
 
-from . import _arguments, _game
+from . import _arguments, _game, _rules
 from ._arguments import Size
 from ._game import Info, Kind, RenderMode
+from ._rules import Rules
 from ._screen import Textures
 
 
@@ -20,12 +21,13 @@ class GymnasiumEnv(gymnasium.Env[Any, SupportsIndex]):
     Args:
         observation: `"pixels"`, `"symbolic"` (the cells in view, the inventory, facing, asleep and daylight, as
             bytes) or `"text"` (five lines of English).
-        area, view, size, reward, length, textures: As for `Env`.
+        area, view, size, reward, length, textures, rules: As for `Env`.
         render_mode: `"rgb_array"` for a frame, or `"ansi"` for the text.
         render_size: The size of rendered frames, if not `size`. Unlike `size`, it does not change the game.
     """
 
     metadata = {"render_modes": list(_game.RENDER_MODES), "render_fps": _game.RENDER_FPS}
+    _constants: _rules.Constants | None = None
 
     def __init__(
         self,
@@ -39,8 +41,10 @@ class GymnasiumEnv(gymnasium.Env[Any, SupportsIndex]):
         textures: Textures = None,
         render_mode: RenderMode | None = None,
         render_size: Size | None = None,
+        rules: Rules = None,
     ) -> None:
         self._game, self._screen = _game.new_game(area, view, size, length, textures, observation)
+        self._constants = _rules.give(self._game, rules)
         self._render_screen = _game.render_screen(render_mode, render_size, self._screen)
         self._kind = observation
         self._reward = bool(reward)
@@ -55,7 +59,10 @@ class GymnasiumEnv(gymnasium.Env[Any, SupportsIndex]):
         return self._screen.textures
 
     def reset(self, *, seed: SupportsIndex | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Info]:
-        """Starts an episode. A first reset without a seed draws one from `np_random`. There are no options."""
+        """Starts an episode. A first reset without a seed draws one from `np_random`. Any option is an error."""
+        _arguments.options(options, [])
+        if self._constants:
+            self._constants.apply(self._game)
         game_seed = None if seed is None else _arguments.seed(seed)
         super().reset(seed=game_seed)
         if game_seed is None and not self._started:
@@ -68,6 +75,8 @@ class GymnasiumEnv(gymnasium.Env[Any, SupportsIndex]):
         """Plays an action from 0 to 16. Returns the observation, the reward, terminated, truncated and `info`."""
         if not self._started:
             raise ResetNeeded("call reset() before step()")
+        if self._constants:
+            self._constants.apply(self._game)
         reward, terminated, truncated = self._game.step(_arguments.action(action))
         observation = _game.observe(self._kind, self._game, self._screen)
         info = _game.info(self._game, reward, terminated)

@@ -12,9 +12,10 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from . import _arguments, _game, _native
+from . import _arguments, _game, _native, _rules
 from ._arguments import Size
 from ._game import Info, Kind, RenderMode
+from ._rules import Rules
 from ._screen import Textures
 
 Mask = NDArray[np.bool_]
@@ -37,7 +38,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, ArrayLike, NDArray[Any]]):
         autoreset_mode: An `AutoresetMode` or its value. With `"NextStep"`, the step after an end ignores its action
             and returns the first observation. With `"SameStep"`, the last step does, and `info` has `final_obs` and
             `final_info`. With `"Disabled"`, call `reset(options={"reset_mask": ended})`.
-        observation, area, view, size, reward, length, textures, render_mode, render_size: As for `GymnasiumEnv`.
+        observation, area, view, size, reward, length, textures, render_mode, render_size, rules: As for `GymnasiumEnv`.
+        max_episode_steps, disable_env_checker: As for `gymnasium.make`. There is no checker to disable.
     """
 
     metadata = {
@@ -45,6 +47,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, ArrayLike, NDArray[Any]]):
         "render_fps": _game.RENDER_FPS,
         "autoreset_mode": AutoresetMode.NEXT_STEP,
     }
+    _constants: _rules.Constants | None = None
+    _max_episode_steps: int | None = None
 
     def __init__(
         self,
@@ -61,6 +65,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, ArrayLike, NDArray[Any]]):
         textures: Textures = None,
         render_mode: RenderMode | None = None,
         render_size: Size | None = None,
+        rules: Rules = None,
+        max_episode_steps: SupportsIndex | None = None,
+        disable_env_checker: bool | None = None,
     ) -> None:
         self.num_envs = _arguments.integer("num_envs", num_envs, 1, _MAX_ENVS)
         threads = _native.cores() if num_threads is None else _arguments.integer("num_threads", num_threads, 1, 1024)
@@ -72,6 +79,12 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, ArrayLike, NDArray[Any]]):
         self.render_mode = render_mode
 
         game, self._screen = _game.new_game(area, view, size, length, textures, observation)
+        # For `gymnasium.make`, -1 is no limit.
+        if max_episode_steps is not None and max_episode_steps != -1:
+            self._max_episode_steps = _arguments.integer("max_episode_steps", max_episode_steps, 1, 2**32 - 1)
+            length = min(self._max_episode_steps, game.length() or self._max_episode_steps)
+            game, _ = _game.new_game(area, view, size, length, self._screen.textures, observation)
+        self._constants = _rules.give(game, rules)
         for name, each in {"area": game.semantic().size, "size": math.prod(self._screen.size)}.items():
             _arguments.integer(f"num_envs × the width × the height of {name}", self.num_envs * each, 1, _MAX_TOTAL)
         self._render_screen = _game.render_screen(render_mode, render_size, self._screen)
@@ -103,6 +116,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, ArrayLike, NDArray[Any]]):
         reset it draws a seed from `np_random`.
         """
         batch = self._open_batch()
+        _arguments.options(options, ["reset_mask"])
+        if self._constants:
+            self._constants.apply(batch)
         seeds = _arguments.seeds(seed, self.num_envs)
         mask = np.ones(self.num_envs, np.bool_)
         if options and "reset_mask" in options:
@@ -126,7 +142,12 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, ArrayLike, NDArray[Any]]):
         if self.autoreset_mode is AutoresetMode.DISABLED and self._ended.any():
             ended = np.flatnonzero(self._ended).tolist()
             raise ResetNeeded(f'games {ended} have ended: call reset(options={{"reset_mask": ...}}) for them')
+        if self._constants:
+            self._constants.apply(batch)
         array, rewards, terminated, truncated = batch.step(_arguments.actions(actions, self.num_envs), self._renderer)
+        if self._max_episode_steps:
+            # Gymnasium's `TimeLimit` also truncates a last step that terminates.
+            truncated |= batch.steps() >= self._max_episode_steps
         observations = self._observations(batch, array)
         self._ended = terminated | truncated
         if self.autoreset_mode is AutoresetMode.SAME_STEP and self._ended.any():
