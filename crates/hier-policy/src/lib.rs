@@ -7,6 +7,7 @@ mod config;
 mod experience;
 mod head;
 mod learner;
+mod likeliest;
 pub mod maths;
 mod policy;
 mod replayed;

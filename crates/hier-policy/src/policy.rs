@@ -1,5 +1,7 @@
 //! Acting: Eq. 5, and Eq. 8 at test time.
 
+use std::collections::BTreeMap;
+
 use candle_core::Tensor;
 use fused_nn::{Inputs, Noise, Params, Pass, to_vec};
 
@@ -163,6 +165,13 @@ impl Policy {
         self.decide(view, control, Some(actions), noise)
     }
 
+    /// The worker's value of each row of `step`, by reward stream. Streams that are summed have the one value `total`.
+    pub fn values(&self, step: &Step) -> Result<BTreeMap<String, Vec<f32>>> {
+        let Streams { named, summed } = &self.worker.streams;
+        let names = named.iter().map(|(name, _)| if *summed { "total".into() } else { name.clone() });
+        Ok(names.zip(self.worker.values(&step.worker.value_logits)?).collect())
+    }
+
     fn decide(&self, view: &View, control: Control, actions: Option<&Tensor>, noise: &Noise) -> Result<Step> {
         self.shape.check(view)?;
         let pass = &Pass::inference(self.params.backend());
@@ -175,8 +184,11 @@ impl Policy {
             }
         };
         let features = self.worker_features(view, goal.as_ref(), pass)?;
-        let inputs = ActorInputs { features, favoured: view.favoured.clone(), allowed: None };
-        let worker = self.worker.decide(inputs, None, actions, noise, pass)?;
+        let inputs = ActorInputs { features, favoured: view.favoured.clone(), allowed: view.allowed.clone() };
+        let mut worker = self.worker.decide(inputs, None, actions, noise, pass)?;
+        if actions.is_none() {
+            self.worker.amend(&mut worker, control.greedy, pass)?;
+        }
         Ok(Step { worker, renewal, state: view.state.clone(), goal })
     }
 

@@ -47,6 +47,7 @@ impl PolicyShape {
     }
 
     pub(crate) fn check(&self, view: &View) -> Result<()> {
+        Error::require(view.allowed.is_none() || !self.continuous, || "a mask needs discrete actions".into())?;
         let parts = [
             ("a state", view.state.is_some(), self.state > 0),
             ("a guide's goal", view.guide.is_some(), !self.no_goal.is_empty()),
@@ -70,6 +71,8 @@ pub struct View {
     pub guide: Option<Tensor>,
     /// `[rows, actions]`: one for the actions that the action prior favours, and zero elsewhere.
     pub favoured: Option<Tensor>,
+    /// `[rows, actions]`: one for the discrete actions that the worker may take, if it may not take all.
+    pub allowed: Option<Tensor>,
 }
 
 impl View {
@@ -118,6 +121,8 @@ pub struct Control<'a> {
     pub hide_guide: Option<&'a Tensor>,
     /// λ of Eq. 8; zero turns classifier-free guidance off.
     pub guidance_scale: f32,
+    /// The worker takes its likeliest action instead of drawing one, with or without a hierarchy.
+    pub greedy: bool,
 }
 
 /// `new` in the rows where the column `mask` is one, and `old` elsewhere.

@@ -1,6 +1,6 @@
 //! `langoal diagnose`.
 
-use langoal::Settings;
+use langoal::{Settings, figure};
 
 use crate::Program;
 use crate::failure::Failure;
@@ -21,6 +21,6 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     print(&if args.json {
         serde_json::to_string(&found).map_err(Failure::other)? + "\n"
     } else {
-        found.iter().map(|(name, value)| format!("{name:<28}{value:.3}\n")).collect()
+        found.iter().map(|(name, value)| format!("{name:<28}{}\n", figure(*value, 3))).collect()
     })
 }

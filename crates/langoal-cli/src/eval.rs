@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::Program;
 use crate::failure::Failure;
-use crate::output::print;
+use crate::output::{print, warn};
 use crate::source::Source;
 use crate::train::with_flags;
 
@@ -22,6 +22,9 @@ pub struct Args {
     /// Give the agent nothing but its observations: no scenes, no deeds and no guide
     #[arg(long, conflicts_with = "obedience")]
     frames_only: bool,
+    /// Take the likeliest action instead of drawing one
+    #[arg(long)]
+    greedy: bool,
     /// Print one JSON object; without --obedience it is like the run's final.json
     #[arg(long)]
     json: bool,
@@ -34,9 +37,13 @@ fn show(result: impl Display + Serialize, json: bool) -> Result<(), Failure> {
 }
 
 pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
-    let mut checkpoint = args.source.open(program, with_flags(Settings::new(), [("eval.episodes", &args.episodes)]))?;
+    let flags = [("eval.episodes", &args.episodes), ("eval.greedy", &args.greedy.then(|| true.to_string()))];
+    let mut checkpoint = args.source.open(program, with_flags(Settings::new(), flags))?;
     if args.obedience {
         return show(checkpoint.obedience()?, args.json);
     }
-    show(if args.frames_only { checkpoint.evaluate_alone()? } else { checkpoint.evaluate()? }, args.json)
+    let evaluation = if args.frames_only { checkpoint.evaluate_alone()? } else { checkpoint.evaluate()? };
+    // The table ends with it.
+    warn(evaluation.warning().filter(|_| args.json).as_slice());
+    show(evaluation, args.json)
 }

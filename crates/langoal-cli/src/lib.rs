@@ -31,6 +31,7 @@ use failure::Failure;
 pub use program::Program;
 use program::RunCommand;
 pub use source::trained_agent;
+pub use watch::Gif;
 
 /// Reinforcement learning guided by a language model, on Crafter.
 #[derive(Parser)]

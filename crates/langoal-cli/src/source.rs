@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use langoal::{Agent, Checkpoint, Device, Run, Settings, TextEncoder};
+use langoal::guide::GuideKind;
+use langoal::{Agent, Checkpoint, Config, Device, Run, Settings, Spec, TextEncoder};
 
 use crate::Program;
 use crate::failure::Failure;
@@ -26,6 +27,25 @@ impl TextEncoder for NoEncoder {
     fn encode(&self, _: &[&str]) -> lang_guide::Result<Vec<Vec<f32>>> {
         Err(lang_guide::Error::Config("the built-in agent knows only Crafter's own goals".into()))
     }
+}
+
+/// Says how to play a run whose environment or guide is not in this program.
+fn refuse_foreign(program: &Program, name: Option<&str>, spec: &Spec, config: &Config) -> Result<(), Failure> {
+    let task = name.map_or("another task".into(), |name| format!("the task {:?}", format!("{name:.80}")));
+    let (lacking, argument) = match program.is_crafter {
+        _ if spec.interface.is_some() => (task, "env"),
+        true if !spec.is_crafter() => (task, "env"),
+        true if config.agent.is_guided() && config.guide.kind == GuideKind::Own => {
+            ("a guide of its own".into(), "guide")
+        }
+        _ => return Ok(()),
+    };
+    let otherwise = if spec.interface.is_some() { "" } else { "; in Rust, use the program that trained it" };
+    Err(Failure::input(format!(
+        "this run was trained with {lacking}, which this program lacks. In Python, call langoal.evaluate(DIR, \
+         {argument}=...), langoal.diagnose(DIR, {argument}=...) or langoal.watch(DIR, \"episode.gif\", \
+         {argument}=...){otherwise}"
+    )))
 }
 
 #[derive(clap::Args)]
@@ -61,6 +81,10 @@ impl Source {
         let agent = match &self.dir {
             Some(dir) if dir.join("config.toml").is_file() => {
                 let config = Run::config(dir, &settings)?;
+                // Opening the checkpoint names any damage.
+                if let Ok(Some((name, spec))) = Checkpoint::task_of(dir) {
+                    refuse_foreign(program, name.as_deref(), &spec, &config)?;
+                }
                 let checkpoint = Checkpoint::open(dir, &(program.task)(&config)?, &config)?;
                 warn(checkpoint.warnings());
                 return Ok(checkpoint);
@@ -71,6 +95,7 @@ impl Source {
             None => return Err(Failure::input("name a run's folder")),
         };
         let config = settings.resume(agent.config())?;
+        refuse_foreign(program, agent.task_name(), agent.spec(), &config)?;
         if config.device != agent.config().device && config.device != "cpu" {
             return Err(Failure::input("--device needs a run's folder: an exported agent plays on the CPU"));
         }

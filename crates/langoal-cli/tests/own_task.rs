@@ -21,7 +21,8 @@ fn main() -> ExitCode {
     if std::env::var_os(BE_THE_PROGRAM).is_some() {
         return corridor::main();
     }
-    let tests: [(&str, fn()); 4] = [
+    let tests: [(&str, fn()); 5] = [
+        ("langoal_names_a_task_that_it_cannot_play", langoal_names_a_task_that_it_cannot_play),
         ("a_program_trains_plays_and_watches_its_own_task", a_program_trains_plays_and_watches_its_own_task),
         ("its_sweep_is_reported_with_its_own_achievements", its_sweep_is_reported_with_its_own_achievements),
         ("a_task_without_achievements_has_no_score", a_task_without_achievements_has_no_score),
@@ -107,7 +108,7 @@ fn its_sweep_is_reported_with_its_own_achievements() {
     fs::remove_dir_all(runs.join("seed-1/checkpoints")).unwrap();
     let (groups, text) = report(dir.path());
     let [group] = &groups[..] else { panic!("{groups:?}") };
-    assert_eq!([&group["task"], &group["obs"]], ["own (open_door, take_key)", "ids 7 + counts 1"]);
+    assert_eq!([&group["task"], &group["obs"]], ["corridor (open_door, take_key)", "ids 7 + counts 1"]);
     assert_eq!(group["pooled"]["score"]["n"], 2);
     assert!(score > 0.0 && (group["runs"][0]["pooled"]["score"].as_f64().unwrap() - score).abs() < 1e-9, "{group}");
     assert!(text.contains("| open_door ") && text.contains("take key"), "{text}");
@@ -158,6 +159,20 @@ fn a_task_without_achievements_has_no_score() {
         "{text}"
     );
     assert_nothing_of_crafter(&text);
+}
+
+fn langoal_names_a_task_that_it_cannot_play() {
+    let dir = tempdir().unwrap();
+    for name in ["Left-v0", "Right-v0"] {
+        train(&dir.path().join(name), &Task::new(|| Ok(Bandit { deeds: Vec::new() })).with_name(name), "random");
+    }
+    let (groups, text) = report(dir.path());
+    assert_eq!([&groups[0]["task"], &groups[1]["task"]], ["Left-v0", "Right-v0"]);
+    assert!(text.contains("Final reward"), "{text}");
+    for command in ["eval Left-v0", "diagnose Left-v0", "watch Left-v0 --out left.gif"] {
+        let [_, error] = output(Command::new(env!("CARGO_BIN_EXE_langoal")), dir.path(), command, 2);
+        assert!(error.contains("the task \"Left-v0\"") && error.contains("langoal.evaluate(DIR, env="), "{error}");
+    }
 }
 
 struct Insistent;

@@ -1,25 +1,57 @@
-//! A trained agent at play in one episode.
+//! A trained agent at play in episodes that Python drives.
 
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use langoal::{Action, Actor, Device, Player};
+use langoal::guide::{Guide, GuideBuilder};
+use langoal::{Action, Actor, Device, Error, Outcome, Player, Result, crafter};
+use plan_verify::Verifier;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use rayon::ThreadPool;
 
-use crate::task::{Values, observation};
+use crate::guide::{LateEncoder, PythonGuide};
+use crate::stored::load;
+use crate::task::{Shown, arrays, time_step};
 use crate::{exception, to_json, value_error};
 
-/// A loaded agent, with its memory of the episode and its order.
+/// A loaded agent, with its memory of the episodes and its orders.
 #[pyclass(module = "langoal._native")]
 pub struct Agent {
     /// An actor is `Send` but not `Sync`. Methods that hold `&mut self` need not lock.
     actor: Mutex<Actor<'static>>,
+    /// Whether one row is work for several threads too.
+    asks_model: bool,
+    pool: Option<Pool>,
     /// The environment's spec, as JSON.
     #[pyo3(get)]
     spec: String,
     /// The agent, observation, guide and seed, in words.
     #[pyo3(get)]
     setting: String,
+    /// Whether it reads its own scenes.
+    #[pyo3(get)]
+    can_play_alone: bool,
+}
+
+/// Threads for a batch, and the process that has them. A forked child has none of its parent's.
+struct Pool {
+    process: u32,
+    threads: ThreadPool,
+}
+
+#[derive(FromPyObject)]
+enum Source {
+    Snapshot(PyBackedBytes),
+    Folder(PathBuf),
+}
+
+#[derive(FromPyObject)]
+enum GuideChoice {
+    Name(String),
+    Function(Py<PyAny>),
 }
 
 #[derive(IntoPyObject)]
@@ -28,45 +60,146 @@ enum Taken {
     Continuous(Vec<f32>),
 }
 
+/// An imagined step's action, fields, reward and continuation.
+type Imagined<'py> = (Taken, Vec<Bound<'py, PyAny>>, f32, f32);
+
+fn taken(action: Action) -> PyResult<Taken> {
+    match action {
+        Action::Discrete(index) => Ok(Taken::Discrete(index)),
+        Action::Continuous(values) => Ok(Taken::Continuous(values.into())),
+        other => Err(value_error(format!("{other:?} is an action of an unknown kind"))),
+    }
+}
+
+fn guided(player: Player, choice: Option<GuideChoice>, seed: u64) -> Result<Player> {
+    let Some(choice) = choice else { return Ok(player) };
+    let agent = player.agent();
+    let mut config = agent.config().clone();
+    if !config.agent.is_guided() {
+        return Err(Error::Config(format!("the {} agent follows no goals, so it takes no guide", config.agent)));
+    }
+    let verifier = agent.domain().cloned().map(Verifier::new);
+    let guide: Box<dyn Guide> = match (choice, verifier) {
+        (GuideChoice::Function(function), verifier) => Box::new(PythonGuide::new(function, verifier, None)),
+        (GuideChoice::Name(name), Some(verifier)) => {
+            config.guide.kind = name.parse()?;
+            config.seed = seed;
+            match agent.spec().is_crafter() {
+                true => crafter::task(&config)?.guide(&config)?,
+                false => GuideBuilder::new(verifier).build(&config.guide, seed, &Device::Cpu)?,
+            }
+        }
+        (GuideChoice::Name(_), None) => {
+            return Err(Error::Config("a named guide needs a domain, and this agent has none; pass a function".into()));
+        }
+    };
+    Ok(player.with_guide(guide, Some(Arc::new(LateEncoder::new(&config)))))
+}
+
 #[pymethods]
 impl Agent {
     #[new]
-    fn new(py: Python<'_>, folder: Option<PathBuf>, seed: u64) -> PyResult<Self> {
-        let load =
-            || folder.map_or_else(langoal_cli::trained_agent, |folder| langoal::Agent::load(folder, &Device::Cpu));
-        let agent = py.detach(load).map_err(exception)?;
+    fn new(py: Python<'_>, source: Option<Source>, seed: u64, guide: Option<GuideChoice>) -> PyResult<Self> {
+        let asks_model = matches!(guide, Some(GuideChoice::Name(_)));
+        let open = || {
+            let folder = match source {
+                Some(Source::Snapshot(bytes)) => {
+                    return Actor::from_bytes(&bytes, |player| guided(player, guide, seed));
+                }
+                Some(Source::Folder(folder)) => Some(folder),
+                None => None,
+            };
+            Ok(guided(Player::new(&load(folder.as_deref())?, 1, seed), guide, seed)?.into_actor())
+        };
+        let actor = py.detach(|| langoal::fused_nn::thread_pool(0)?.install(open)).map_err(exception)?;
+        let agent = actor.agent();
         Ok(Self {
-            actor: Mutex::new(Player::new(&agent, 1, seed).into_actor()),
             spec: to_json(agent.spec())?,
             setting: agent.describe(),
+            can_play_alone: agent.can_play_alone(),
+            actor: Mutex::new(actor),
+            asks_model,
+            pool: None,
         })
+    }
+
+    #[pyo3(name = "to_bytes")]
+    fn snapshot(&mut self) -> PyResult<Vec<u8>> {
+        self.actor()?.to_bytes().map_err(exception)
     }
 
     fn reset(&mut self) -> PyResult<()> {
         self.actor().map(Actor::reset)
     }
 
-    fn follow(&mut self, goal: &str) -> PyResult<()> {
-        self.actor()?.follow(goal, None).map_err(exception)
+    fn resize(&mut self, rows: usize) -> PyResult<()> {
+        self.actor()?.resize(rows).map_err(exception)
+    }
+
+    fn follow(&mut self, goal: &str, row: Option<usize>) -> PyResult<()> {
+        let actor = self.actor()?;
+        match row {
+            Some(row) => actor.follow_in(row, goal, None).map_err(exception),
+            None => actor.follow(goal, None).map_err(exception),
+        }
     }
 
     fn remaining(&mut self) -> PyResult<Option<u32>> {
         Ok(self.actor()?.order().map(|goal| goal.count))
     }
 
-    fn act(&mut self, py: Python<'_>, values: Vec<Values>) -> PyResult<Taken> {
-        let actor = self.actor()?;
-        let observation = observation(actor.agent().spec(), values);
-        match py.detach(|| actor.next_action(&observation)).map_err(exception)? {
-            Action::Discrete(index) => Ok(Taken::Discrete(index)),
-            Action::Continuous(values) => Ok(Taken::Continuous(values.into())),
-            other => Err(value_error(format!("{other:?} is an action of an unknown kind"))),
-        }
+    fn act(&mut self, py: Python<'_>, shown: Vec<Shown>, first: Vec<bool>, greedy: bool) -> PyResult<Vec<Taken>> {
+        self.renew_pool(self.asks_model || shown.len() > 1)?;
+        let actor = self.actor.get_mut().map_err(value_error)?;
+        let step = |(shown, is_first): (Shown, bool)| {
+            let mut step = time_step(actor.agent().spec(), shown, Outcome::default())?;
+            step.outcome.take_if(|_| is_first);
+            Ok(step)
+        };
+        let steps = shown.into_iter().zip(first).map(step).collect::<PyResult<_>>()?;
+        actor.set_greedy(greedy);
+        let actions = py.detach(|| match &self.pool {
+            Some(pool) => pool.threads.install(|| actor.next_actions(steps)),
+            None => actor.next_actions(steps),
+        });
+        actions.map_err(exception)?.into_iter().map(taken).collect()
+    }
+
+    fn goals(&mut self) -> PyResult<Vec<Vec<String>>> {
+        let player = self.actor()?.player();
+        Ok((0..player.rows()).map(|row| player.goals(row).into_iter().map(String::from).collect()).collect())
+    }
+
+    fn goal_states<'py>(&mut self, py: Python<'py>) -> PyResult<Vec<Vec<Bound<'py, PyAny>>>> {
+        self.actor()?.player().manager_goals().map_err(exception)?.iter().map(|goal| arrays(py, goal)).collect()
+    }
+
+    fn values(&mut self) -> PyResult<BTreeMap<String, Vec<f32>>> {
+        self.actor()?.player().values().map_err(exception)
+    }
+
+    fn imagine<'py>(&mut self, py: Python<'py>, row: usize, steps: usize) -> PyResult<Vec<Imagined<'py>>> {
+        let imagined = self.actor()?.player().imagine(row, steps).map_err(exception)?.into_iter();
+        imagined
+            .map(|step| Ok((taken(step.action)?, arrays(py, &step.observation)?, step.reward, step.continues)))
+            .collect()
     }
 }
 
 impl Agent {
     fn actor(&mut self) -> PyResult<&mut Actor<'static>> {
         self.actor.get_mut().map_err(value_error)
+    }
+
+    /// Leaves `pool` with threads of this process if they are `needed`, and with none otherwise.
+    fn renew_pool(&mut self, needed: bool) -> PyResult<()> {
+        let process = std::process::id();
+        // A parent's pool cannot be shut down from here.
+        let _inherited = ManuallyDrop::new(self.pool.take_if(|pool| pool.process != process));
+        if needed != self.pool.is_some() {
+            let threads = needed.then(|| langoal::fused_nn::thread_pool(0)).transpose().map_err(value_error)?;
+            self.pool = threads.map(|threads| Pool { process, threads });
+        }
+        Ok(())
     }
 }

@@ -4,12 +4,15 @@
 //! and results cross as JSON. `_native.pyi` there holds the types of everything here.
 
 mod agent;
+mod caller;
+mod guide;
+mod stored;
 mod task;
 mod train;
 mod verify;
 
-use langoal::Error;
 use langoal::guide::GuideError;
+use langoal::{Error, Settings};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -19,7 +22,9 @@ mod _native {
     #[pymodule_export]
     use super::agent::Agent;
     #[pymodule_export]
-    use super::train::train;
+    use super::stored::Stored;
+    #[pymodule_export]
+    use super::train::{stored_spec, train};
     #[pymodule_export]
     use super::verify::{Domain, Pddl, name};
 }
@@ -41,6 +46,10 @@ fn exception(error: Error) -> PyErr {
 
 fn value_error(cause: impl ToString) -> PyErr {
     PyValueError::new_err(cause.to_string())
+}
+
+fn settings_of(pairs: &[(String, String)]) -> Settings {
+    pairs.iter().fold(Settings::new(), |all, (key, value)| all.with(key, value))
 }
 
 fn to_json(value: &impl serde::Serialize) -> PyResult<String> {

@@ -1,125 +1,166 @@
-//! An environment and a guide that are written in Python.
+//! An environment that is written in Python.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use langoal::guide::{Guide, GuideError};
-use langoal::{Env, Error, Observation, Outcome, Result, Scene, Spec, Task};
-use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
-use plan_verify::Verifier;
+use langoal::{Config, Env, Error, Observation, Outcome, Rendering, Result, Scene, Spec, Task, TimeStep, crafter};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use plan_verify::{Domain, Verifier};
 use pyo3::prelude::*;
 
-/// One field of an observation, as `_spaces.pack` gives it.
+use crate::caller::Caller;
+use crate::guide::PythonGuide;
+use crate::value_error;
+
+/// The task's name, its spec as JSON, and a maker of adapters.
+pub type EnvParts = (String, String, Py<PyAny>);
+
+/// One field of an observation, as `Reading.pack` gives it.
 #[derive(FromPyObject)]
 pub enum Values<'py> {
     Numbers(PyReadonlyArray1<'py, f32>),
     Bytes(PyReadonlyArrayDyn<'py, u8>),
 }
 
-/// The observation whose fields hold `values`, in the order of `spec`'s space.
-pub fn observation(spec: &Spec, values: Vec<Values>) -> Observation {
+/// The observation's fields, the scene as JSON if there is one, the deeds, and which actions are allowed.
+pub type Shown<'py> = (Vec<Values<'py>>, Option<String>, Vec<usize>, Option<Vec<bool>>);
+
+/// The step that showed this after `outcome`, which gets the deeds.
+pub fn time_step(spec: &Spec, (values, scene, deeds, allowed): Shown, mut outcome: Outcome) -> PyResult<TimeStep> {
     let fields = spec.space.fields().iter().zip(values);
-    fields.fold(Observation::new(), |observation, ((name, _), values)| match values {
+    let observation = fields.fold(Observation::new(), |observation, ((name, _), values)| match values {
         Values::Numbers(array) => observation.with_numbers(name, array.as_array().to_vec()),
         Values::Bytes(array) => {
-            observation.with_bytes(name, array.shape(), array.as_array().iter().copied().collect::<Vec<_>>())
+            let bytes = array.as_array().as_standard_layout().as_slice().unwrap_or_default().to_vec();
+            observation.with_bytes(name, array.shape(), bytes)
         }
-    })
+    });
+    outcome.deeds = deeds;
+    let mut step = TimeStep::new(observation, Some(outcome));
+    step.scene = scene.map(|json| serde_json::from_str(&json)).transpose().map_err(value_error)?;
+    step.allowed = allowed;
+    Ok(step)
+}
+
+/// An array for each field of `observation`, as `Reading.unpack` takes them.
+pub fn arrays<'py>(py: Python<'py>, observation: &Observation) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    let array = |(name, shape): (&str, &[usize])| match observation.numbers(name) {
+        Some(numbers) => Ok(PyArray1::from_slice(py, numbers).into_any()),
+        None => Ok(PyArray1::from_slice(py, observation.bytes(name).unwrap_or_default()).reshape(shape)?.into_any()),
+    };
+    observation.shapes().map(array).collect()
+}
+
+/// What the environments of a task share.
+struct Shared {
+    spec: Spec,
+    make: Py<PyAny>,
+    caller: Arc<Caller>,
 }
 
 /// Drives an `_adapter.Adapter`, and keeps what its last reset or step showed.
 struct PythonEnv {
-    spec: Arc<Spec>,
-    make: Arc<Py<PyAny>>,
-    /// Made at the first reset, since the trainer also makes environments only to ask for their spec.
-    adapter: Option<Py<PyAny>>,
-    observation: Observation,
-    scene: Scene,
+    shared: Arc<Shared>,
+    /// Made at the first call, since the trainer also makes environments only to ask for their spec.
+    adapter: Arc<OnceLock<Py<PyAny>>>,
+    shown: TimeStep,
 }
 
-/// The observation, the scene as JSON if there is one, the reward, `terminated`, `truncated` and the deeds.
-type Shown<'py> = (Vec<Values<'py>>, Option<String>, f64, bool, bool, Vec<usize>);
-
 impl PythonEnv {
-    fn call(&mut self, method: &str, argument: impl for<'py> IntoPyObject<'py>) -> Result<Outcome> {
-        let outcome = Python::attach(|py| -> PyResult<Outcome> {
-            let adapter = match &self.adapter {
+    fn call<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&Bound<'_, PyAny>, &Spec) -> PyResult<T> + Send + 'static,
+    ) -> Result<T> {
+        if self.shared.caller.is_interrupted() {
+            return Err(Error::Stopped);
+        }
+        let shared = self.shared.clone();
+        let adapter = self.adapter.clone();
+        let outcome = self.shared.caller.call(move |py| {
+            let adapter = match adapter.get() {
                 Some(adapter) => adapter,
-                None => self.adapter.insert(self.make.call0(py)?),
+                None => shared.make.call0(py).map(|made| adapter.get_or_init(|| made))?,
             };
-            let shown = adapter.bind(py).call_method1(method, (argument,))?;
-            let (values, scene, reward, terminated, truncated, deeds): Shown = shown.extract()?;
-            self.observation = observation(&self.spec, values);
-            let scene = scene.map(|json| serde_json::from_str(&json)).transpose();
-            self.scene = scene.map_err(crate::value_error)?.unwrap_or_default();
-            let mut outcome = Outcome::new(reward, terminated);
-            outcome.truncated = truncated;
-            outcome.deeds = deeds;
-            Ok(outcome)
+            call(adapter.bind(py), &shared.spec)
         });
         outcome.map_err(Error::env)
+    }
+
+    fn advance(
+        &mut self,
+        method: &'static str,
+        argument: impl for<'py> IntoPyObject<'py> + Send + 'static,
+    ) -> Result<Outcome> {
+        self.shown = self.call(move |adapter, spec| {
+            let (shown, reward, terminated, truncated) = adapter.call_method1(method, (argument,))?.extract()?;
+            let mut outcome = Outcome::new(reward, terminated);
+            outcome.truncated = truncated;
+            time_step(spec, shown, outcome)
+        })?;
+        Ok(self.shown.outcome.take().unwrap_or_default())
     }
 }
 
 impl Env for PythonEnv {
     fn spec(&self) -> Spec {
-        Spec::clone(&self.spec)
+        self.shared.spec.clone()
     }
 
     fn reset(&mut self, seed: u64) -> Result<()> {
-        self.call("reset", seed).map(drop)
+        self.advance("reset", seed).map(drop)
     }
 
     fn step(&mut self, action: usize) -> Result<Outcome> {
-        self.call("step", action)
+        self.advance("step", action)
     }
 
     fn step_continuous(&mut self, action: &[f32]) -> Result<Outcome> {
-        self.call("step", action.to_vec())
+        self.advance("step", action.to_vec())
     }
 
     fn observe(&self) -> Result<Observation> {
-        Ok(self.observation.clone())
+        Ok(self.shown.observation.clone())
     }
 
     fn scene(&self) -> Scene {
-        self.scene.clone()
+        self.shown.scene.clone().unwrap_or_default()
+    }
+
+    fn allowed(&self) -> Option<Vec<bool>> {
+        self.shown.allowed.clone()
+    }
+
+    fn render(&self) -> Result<Option<Rendering>> {
+        let picture = self.call(|adapter, _| {
+            let picture: Option<PyReadonlyArray3<u8>> = adapter.call_method0("render")?.extract()?;
+            Ok(picture.map(|picture| picture.as_array().as_standard_layout().into_owned()))
+        })?;
+        picture.map(|rgb| Rendering::new([rgb.dim().1, rgb.dim().0], rgb.as_slice().unwrap_or_default())).transpose()
     }
 }
 
-/// The task of the adapters that `make` returns. A batch of them is stepped under one hold of the GIL.
-pub fn gymnasium_task(spec: Spec, make: Py<PyAny>) -> Task {
-    let spec = Arc::new(spec);
-    let make = Arc::new(make);
-    let env = move || {
-        Ok(PythonEnv {
-            spec: spec.clone(),
-            make: make.clone(),
-            adapter: None,
-            observation: Observation::new(),
-            scene: Scene::default(),
-        })
-    };
-    Task::new(env).with_serial_steps(|step| Python::attach(|_| step()))
-}
-
-/// Calls a function from the scenes, as JSON, to the goals for each.
-#[derive(Clone)]
-pub struct PythonGuide {
-    pub function: Arc<Py<PyAny>>,
-    /// Puts the goals that it understands into the domain's words, so that they are grounded.
-    pub verifier: Option<Verifier>,
-}
-
-impl Guide for PythonGuide {
-    fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError> {
-        let ask = |py: Python<'_>| self.function.bind(py).call1((crate::to_json(&scenes)?,))?.extract();
-        let answers: PyResult<Vec<Vec<String>>> = Python::attach(ask);
-        let mut answers = answers.map_err(|raised| GuideError::Other(raised.into()))?;
-        for text in answers.iter_mut().flatten() {
-            if let Some(goal) = self.verifier.as_ref().and_then(|verifier| verifier.recognise(text).ok()) {
-                *text = goal.phrase();
-            }
+/// The task of `env`, or else Crafter, with any `domain` and `guide`. The `caller` steps a whole batch at a time.
+pub fn task(
+    caller: &Arc<Caller>,
+    config: &Config,
+    env: Option<EnvParts>,
+    domain: Option<Domain>,
+    guide: Option<Py<PyAny>>,
+) -> Result<Task> {
+    let (mut task, domain) = match env {
+        Some((name, spec, make)) => {
+            let spec = serde_json::from_str(&spec).map_err(|error| Error::Config(format!("its spaces: {error}")))?;
+            let shared = Arc::new(Shared { spec, make, caller: caller.clone() });
+            let blank = TimeStep::new(Observation::new(), None);
+            let env = move || Ok(PythonEnv { shared: shared.clone(), adapter: Arc::default(), shown: blank.clone() });
+            let caller = caller.clone();
+            let task = Task::new(env).with_name(&name).with_executor(move |job| caller.post(job));
+            (domain.iter().cloned().fold(task, Task::with_domain), domain)
         }
-        Ok(answers)
+        None => (crafter::task(config)?, Some(crafter::domain())),
+    };
+    if let Some(function) = guide {
+        let guide = PythonGuide::new(function, domain.map(Verifier::new), Some(caller.clone()));
+        task = task.with_guide(move |_| Ok(Box::new(guide.clone())));
     }
+    Ok(task)
 }

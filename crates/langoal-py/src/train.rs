@@ -1,52 +1,27 @@
-//! Training in a run's folder, while the interpreter's main thread watches for signals.
+//! Training in a run's folder.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
-use langoal::{Config, Run, Settings, Task, crafter};
-use plan_verify::Verifier;
-use pyo3::exceptions::PyRuntimeError;
+use langoal::{Checkpoint, Run};
 use pyo3::prelude::*;
 
-use crate::task::{PythonGuide, gymnasium_task};
+use crate::caller::Caller;
+use crate::task::{EnvParts, task};
 use crate::verify::Domain;
-use crate::{exception, to_json, value_error};
+use crate::{exception, settings_of, to_json};
 
-/// The longest that a signal waits to be seen.
-const POLL: Duration = Duration::from_millis(100);
-
-/// The step, the budget, a line of progress, and the trainer's warnings so far.
-type Report = (u64, u64, String, Vec<String>);
-
-/// The task's name, its spec as JSON, and a maker of adapters.
-type EnvParts = (String, String, Py<PyAny>);
-
-fn task(config: &Config, env: Option<EnvParts>, domain: Option<&Domain>, guide: Option<Py<PyAny>>) -> PyResult<Task> {
-    let mut verifier = domain.map(|domain| domain.verifier.clone());
-    let mut task = match env {
-        Some((name, spec, make)) => {
-            gymnasium_task(serde_json::from_str(&spec).map_err(value_error)?, make).with_name(&name)
-        }
-        None => {
-            verifier = Some(Verifier::new(crafter::domain()));
-            crafter::task(config).map_err(exception)?
-        }
-    };
-    if let Some(domain) = domain {
-        task = task.with_domain(domain.verifier.domain().clone());
-    }
-    let Some(function) = guide else { return Ok(task) };
-    let guide = PythonGuide { function: Arc::new(function), verifier };
-    Ok(task.with_guide(move |_| Ok(Box::new(guide.clone()))))
+/// The spec of the run in `folder` as JSON, if it has a checkpoint.
+#[pyfunction]
+pub fn stored_spec(folder: PathBuf) -> PyResult<Option<String>> {
+    Checkpoint::spec_of(folder).map_err(exception)?.as_ref().map(to_json).transpose()
 }
 
-/// Trains or resumes the run in `out`, and returns its `final.json`.
+/// Trains or resumes the run in `out`, and returns its evaluation as JSON.
 ///
-/// `env` is `None` for Crafter. `report` is
-/// called with each new [`Report`]. If it or a signal handler raises, the run is saved before that is passed on.
+/// `env` is `None` for Crafter. After each iteration `report` gets the step, the budget, a line of progress and the
+/// metrics, and says whether to go on. If it or a signal handler raises, the run is saved before that is passed on.
 #[pyfunction]
 #[pyo3(signature = (out, settings, env, domain, guide, report))]
 pub fn train(
@@ -58,44 +33,36 @@ pub fn train(
     report: Bound<'_, PyAny>,
 ) -> PyResult<String> {
     let py = report.py();
-    let mut settings = settings.iter().fold(Settings::new(), |all, (key, value)| all.with(key, value));
+    let mut settings = settings_of(&settings);
     if env.is_some() && !Run::has_begun(&out) {
         settings = settings.for_own_task(domain.is_some() || guide.is_some());
     }
     let config = Run::config(&out, &settings).map_err(exception)?;
-    let task = task(&config, env, domain, guide)?;
-    let mut run = py.detach(|| Run::open(&out, &task, &config)).map_err(exception)?;
-    let stop = run.trainer().stop_flag();
-    let opening = run.warnings().to_vec();
-    let (sender, receiver) = mpsc::channel::<Report>();
-    let receiver = Mutex::new(receiver);
-    std::thread::scope(|scope| {
-        let training = std::thread::Builder::new().spawn_scoped(scope, move || {
-            run.train(|trainer| {
-                let progress = trainer.progress();
-                let warnings = [&opening, trainer.warnings()].concat();
-                // The receiver outlives this thread.
-                let _ = sender.send((progress.step, progress.steps, progress.to_string(), warnings));
-            })
-        })?;
-        let mut raised = None;
-        loop {
-            let news = py.detach(|| receiver.lock().map(|receiver| receiver.recv_timeout(POLL)).ok());
-            let seen = match news {
-                Some(Ok(news)) if raised.is_none() => report.call1(news).map(drop),
-                Some(Ok(_) | Err(RecvTimeoutError::Timeout)) => Ok(()),
-                Some(Err(RecvTimeoutError::Disconnected)) | None => break,
-            };
-            if let Err(error) = seen.and_then(|()| py.check_signals()) {
-                stop.store(true, Ordering::Relaxed);
-                raised.get_or_insert(error);
+    let domain = domain.map(|domain| domain.verifier.domain().clone());
+    let report = Arc::new(report.unbind());
+    let evaluation = Caller::serve(py, config.threads, |caller| {
+        let mut run = Run::open(&out, &task(caller, &config, env, domain, guide)?, &config)?;
+        caller.stop_on(run.trainer().stop_flag());
+        caller.warn(run.warnings());
+        caller.warn(run.trainer().warnings());
+        let mut warned = run.trainer().warnings().len();
+        let evaluation = run.train_with(|trainer, iteration| {
+            caller.warn(&trainer.warnings()[warned..]);
+            warned = trainer.warnings().len();
+            let progress = trainer.progress();
+            let mut metrics = iteration.metrics.clone();
+            metrics.retain(|_, value| value.is_finite());
+            let news = (progress.step, progress.steps, progress.to_string(), metrics);
+            let report = report.clone();
+            match caller.call(move |py| report.bind(py).call1(news)?.is_truthy()) {
+                Ok(true) => return ControlFlow::Continue(()),
+                Ok(false) => {}
+                Err(raised) => caller.interrupt(raised),
             }
-        }
-        let outcome = py.detach(|| training.join()).map_err(|_| PyRuntimeError::new_err("the trainer panicked"))?;
-        match (outcome, raised) {
-            (Ok(evaluation), None) => to_json(&evaluation),
-            (Ok(_) | Err(langoal::Error::Stopped), Some(raised)) => Err(raised),
-            (Err(error), _) => Err(exception(error)),
-        }
-    })
+            ControlFlow::Break(())
+        })?;
+        caller.warn(evaluation.warning().as_slice());
+        Ok(evaluation)
+    })?;
+    to_json(&evaluation)
 }

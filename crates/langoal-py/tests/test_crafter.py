@@ -47,3 +47,9 @@ def test_an_order_keeps_its_count_until_the_episode_ends():
     assert agent.remaining == 3
     agent.reset()
     assert agent.remaining is None
+
+
+def test_frames_with_other_textures_are_refused():
+    frame = crafter.Env(seed=0).reset()
+    with pytest.raises(ValueError, match='other textures .* `textures="built-in"`'):
+        langoal.Agent().act(frame)

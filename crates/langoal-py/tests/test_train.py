@@ -1,6 +1,9 @@
 import json
+import multiprocessing
 import os
 import signal
+import sqlite3
+import threading
 import traceback
 
 import gymnasium
@@ -9,11 +12,7 @@ import pytest
 from gymnasium import spaces
 
 import langoal
-from toys import DOMAIN, SMALL, Corridor, Fixed
-
-
-def train(env, out, steps=200, **arguments):
-    return langoal.train(env, out, steps=steps, settings=SMALL, progress=False, **arguments)
+from toys import DOMAIN, SMALL, Corridor, Fixed, train
 
 
 def mean_return(env_id, folder, episodes=10):
@@ -80,17 +79,15 @@ def test_every_supported_space_trains_and_plays(tmp_path, agent):
     actions = spaces.Box(0.1, 0.7, (2, 2), np.float64)
     assert train(lambda: Fixed(spaces.Dict(parts), actions), tmp_path, agent=agent).plain.reward == 5
     action = langoal.Agent(tmp_path).act(spaces.Dict(parts, seed=0).sample())
-    assert action.shape == (4,)
+    assert action.shape == (2, 2)
     assert 0.099 < action.min() <= action.max() < 0.701
 
 
 @pytest.mark.parametrize(
     ("arguments", "error", "words"),
     [
-        ({"observations": spaces.Text(5)}, TypeError, "the Text space of `observation`"),
-        ({"observations": spaces.Dict(a=spaces.Tuple([spaces.Discrete(2)]))}, TypeError, "the Tuple space of `a`"),
-        ({"actions": spaces.MultiDiscrete([2, 2])}, TypeError, "the MultiDiscrete action space"),
-        ({"actions": spaces.Box(-np.inf, np.inf, (1,))}, ValueError, "finite bounds"),
+        ({"observations": spaces.Dict(a=spaces.Sequence(spaces.Discrete(2)))}, TypeError, "the Sequence space of `a`"),
+        ({"actions": spaces.Text(2)}, TypeError, "the Text action space"),
         ({"show": lambda: np.zeros(3)}, ValueError, r"shape \(3,\), but it must hold 2"),
         ({"show": lambda: np.array([0, np.nan])}, ValueError, "`observation` holds NaN"),
         ({"show": lambda: "text"}, TypeError, "must hold numbers"),
@@ -98,7 +95,7 @@ def test_every_supported_space_trains_and_plays(tmp_path, agent):
         (
             {"observations": spaces.Discrete(3), "show": lambda: 3},
             ValueError,
-            "holds 3, but its values must be below 3",
+            "holds 3, but its values must be from 0 to 2",
         ),
         ({"observations": spaces.Discrete(3), "show": lambda: 257}, ValueError, "from 0 to 2"),
     ],
@@ -192,3 +189,125 @@ def test_deeds_and_goals_are_matched_however_they_are_spelt(tmp_path):
 
     result = train(lambda: Hyphenated(Corridor()), tmp_path, agent="llmv-age", domain=DOMAIN)
     assert sum(result.plain.success.values()) > 0
+
+
+def test_a_callback_feeds_a_logger_and_stops_the_run_where_it_can_resume(tmp_path):
+    logged = {}
+
+    def callback(step, metrics):
+        logged[step] = metrics
+        return np.int64(step) < 500
+
+    result = train("CartPole-v1", tmp_path / "stopped", 2000, callback=callback)
+    assert 500 <= result.step == max(logged) < 600
+    lines = [json.loads(line) for line in (tmp_path / "stopped/metrics.jsonl").read_text().splitlines()]
+    assert lines == [pytest.approx({"step": step} | metrics) for step, metrics in logged.items()]
+    assert [file.name for file in (tmp_path / "stopped").glob("final*")] == [f"final-step-{result.step}.json"]
+    assert train("CartPole-v1", tmp_path / "stopped", 2000) == train("CartPole-v1", tmp_path / "whole", 2000)
+
+
+def test_a_callback_s_exception_saves_the_run(tmp_path):
+    with pytest.raises(OwnError):
+        train(Fixed, tmp_path, 2000, callback=fail)
+    [saved] = (tmp_path / "checkpoints").iterdir()
+    assert 0 < json.loads((saved / "manifest.json").read_text())["step"] <= 64
+
+
+def test_all_of_the_user_s_code_runs_on_the_calling_thread(tmp_path):
+    database = sqlite3.connect(":memory:")
+    calls = set()
+
+    def note(name):
+        database.execute("select 1")
+        calls.add((name, threading.get_ident()))
+
+    class Bound(Corridor):
+        def __init__(self):
+            note("make")
+
+        def step(self, action):
+            note("step")
+            return super().step(action)
+
+        def close(self):
+            note("close")
+
+    arguments = {"guide": lambda _: note("guide") or "open door", "callback": lambda *_: note("callback")}
+    train(Bound, tmp_path, settings={"threads": 3}, domain=DOMAIN, **arguments)
+    assert calls == {(name, threading.get_ident()) for name in ["make", "step", "close", "guide", "callback"]}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_trains_and_acts_as_its_parent_did(tmp_path):
+    train(Corridor, tmp_path / "parent", domain=DOMAIN)
+    agent = langoal.Agent(tmp_path / "parent")
+    agent.act_batch([2] * 8)
+
+    def child():
+        train(Corridor, tmp_path / "child", domain=DOMAIN)
+        agent.act_batch([2] * 8)
+
+    process = multiprocessing.get_context("fork").Process(target=child)
+    process.start()
+    process.join(120)
+    process.kill()
+    assert process.exitcode == 0
+    assert (tmp_path / "child/final.json").read_text() == (tmp_path / "parent/final.json").read_text()
+
+
+def test_an_episode_that_never_ends_is_cut_with_a_warning(tmp_path):
+    class Endless(Fixed):
+        def step(self, action):
+            return self.show(), 1.0, False, False, {}
+
+    with pytest.warns(UserWarning, match="eval.max_steps") as warned:
+        result = train(Endless, tmp_path, 400, {"eval.max_steps": 50, "eval.episodes": 100})
+    assert (result.plain.length, result.plain.episodes, result.plain.cut, len(warned)) == (50, 4, 4, 2)
+
+
+@pytest.mark.parametrize(
+    ("result", "error", "words"),
+    [
+        ((0, 0.0, False, {}), TypeError, "not four values, as in the old Gym"),
+        (None, TypeError, "step must return"),
+        ((0, [1, 2], False, False, {}), TypeError, "one number and two flags"),
+        ((0, 0.0, False, False, []), TypeError, "info from step must be a dictionary"),
+        ((0, 1e300, False, False, {}), ValueError, "the reward 1e300,"),
+        ((0, 0.0, False, False, {"action_mask": [1]}), ValueError, "must hold 2 flags"),
+    ],
+)
+def test_a_wrong_result_of_step_is_named(tmp_path, result, error, words):
+    class Wrong(Corridor):
+        def step(self, action):
+            return result
+
+    with pytest.raises(error, match=words):
+        train(Wrong, tmp_path)
+
+
+class Silent(Corridor):
+    def step(self, action):
+        return *super().step(action)[:4], {}
+
+
+@pytest.mark.parametrize(
+    ("env", "arguments", "words"),
+    [
+        (Silent, {}, "reported no deed"),
+        (Corridor, {"guide": lambda _: "purple monkey dishwasher"}, 'name no deed, such as "purple monkey'),
+        (Corridor, {"guide": lambda _: None}, "it has set none"),
+        (Corridor, {"settings": {"train.worker_real": False}}, "the policy gets no update"),
+    ],
+)
+def test_training_that_can_have_no_effect_is_warned_of(tmp_path, env, arguments, words):
+    with pytest.warns(UserWarning, match=words) as warned:
+        train(env, tmp_path, domain=DOMAIN, **arguments)
+    assert len(warned) == 1
+
+
+@pytest.mark.filterwarnings("ignore:guide.extra will have no effect")
+def test_a_server_s_extra_fields_keep_their_types(tmp_path):
+    extra = {"flag": False, "stop": ["a", "b"], "bias": {"1.5": np.int64(-3)}, "effort": "low"}
+    train(Fixed, tmp_path, settings={"guide.extra.nested": {"on": True}, "guide": {"extra": extra}})
+    [stored] = tmp_path.glob("checkpoints/*/agent.json")
+    assert json.loads(stored.read_text())["config"]["guide"]["extra"] == extra | {"nested": {"on": True}}

@@ -48,3 +48,31 @@ class Corridor(gymnasium.Env):
         self.steps += 1
         deeds = {0: ["ring bell"], 4: ["open door"]}.get(self.place, [])
         return np.int64(self.place), 0.0, bool(deeds), self.steps == 8, {"deeds": deeds, "scene": self.scene}
+
+
+class Quiz(gymnasium.Env):
+    """Ten questions with two answers, of which `show(answer, rng)` gives the right one away. Guessing scores 5."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, observations, show):
+        self.observation_space = observations
+        self.show = show
+
+    def ask(self):
+        self.answer = int(self.np_random.integers(2))
+        return np.asarray(self.show(self.answer, self.np_random), self.observation_space.dtype)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.ask(), {}
+
+    def step(self, action):
+        reward = float(action == self.answer)
+        self.steps += 1
+        return self.ask(), reward, self.steps == 10, False, {}
+
+
+def train(env, out, steps=200, settings=None, **arguments):
+    return langoal.train(env, out, steps=steps, settings=SMALL | (settings or {}), progress=False, **arguments)

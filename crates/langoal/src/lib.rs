@@ -43,11 +43,13 @@ pub use hier_policy::PolicyConfig;
 pub use knowledge::Goal;
 pub use lang_guide::guide::{self, EmbeddingSimilarity, Scene};
 pub use lang_guide::{TextEncoder, url_without_secrets};
-pub use play::{Actor, Collected, Perception, Player};
+pub use play::{Actor, Collected, Imagined, Perception, Player};
 pub use recording::Recording;
 pub use rssm::{Action, Field, Observation, Replay, ReplayConfig, RssmConfig, Space};
 pub use run::{Checkpoint, Run};
-pub use task::{Env, Episode, Evaluation, Outcome, Scores, Spec, Task, TimeStep, VecEnv};
+#[doc(hidden)]
+pub use task::figure;
+pub use task::{Env, Episode, Evaluation, Outcome, Rendering, Scores, Spec, Task, TimeStep, VecEnv};
 #[doc(hidden)]
 pub use training::Workload;
 pub use training::{Estimate, Iteration, Learner, Progress, Trainer};

@@ -1,5 +1,6 @@
 //! A quantity over the course of a run, in equal parts of the step budget.
 
+use langoal::figure;
 use serde::{Deserialize, Serialize};
 
 /// One value for each part of the budget, where there was anything to measure.
@@ -72,8 +73,9 @@ impl Spread {
         let values: Vec<f64> = values.into_iter().collect();
         let n = values.len();
         let mean = values.iter().sum::<f64>() / n as f64;
-        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        (n > 0).then(|| Self { mean, std: (n > 1).then(|| (squares / (n - 1) as f64).sqrt()), n })
+        // A sum of squares could overflow.
+        let distance = values.iter().fold(0.0, |distance, value| (value - mean).hypot(distance));
+        (n > 0).then(|| Self { mean, std: (n > 1).then(|| distance / ((n - 1) as f64).sqrt()), n })
     }
 
     pub fn times(self, factor: f64) -> Self {
@@ -88,8 +90,8 @@ impl Spread {
     /// As in `23.8 ± 3.6`.
     pub fn show(self, decimals: usize) -> String {
         match self.std {
-            Some(std) => format!("{:.decimals$} ± {std:.decimals$}", self.mean),
-            None => format!("{:.decimals$}", self.mean),
+            Some(std) => format!("{} ± {}", figure(self.mean, decimals), figure(std, decimals)),
+            None => figure(self.mean, decimals),
         }
     }
 }

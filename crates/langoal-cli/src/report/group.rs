@@ -101,7 +101,7 @@ fn fill_in_tasks(runs: &mut [Summary]) {
     for run in runs.iter_mut().filter(|run| is_vague(run)) {
         if let Some(candidates) = known.get(&place(run))
             && let (Some(settings), 1) = (candidates.first(), candidates.len())
-            && (!run.has_own_task() || settings.get(TASK) == run.settings.get(TASK))
+            && run.may_be_of(settings.get(TASK).map_or("", String::as_str))
         {
             run.settings = settings.clone();
         }

@@ -21,10 +21,12 @@ use crate::files::{FileError, read_lines};
 pub const FORMAT: &str = "langoal-results";
 const VERSION: u64 = 1;
 
-/// The setting that a run has only if it is not known to be Crafter's. It names the task by its achievements.
+/// The setting that a run has only if it is not known to be Crafter's. It gives the task's name and achievements.
 pub const TASK: &str = "task";
 /// The metric, and the setting that is made of it, of a run that also learned from recorded play.
 pub const RECORDED: &str = "recorded_steps";
+/// What stands for the name of a task that has stored none.
+const NAMELESS: &str = "own";
 pub const UNKNOWN: &str = "not recorded";
 /// The `guide.kind` of a guide that a task makes for itself.
 pub const OWN_GUIDE: &str = "own";
@@ -71,7 +73,7 @@ impl Summary {
             budget: episodes.budget,
             steps: episodes.steps(),
             complete: episodes.fill_budget(),
-            settings: own_task.map(|names| (TASK.into(), task_name(names))).into_iter().collect(),
+            settings: own_task.map(|names| (TASK.into(), task_name(None, names))).into_iter().collect(),
             pooled: episodes.pooled(),
             late_reward: episodes.late_reward(),
             evaluation: None,
@@ -125,11 +127,12 @@ impl Summary {
     /// Every config has keys that describe only Crafter. For another task they give way to what the run has stored.
     fn describe_task(&mut self, run: &Path, episodes: &Episodes) {
         // A run is reported without its checkpoints too, and `train` and `eval` name any damage to them.
-        let (task, observation) = match (Checkpoint::spec_of(run).ok().flatten(), episodes.achievements()) {
-            (Some(spec), _) if spec.is_crafter() => return,
-            (Some(spec), _) => (task_name(spec.deeds.clone()), spec.describe_observation()),
+        let (task, observation) = match (Checkpoint::task_of(run).ok().flatten(), episodes.achievements()) {
+            (Some((_, spec)), _) if spec.is_crafter() => return,
+            (Some((Some(name), spec)), _) if spec.deeds.is_empty() => (name, spec.describe_observation()),
+            (Some((name, spec)), _) => (task_name(name.as_deref(), spec.deeds.clone()), spec.describe_observation()),
             (None, Some(names)) if are_crafter_s(&names) => return,
-            (None, Some(names)) => (task_name(names), UNKNOWN.into()),
+            (None, Some(names)) => (task_name(None, names), UNKNOWN.into()),
             (None, None) => (UNKNOWN.into(), UNKNOWN.into()),
         };
         self.settings.insert(TASK.into(), task);
@@ -176,6 +179,15 @@ impl Summary {
         self.setting(TASK).is_some_and(|task| task != UNKNOWN)
     }
 
+    /// Whether `task` may be this run's, of which only the achievements are known.
+    pub fn may_be_of(&self, task: &str) -> bool {
+        match self.setting(TASK).and_then(|own| own.strip_prefix(NAMELESS)) {
+            Some(" (no achievements)") if !task.contains(" (") => true,
+            Some(achievements) => task.ends_with(achievements),
+            None => !self.has_own_task(),
+        }
+    }
+
     /// What `guide.kind` means for this run.
     pub fn guide_kind(&self) -> Option<&str> {
         self.setting("guide.kind").map(|kind| if kind == "rules" && self.has_own_task() { OWN_GUIDE } else { kind })
@@ -208,16 +220,17 @@ fn are_crafter_s(achievements: &[String]) -> bool {
     achievements.len() == Achievement::COUNT && achievements.iter().all(|name| Achievement::from_name(name).is_some())
 }
 
-fn task_name(mut achievements: Vec<String>) -> String {
+fn task_name(name: Option<&str>, mut achievements: Vec<String>) -> String {
     const SHOWN: usize = 3;
+    let name = name.unwrap_or(NAMELESS);
     achievements.sort();
     let list = achievements[..achievements.len().min(SHOWN)].join(", ");
     match achievements.len() {
-        0 => "own (no achievements)".into(),
-        1..=SHOWN => format!("own ({list})"),
+        0 => format!("{name} (no achievements)"),
+        1..=SHOWN => format!("{name} ({list})"),
         // The checksum keeps apart the tasks that differ only in the rest.
         count => format!(
-            "own ({list} and {} more, {:08x})",
+            "{name} ({list} and {} more, {:08x})",
             count - SHOWN,
             crc32fast::hash(achievements.join("\n").as_bytes())
         ),

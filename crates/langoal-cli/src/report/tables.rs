@@ -181,18 +181,26 @@ pub fn success(groups: &[Group], protocol: Protocol) -> Table {
 
 pub fn runs(groups: &[Group]) -> Table {
     let caption = "An incomplete run is left out of its setting's means, unless no run of that setting is complete.";
-    let numbers = ["Seed", "Steps taken", "Episodes", "Pooled score %", "Final score %"];
+    let numbers =
+        ["Seed", "Steps taken", "Episodes", "Pooled score %", "Final score %", "Pooled reward", "Final reward"];
     let mut table = Table::new("Every run", caption, &["Run", "Setting", "State"], &numbers);
     for (index, group) in groups.iter().enumerate() {
         for run in &group.runs {
             let score =
                 |protocol: Protocol| cell(Spread::of(protocol.outcome(run).and_then(|outcome| outcome.score)), 2);
+            // The return stands in for the score of a task without achievements.
+            let reward = |protocol: Protocol| {
+                let unscored = protocol.outcome(run).filter(|outcome| outcome.score.is_none());
+                cell(Spread::of(unscored.map(|outcome| outcome.reward)), 2)
+            };
             let numbers = [
                 run.seed.map_or(ABSENT.into(), |seed| seed.to_string()),
                 run.steps.to_string(),
                 run.pooled.as_ref().map_or(0, |pooled| pooled.episodes).to_string(),
                 score(Protocol::Pooled),
                 score(Protocol::Final),
+                reward(Protocol::Pooled),
+                reward(Protocol::Final),
             ];
             table.push(Some(index), vec![run.name.clone(), group.label.clone(), state(run)], numbers);
         }

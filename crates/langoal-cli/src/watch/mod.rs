@@ -8,7 +8,7 @@ mod storyboard;
 use std::path::PathBuf;
 
 use clap::value_parser;
-use langoal::Settings;
+use langoal::{Checkpoint, Error, Moment, Settings, figure};
 
 use crate::Program;
 use crate::failure::Failure;
@@ -46,25 +46,54 @@ pub struct Args {
     source: Source,
 }
 
-pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
-    if args.out.is_dir() || !args.out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
-        return Err(Failure::input(format!("--out must name a file that ends in .gif, not {:?}", args.out)));
+/// A GIF of an episode, as `watch` writes it.
+pub struct Gif {
+    path: PathBuf,
+    scale: usize,
+    fps: u16,
+}
+
+impl Gif {
+    /// One at `path`, with pictures of `scale` (1 to 8) times 64 pixels, and `fps` (1 to 50) steps a second.
+    /// It is refused if it would replace a file that is no GIF.
+    pub fn new(path: impl Into<PathBuf>, scale: usize, fps: u16) -> langoal::Result<Self> {
+        let path: PathBuf = path.into();
+        langoal::fused_nn::Error::within("scale", scale, 1, 8)?;
+        langoal::fused_nn::Error::within("fps", fps, 1, 50)?;
+        if path.is_dir() || !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
+            return Err(Error::Config(format!("the output must be a file that ends in .gif, not {path:?}")));
+        }
+        check_output(&path, "a GIF", "GIF8").map_err(|error| Error::Config(Failure::from(error).to_string()))?;
+        Ok(Self { path, scale, fps })
     }
-    check_output(&args.out, "a GIF", "GIF8")?;
+
+    /// Writes the `moments` that `checkpoint` has [watched](Checkpoint::watch), and returns the number of bytes.
+    pub fn write(&self, checkpoint: &Checkpoint, moments: &[Moment]) -> std::io::Result<usize> {
+        self.draw(checkpoint, moments).map_err(std::io::Error::other)
+    }
+
+    fn draw(&self, checkpoint: &Checkpoint, moments: &[Moment]) -> Result<usize, Failure> {
+        let storyboard = Storyboard::new(checkpoint, moments, self.scale)?;
+        let mut animation = Animation::new(storyboard.size()).map_err(Failure::other)?;
+        for step in 0..moments.len() {
+            let delay = if step + 1 == moments.len() { LAST_DELAY } else { (100 + self.fps / 2) / self.fps };
+            animation.push(storyboard.frame(step)?.pixels, delay).map_err(Failure::other)?;
+        }
+        let bytes = animation.finish().map_err(Failure::other)?;
+        replace(&self.path, &bytes)?;
+        Ok(bytes.len())
+    }
+}
+
+pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
+    let gif = Gif::new(&args.out, args.scale.into(), args.fps)?;
     let mut checkpoint = args.source.open(program, Settings::new())?;
     let orders: Vec<&str> = args.goal.iter().map(String::as_str).collect();
     // The first moment is the reset, which is no step.
     let moments = checkpoint.watch_following(args.seed, usize::from(args.steps) + 1, &orders)?;
-    let storyboard = Storyboard::new(&checkpoint, &moments, args.scale.into())?;
-    let mut animation = Animation::new(storyboard.size()).map_err(Failure::other)?;
-    for step in 0..moments.len() {
-        let delay = if step + 1 == moments.len() { LAST_DELAY } else { (100 + args.fps / 2) / args.fps };
-        animation.push(storyboard.frame(step)?.pixels, delay).map_err(Failure::other)?;
-    }
-    let bytes = animation.finish().map_err(Failure::other)?;
-    replace(&args.out, &bytes)?;
+    let bytes = gif.draw(&checkpoint, &moments)?;
     let steps = moments.len().saturating_sub(1);
-    let reward = moments.last().map_or(0.0, |last| last.reward);
-    note(format_args!("wrote {}: {steps} steps, reward {reward:.1}, {} kB", args.out.display(), bytes.len() / 1000));
+    let reward = figure(moments.last().map_or(0.0, |last| last.reward), 1);
+    note(format_args!("wrote {}: {steps} steps, reward {reward}, {} kB", args.out.display(), bytes / 1000));
     Ok(())
 }

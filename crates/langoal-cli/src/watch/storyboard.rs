@@ -2,10 +2,10 @@
 
 use embedded_graphics::mono_font::MonoFont;
 use embedded_graphics::mono_font::iso_8859_1::{FONT_6X10, FONT_7X13, FONT_9X15_BOLD};
-use langoal::{Checkpoint, Moment, Observation};
+use langoal::{Checkpoint, Moment, Observation, Rendering, figure};
 
 use super::canvas::{BACKGROUND, Canvas, Colour};
-use super::painter::{Painter, SIDE};
+use super::painter::{Painter, SIDE, framed};
 use crate::failure::Failure;
 use crate::output::printable;
 
@@ -54,18 +54,27 @@ pub struct Storyboard<'a> {
     setting: Vec<String>,
 }
 
+enum Panel<'a> {
+    Rendered(&'a Rendering),
+    Observed(&'a Observation),
+}
+
 /// The pictures of a moment with their labels. An agent without a world model or a manager has fewer.
-fn panels(moment: &Moment) -> impl Iterator<Item = (String, &Observation)> {
+fn panels(moment: &Moment) -> impl Iterator<Item = (String, Panel<'_>)> {
     let predicted = match moment.blind {
         0 => "reconstructed".into(),
         steps => format!("predicted, {steps} ahead"),
     };
+    // Beside the environment's own picture, the observation is only there to compare the model's with.
+    let shows_observation = moment.rendering.is_none() || moment.predicted.is_some();
+    let observed = if moment.rendering.is_some() { "observed" } else { "what happened" };
     let all = [
-        ("what happened".into(), Some(&moment.observation)),
-        (predicted, moment.predicted.as_ref()),
-        ("the manager's goal".into(), moment.manager_goal.as_ref()),
+        ("what happened".into(), moment.rendering.as_ref().map(Panel::Rendered)),
+        (observed.into(), shows_observation.then_some(Panel::Observed(&moment.observation))),
+        (predicted, moment.predicted.as_ref().map(Panel::Observed)),
+        ("the manager's goal".into(), moment.manager_goal.as_ref().map(Panel::Observed)),
     ];
-    all.into_iter().filter_map(|(label, observation)| Some((label, observation?)))
+    all.into_iter().filter_map(|(label, panel)| Some((label, panel?)))
 }
 
 fn goals(moment: &Moment) -> String {
@@ -79,7 +88,7 @@ fn goals(moment: &Moment) -> String {
 impl<'a> Storyboard<'a> {
     pub fn new(checkpoint: &Checkpoint, moments: &'a [Moment], scale: usize) -> Result<Self, Failure> {
         let config = checkpoint.agent().config();
-        let painter = Painter::new(checkpoint.agent())?;
+        let painter = Painter::new(checkpoint.agent(), moments)?;
         let side = SIDE * scale;
         let zoom = (scale / 3).max(1);
         let column = (side / zoom).max(LEAST_COLUMN);
@@ -114,15 +123,18 @@ impl<'a> Storyboard<'a> {
         let mut canvas = Canvas::new(self.points(), self.zoom, BACKGROUND);
         let [labels, pictures, standing, setting, _] = self.rows();
         GOAL.draw(&mut canvas, [GAP, GAP], &GOAL.lines(&goals(moment), self.width, self.goal_lines));
-        for (place, (label, observation)) in panels(moment).enumerate() {
+        for (place, (label, panel)) in panels(moment).enumerate() {
             let left = GAP + place * (self.column + GAP);
-            let picture = self.painter.paint(observation, self.side)?;
+            let picture = match panel {
+                Panel::Rendered(rendering) => framed(rendering, self.side)?,
+                Panel::Observed(observation) => self.painter.paint(observation, self.side)?,
+            };
             LABEL.draw(&mut canvas, [left, labels], &[label]);
             canvas.picture([left, pictures], &picture, self.side / picture.width);
         }
         let last_deed = self.moments[..=step].iter().rev().find_map(|moment| moment.deeds.last());
         let last_deed = last_deed.map(|deed| format!(", did: {}", deed.replace('_', " "))).unwrap_or_default();
-        let text = format!("step {step}, reward {:.1}{last_deed}", moment.reward);
+        let text = format!("step {step}, reward {}{last_deed}", figure(moment.reward, 1));
         LABEL.draw(&mut canvas, [GAP, standing], &LABEL.lines(&text, self.width, 1));
         SMALL.draw(&mut canvas, [GAP, setting], &self.setting);
         Ok(canvas)

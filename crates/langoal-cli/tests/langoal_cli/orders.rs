@@ -1,6 +1,6 @@
 //! Orders to the agent that is built in: `watch --goal` and `eval --obedience`.
 
-use langoal::crafter;
+use langoal::{Observation, crafter};
 use serde_json::Value;
 use tempfile::tempdir;
 
@@ -36,6 +36,30 @@ fn an_order_in_other_words_is_followed() {
     };
     let [ordered, other] = ["pick up a sapling", "chop a tree"].map(&mut saplings);
     assert!(ordered >= other + 4, "{ordered} against {other}");
+}
+
+#[test]
+fn an_actor_refuses_other_textures_and_none_of_its_own_frames_by_day_or_night() {
+    let agent = langoal_cli::trained_agent().unwrap();
+    let mut env = crafter::task(agent.config()).unwrap().env().unwrap();
+    let mut actor = agent.actor(0);
+    for seed in 0..4 {
+        env.reset(seed).unwrap();
+        let mut upside_down = env.observe().unwrap().bytes("image").unwrap().to_vec();
+        upside_down[..49 * 64 * 3].as_chunks_mut::<{ 64 * 3 }>().0.reverse();
+        actor.reset();
+        let refusal = actor.act(&Observation::new().with_bytes("image", &[64, 64, 3], upside_down)).unwrap_err();
+        assert!(refusal.to_string().contains("other textures"), "{refusal}");
+        // Only an episode's first frames are checked, so each step is made one.
+        for step in 0..300 {
+            actor.reset();
+            actor.act(&env.observe().unwrap()).unwrap();
+            let action = if step < 150 { step * step % 7 } else { 6 };
+            if env.step(action).unwrap().is_last() {
+                break;
+            }
+        }
+    }
 }
 
 #[test]

@@ -30,6 +30,16 @@ pub fn assert_near(value: &Value, expected: f64) {
     assert!((value.as_f64().unwrap() - expected).abs() < 1e-6, "{value} is not {expected}");
 }
 
+#[test]
+fn an_enormous_reward_is_shown_with_an_exponent() {
+    let dir = tempdir().unwrap();
+    for (seed, reward) in [1e300, 3e300].into_iter().enumerate() {
+        write(dir.path().join(format!("ppo/{seed}/stats.jsonl")), episode(100, reward, 1));
+    }
+    let tables = succeeds(&mut report(dir.path(), &[".", "--budget", "100"]));
+    assert!(tables.contains("2.00e300 ± 1.41e300"), "{tables}");
+}
+
 /// Two finished seeds and an unfinished one of `langoal`, and one of `ppo`.
 fn study() -> TempDir {
     let dir = tempdir().unwrap();

@@ -1,19 +1,30 @@
 """A Gymnasium environment as the trainer drives it."""
 
+import functools
 import json
 import reprlib
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native, _scene, _spaces
+from . import _choose
+from ._actions import Actions, tree_of
+from ._interface import Interface
+from ._scene import Narrator
+from ._spaces import WHOLE
 
 Env = gymnasium.Env[Any, Any]
-Shown = tuple[list[NDArray[Any]], str | None, float, bool, bool, list[int]]
-"""The observation's fields, the scene as JSON, the reward, `terminated`, `truncated` and the deeds' indices."""
+Shown = tuple[list[NDArray[Any]], str | None, list[int], list[bool] | None]
+"""The observation's fields, the scene as JSON, the deeds' indices, and which actions are allowed."""
+Result = tuple[Any, float, bool, bool, Mapping[str, Any]]
+
+MASK = "action_mask"
+SAMPLED_EPISODES = 8
+SAMPLED_STEPS = 32
 
 
 def _task_name(env: Env) -> str:
@@ -25,11 +36,88 @@ def _task_name(env: Env) -> str:
     return f"{type(env).__name__}({inner})" if isinstance(env, changes) else inner
 
 
+def given_mask(observation: Any, info: Mapping[str, Any]) -> Any:
+    return info.get(MASK, observation.get(MASK) if isinstance(observation, Mapping) else None)
+
+
+class Checked:
+    """An environment whose results are checked, with the latest action mask."""
+
+    def __init__(self, env: Env, actions: Actions, reads_masks: bool = True) -> None:
+        self.env = env
+        self.mask: NDArray[np.bool_] | None = None
+        self._actions = actions
+        self._reads_masks = reads_masks
+        self._masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
+
+    def reset(self, seed: int) -> Result:
+        result = self.env.reset(seed=seed)
+        if not isinstance(result, tuple) or len(result) != 2:
+            raise TypeError(f"reset must return (observation, info), not {reprlib.repr(result)}")
+        return self._checked("reset", result[0], 0.0, False, False, result[1])
+
+    def step(self, action: Any) -> Result:
+        result = self.env.step(action)
+        if not isinstance(result, tuple | list) or len(result) != 5:
+            is_old = isinstance(result, tuple | list) and len(result) == 4
+            found = "four values, as in the old Gym; split `done` in two" if is_old else reprlib.repr(result)
+            raise TypeError(f"step must return (observation, reward, terminated, truncated, info), not {found}")
+        return self._checked("step", *result)
+
+    def _checked(self, method: str, observation: Any, reward: Any, ended: Any, cut: Any, info: Any) -> Result:
+        info = {} if info is None else info
+        if not isinstance(info, Mapping):
+            raise TypeError(f"the info from {method} must be a dictionary, not {reprlib.repr(info)}")
+        try:
+            reward = float(reward.item() if isinstance(reward, np.ndarray) else reward)
+            result = observation, reward, bool(ended), bool(cut), info
+        except (TypeError, ValueError):
+            found = reprlib.repr((reward, ended, cut))
+            raise TypeError(f"reward, terminated and truncated must be one number and two flags, not {found}") from None
+        if self._reads_masks:
+            self.mask = self._actions.mask(self._masks() if callable(self._masks) else given_mask(observation, info))
+        return result
+
+
+def _sampler(env: Checked, actions: Actions) -> _choose.Samples:
+    """Samples of `env`, which is played only when they are first asked for."""
+    blank = _choose.blank(env.env.observation_space)
+
+    @functools.cache
+    def observations(in_play: bool) -> list[dict[str, Any]]:
+        rng = np.random.default_rng(0)
+        seen = []
+        for seed in range(SAMPLED_EPISODES):
+            observation, _, terminated, truncated, _ = env.reset(seed)
+            for step in range(SAMPLED_STEPS if in_play else 1):
+                if step:
+                    observation, _, terminated, truncated, _ = env.step(actions.sample(rng, env.mask))
+                # An environment may write its next observation into the same array.
+                values = blank.split(observation).items()
+                seen.append({name: x.copy() if isinstance(x, np.ndarray) else x for name, x in values})
+                if terminated or truncated:
+                    break
+        return seen
+
+    def samples(name: str, in_play: bool) -> list[Any]:
+        if any(name not in values for values in observations(in_play)):
+            raise ValueError(f"the observation lacks `{name}`, which its space has")
+        return [values[name] for values in observations(in_play)]
+
+    return samples
+
+
 class Adapters:
     """Makes the adapters of one run, and closes their environments."""
 
-    def __init__(self, make: Callable[[], Env], deeds: Sequence[str]) -> None:
-        self._make = make
+    interface: Interface
+
+    def __init__(self, env: str | Callable[[], Env], deeds: Sequence[str], renders: bool = False) -> None:
+        if not isinstance(env, str) and not callable(env):
+            raise TypeError(f'env must be "crafter", an id or a function that makes one, not {reprlib.repr(env)}')
+        self._id = env.rpartition(":")[2] if isinstance(env, str) else None
+        self._make = functools.partial(gymnasium.make, env) if isinstance(env, str) else env
+        self._renders = renders
         self._envs: list[Env] = []
         # The spelling that results and logs use.
         self.deeds = [deed.strip().lower().replace(" ", "_") for deed in deeds]
@@ -43,20 +131,35 @@ class Adapters:
         self._envs.append(env)
         return env
 
-    def describe(self) -> tuple[str, str]:
-        """The task's name, and its spec as JSON."""
+    def describe(self, stored: dict[str, Any] | None, read: str | Mapping[str, str] | None = None) -> tuple[str, str]:
+        """The task's name, and its spec as JSON. The `stored` spec of a run that has begun says how it is read."""
         env = self._env()
+        stated = {WHOLE: read} if isinstance(read, str) else dict(read or {})
+        actions = Actions(tree_of(env.action_space, env))
+        if stored is None:
+            reading = _choose.choose(env.observation_space, stated, _sampler(Checked(env, actions), actions))
+            self.interface = Interface(reading, actions, stated, self._id)
+            spec = self.interface.spec()
+        else:
+            self.interface = Interface.of_spec(stored)
+            if read is not None and stated != self.interface.stated:
+                raise ValueError(f"a run that has begun cannot change read: it {self.interface}")
+            # The trainer refuses a spec that differs from the run's, and names the task if that differs too.
+            fits = _choose.fits(self.interface.reading, env.observation_space)
+            fits &= not self.interface.version or actions.tree == self.interface.actions.tree
+            self.interface.actions = actions
+            spec = stored | actions.spec() | ({} if fits else {"interface": "of other spaces"})
         names = env.get_wrapper_attr("action_names") if env.has_wrapper_attr("action_names") else []
-        spec = {
-            "space": {"fields": _spaces.fields(env.observation_space)},
-            "deeds": self.deeds,
-            "action_names": [str(name) for name in names],
-            "movement": False,
-        }
-        return _task_name(env), json.dumps(spec | _spaces.actions(env.action_space))
+        spec |= {"deeds": self.deeds, "action_names": [str(name) for name in names], "movement": False}
+        return _task_name(env), json.dumps(spec)
 
     def __call__(self) -> "Adapter":
-        return Adapter(self._env(), self.deeds)
+        env = self._env()
+        if self._renders and env.render_mode is None and "rgb_array" in env.metadata.get("render_modes", ()):
+            env.unwrapped.render_mode = "rgb_array"
+        if self._renders and env.render_mode != "rgb_array":
+            warnings.warn('the environment has no render_mode "rgb_array", so its observations are drawn', stacklevel=1)
+        return Adapter(env, self.interface, self.deeds)
 
     def close(self) -> None:
         while self._envs:
@@ -66,46 +169,31 @@ class Adapters:
 class Adapter:
     """One environment, with the deeds of its episode."""
 
-    def __init__(self, env: Env, deeds: list[str]) -> None:
-        self._env = env
-        self._fields = _spaces.fields(env.observation_space)
-        self._actions = env.action_space
-        self._deeds = [_native.name(deed) for deed in deeds]
-        self._done: set[int] = set()
+    def __init__(self, env: Env, interface: Interface, deeds: list[str]) -> None:
+        self._env = Checked(env, interface.actions, reads_masks=interface.version > 0)
+        self._interface = interface
+        self._narrator = Narrator(deeds)
 
-    def reset(self, seed: int) -> Shown:
-        self._done.clear()
-        result = self._env.reset(seed=seed)
-        if not isinstance(result, tuple) or len(result) != 2:
-            raise TypeError(f"reset must return (observation, info), not {reprlib.repr(result)}")
-        observation, info = result
-        return _spaces.pack(self._fields, observation), self._scene(info), 0.0, False, False, []
+    def reset(self, seed: int) -> tuple[Shown, float, bool, bool]:
+        return self._show(self._env.reset(self._interface.seed(seed)), is_first=True)
 
-    def step(self, action: int | list[float]) -> Shown:
-        space = self._actions
-        taken: Any = action
-        if isinstance(space, gymnasium.spaces.Box):
-            # The trainer's bounds are float32, which may lie just outside the space's own.
-            taken = np.asarray(action, space.dtype).reshape(space.shape).clip(space.low, space.high)
-        observation, reward, terminated, truncated, info = self._env.step(taken)
-        deeds = self._indices(info.get("deeds", ())) if self._deeds else []
-        self._done.update(deeds)
-        fields = _spaces.pack(self._fields, observation)
-        return fields, self._scene(info), float(reward), bool(terminated), bool(truncated), deeds
+    def step(self, action: int | list[float]) -> tuple[Shown, float, bool, bool]:
+        return self._show(self._env.step(self._interface.actions.take(action, self._env.mask)), is_first=False)
 
-    def _indices(self, names: str | Sequence[str]) -> list[int]:
-        plain = [_native.name(str(name)) for name in ([names] if isinstance(names, str) else names)]
-        for name in plain:
-            if name not in self._deeds:
-                raise ValueError(f'info["deeds"] holds {name!r}, which is not one of {self._deeds}')
-        return [self._deeds.index(name) for name in plain]
+    def _show(self, result: Result, is_first: bool) -> tuple[Shown, float, bool, bool]:
+        observation, reward, terminated, truncated, info = result
+        reading = self._interface.reading
+        scene, deeds = self._narrator.tell(info, is_first)
+        shown = reading.pack(reading.split(observation)), scene, deeds, self._interface.actions.allowed(self._env.mask)
+        return shown, reward, terminated, truncated
 
-    def _scene(self, info: dict[str, Any]) -> str | None:
-        if not self._deeds:
+    def render(self) -> NDArray[np.uint8] | None:
+        env = self._env.env
+        if env.render_mode != "rgb_array":
             return None
-        scene = info.get("scene", _scene.Scene())
-        if not isinstance(scene, _scene.Scene):
-            raise TypeError(f'info["scene"] must be a langoal.Scene, not {reprlib.repr(scene)}')
-        phrases = [deed.replace("_", " ") for deed in self._deeds]
-        achieved = [phrases[deed] for deed in sorted(self._done)]
-        return _scene.to_json(scene, achieved, [phrase for phrase in phrases if phrase not in achieved])
+        picture = np.atleast_3d(np.asarray(env.render()))
+        if picture.ndim != 3 or picture.dtype.kind not in "iuf" or picture.shape[2] not in (1, 3, 4):
+            raise TypeError(f"render must return an RGB image, not an array of {picture.dtype} {picture.shape}")
+        if picture.dtype.kind == "f" and picture.max() <= 1:
+            picture = 255 * picture
+        return np.broadcast_to(picture[..., :3], (*picture.shape[:2], 3)).clip(0, 255).astype(np.uint8)

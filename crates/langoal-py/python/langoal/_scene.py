@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import _native
+
 
 @dataclass
 class Scene:
@@ -51,8 +53,40 @@ def to_json(scene: Scene, achieved: list[str], unreached: list[str]) -> str:
     return json.dumps({**parts, "mission": str(scene.mission), "achieved": achieved, "unreached": unreached})
 
 
-def batched(guide: Guide) -> Callable[[str], list[list[str]]]:
-    """`guide` as the trainer calls it: from a JSON list of scenes to the goals for each."""
+class Narrator:
+    """Reads the deeds and the scene from each `info` of an episode."""
+
+    def __init__(self, deeds: Sequence[str]) -> None:
+        self._deeds = [_native.name(deed) for deed in deeds]
+        self._done: set[int] = set()
+
+    def tell(self, info: Mapping[str, Any], is_first: bool) -> tuple[str | None, list[int]]:
+        """The scene as JSON, and the indices of the step's deeds. A task without deeds has neither."""
+        if not self._deeds:
+            return None, []
+        deeds = [] if is_first else self._indices(info.get("deeds", ()))
+        self._done = set() if is_first else self._done.union(deeds)
+        scene = info.get("scene", Scene())
+        if not isinstance(scene, Scene):
+            raise TypeError(f'info["scene"] must be a langoal.Scene, not {reprlib.repr(scene)}')
+        phrases = [deed.replace("_", " ") for deed in self._deeds]
+        achieved = [phrases[deed] for deed in sorted(self._done)]
+        return to_json(scene, achieved, [phrase for phrase in phrases if phrase not in achieved]), deeds
+
+    def _indices(self, names: str | Sequence[str]) -> list[int]:
+        plain = [_native.name(str(name)) for name in ([names] if isinstance(names, str) else names)]
+        for name in plain:
+            if name not in self._deeds:
+                raise ValueError(f'info["deeds"] holds {name!r}, which is not one of {self._deeds}')
+        return [self._deeds.index(name) for name in plain]
+
+
+def batched(guide: str | Guide | None) -> Callable[[str], list[list[str]]] | None:
+    """A guide that is a function, as the trainer calls it: from a JSON list of scenes to the goals for each."""
+    if guide is None or isinstance(guide, str):
+        return None
+    if not callable(guide):
+        raise TypeError(f"guide must be a name or a function, not {reprlib.repr(guide)}")
 
     def goals(parts: dict[str, Any]) -> list[str]:
         parts.update({name: dict(parts[name]) for name in COUNTED})

@@ -1,70 +1,53 @@
 """Training into a run's folder."""
 
 import contextlib
-import functools
 import json
 import os
 import reprlib
-import warnings
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import gymnasium
+import numpy as np
 from tqdm.auto import tqdm
 
 from . import _native, _scene
 from ._adapter import Adapters, Env
+from ._results import Evaluation, evaluation_of
 from ._verify import Domain
 
-CRAFTER = "crafter"
+EXTRA = "guide.extra."
 
 
-@dataclass(frozen=True)
-class Scores:
-    """The results of some episodes.
-
-    Attributes:
-        episodes: How many there were.
-        score: Crafter's score over the deeds.
-        reward: The mean return.
-        length: The mean number of steps.
-        reached_goal: The share of the guide's goals that were reached, if there were any.
-        success: The percentage of episodes in which each deed was done.
-    """
-
-    episodes: int
-    score: float
-    reward: float
-    length: float
-    reached_goal: float | None
-    success: dict[str, float]
+def is_crafter(env: object) -> bool:
+    return isinstance(env, str) and env.lower() == "crafter"
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """The final policy on fresh episodes: the run's `final.json`.
-
-    Attributes:
-        setting: The agent, observation, guide and seed, in words.
-        step: The steps that it was trained for.
-        plain: Its scores as it plays in training.
-        test_time: Its scores with LanGoal's test-time techniques, for the agents that have them.
-    """
-
-    setting: str
-    step: int
-    plain: Scores
-    test_time: Scores | None
-
-
-def _pairs(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Dotted keys with their values as text, as `--set` takes them."""
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _pairs(value, f"{prefix}{key}.")
+def _flatten(settings: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
+    for name, value in settings.items():
+        key = f"{prefix}{name}"
+        if value is None or isinstance(value, str):
+            yield key, value or ""
+        elif key.strip().lower().startswith(EXTRA):
+            yield key, _as_json(key, value)
+        elif isinstance(value, Mapping):
+            yield from _flatten(value, f"{key}.")
         else:
-            yield f"{prefix}{key}", "" if value is None else str(value)
+            yield key, str(value)
+
+
+def _as_json(key: str, value: Any) -> str:
+    """A field of the requests to a server."""
+    try:
+        return json.dumps(value, allow_nan=False, default=lambda x: dict(x) if isinstance(x, Mapping) else x.tolist())
+    except (AttributeError, TypeError, ValueError):
+        raise TypeError(f"{key} must be a value that JSON can hold, not a {type(value).__name__} like this") from None
+
+
+def pairs(settings: Mapping[str, Any] | None, named: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Dotted keys with their values as text, as `--set` takes them. Those of `named` that are given come last."""
+    given = {key: str(value) for key, value in named.items() if value is not None}
+    return list((dict(_flatten(settings or {}, "")) | given).items())
 
 
 def train(
@@ -79,14 +62,16 @@ def train(
     guide: str | _scene.Guide | None = None,
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
+    callback: Callable[[int, dict[str, float]], object] | None = None,
+    read: str | Mapping[str, str] | None = None,
 ) -> Evaluation:
     """Trains an agent in the folder `out`, or resumes the run there, and evaluates it.
 
-    Ctrl-C or an exception in `env` or `guide` saves the run, and is then raised as it was. A run refuses to resume on
-    another environment or domain.
+    Ctrl-C or an exception in `env`, `guide` or `callback` saves the run, and is then raised as it was. All three are
+    called on the calling thread. A run refuses to resume on another environment or domain.
 
     Args:
-        env: `"crafter"`, a Gymnasium id, or a function that makes a new environment. Every episode must end.
+        env: `"crafter"`, a Gymnasium id, or a function that makes a new environment.
         out: The run's folder, which the `langoal` program's `report` reads.
         agent: As the program's `--agent`. By default `langoal` for Crafter or with a domain or guide, else `ppo`.
         steps: The budget of environment steps. A larger one extends a run.
@@ -97,45 +82,48 @@ def train(
             `Scene` to a goal, a list of goals or None.
         settings: Any keys of a run's `config.toml`, dotted or nested, as in `{"train.envs": 8}`. A Gymnasium
             environment starts from the preset `general`, or `dreamer` for the agents `dreamer` and `director`.
-        progress: Whether to show a progress bar.
+        progress: Whether to show how the spaces are read, and a progress bar.
+        callback: Called after each iteration with the step and the metrics, which are a line of `metrics.jsonl`. If it
+            returns False, the run is saved and evaluated there, and the same call resumes it.
+        read: How to read the observation, or its parts by dotted name, where the space does not tell: `"numbers"`,
+            `"raw"` (numbers that are never rescaled), `"image"`, `"channels-first"`, `"channels-last"`, `"classes"`,
+            `"grid"` or `"ignore"`.
     """
     if domain is not None and not isinstance(domain, Domain):
         raise TypeError(f"domain must be a langoal.Domain, not {reprlib.repr(domain)}")
-    if not (guide is None or isinstance(guide, str) or callable(guide)):
-        raise TypeError(f"guide must be a name or a function, not {reprlib.repr(guide)}")
     if isinstance(deeds, str):
         raise TypeError("deeds must be a list of names, not one text")
-    function = _scene.batched(guide) if callable(guide) else None
+    if not (callback is None or callable(callback)):
+        raise TypeError(f"callback must be a function of the step and the metrics, not {reprlib.repr(callback)}")
+    if not (read is None or isinstance(read, str | Mapping)):
+        raise TypeError(f"read must be a kind, or map parts to kinds, not {reprlib.repr(read)}")
+    function = _scene.batched(guide)
     named = {"agent": agent, "steps": steps, "seed": seed, "guide.kind": "own" if function else guide}
-    given = dict(_pairs(settings or {})) | {key: str(value) for key, value in named.items() if value is not None}
+    given = pairs(settings, named)
     names = list(deeds or (domain.goals if domain else []))
 
     with contextlib.ExitStack() as stack:
         task = None
-        if isinstance(env, str) and env.lower() == CRAFTER:
-            if names:
-                raise ValueError("Crafter has its own domain and deeds")
-        elif not isinstance(env, str) and not callable(env):
-            raise TypeError(f'env must be "crafter", an id or a function that makes one, not {reprlib.repr(env)}')
+        if is_crafter(env):
+            if names or read:
+                raise ValueError("Crafter has its own domain and deeds, and the setting `obs` in place of read")
         elif guide is not None and not names:
             raise ValueError("a guide needs a domain or deeds, which say what its goals can be")
         else:
-            adapters = Adapters(functools.partial(gymnasium.make, env) if isinstance(env, str) else env, names)
-            stack.callback(adapters.close)
-            task = (*adapters.describe(), adapters)
+            adapters = stack.enter_context(contextlib.closing(Adapters(env, names)))
+            stored = _native.stored_spec(out)
+            name, spec = adapters.describe(json.loads(stored) if stored else None, read)
+            task = name, spec, adapters
+            if progress:
+                print(f"{name}: {adapters.interface}", file=sys.stderr)
         bar = stack.enter_context(tqdm(unit="step", bar_format="{bar:16} {desc}", disable=not progress))
-        warned: set[str] = set()
 
-        def report(step: int, budget: int, line: str, notes: list[str]) -> None:
+        def report(step: int, budget: int, line: str, metrics: dict[str, float]) -> bool:
             bar.total = budget
             bar.set_description_str(line, refresh=False)
             bar.update(min(step, budget) - bar.n)
-            for note in notes:
-                if note not in warned:
-                    warned.add(note)
-                    warnings.warn(note, stacklevel=3)
+            answer = callback(step, metrics) if callback else None
+            return answer is not False and answer is not np.False_
 
         rules = domain._native if domain else None
-        result = json.loads(_native.train(out, list(given.items()), task, rules, function, report))
-    test_time = Scores(**result["test_time"]) if result["test_time"] else None
-    return Evaluation(result["setting"], result["step"], Scores(**result["plain"]), test_time)
+        return evaluation_of(_native.train(out, given, task, rules, function, report))

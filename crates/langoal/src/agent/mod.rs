@@ -130,6 +130,11 @@ impl Agent {
         &self.spec
     }
 
+    /// The [name](Task::with_name) of the task that it was trained on.
+    pub fn task_name(&self) -> Option<&str> {
+        self.task_name.as_deref()
+    }
+
     /// The number of its parameters.
     pub fn parameters(&self) -> usize {
         self.networks.params.count()

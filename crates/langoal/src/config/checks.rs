@@ -74,6 +74,7 @@ impl Config {
             ("train.shard", train.shard, 1, 65_536),
             ("language.payouts", language.payouts, 0, 100),
             ("eval.episodes", eval.episodes, 1, 1_000_000),
+            ("eval.max_steps", eval.max_steps, 1, 1_000_000_000),
         ];
         sizes.into_iter().try_for_each(|(key, value, least, most)| within(key, value, least, most))?;
         if train.tile_codes > 0 {

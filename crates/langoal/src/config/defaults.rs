@@ -82,6 +82,6 @@ impl Default for LanguageConfig {
 
 impl Default for EvalConfig {
     fn default() -> Self {
-        Self { episodes: 100, guidance_scale: 4.0, reset_threshold: 0.9 }
+        Self { episodes: 100, max_steps: 30_000, greedy: false, guidance_scale: 4.0, reset_threshold: 0.9 }
     }
 }

@@ -177,6 +177,10 @@ pub struct LanguageConfig {
 pub struct EvalConfig {
     /// Episodes on fresh worlds.
     pub episodes: usize,
+    /// An episode that has not ended after so many steps is cut, with a warning, and no further one begins.
+    pub max_steps: usize,
+    /// The worker takes its likeliest action instead of drawing one.
+    pub greedy: bool,
     /// λ of classifier-free guidance (Eq. 8), a test-time technique.
     pub guidance_scale: f32,
     /// Adaptive goal reset, the other one: a caption with a cosine above this ends its goal early.

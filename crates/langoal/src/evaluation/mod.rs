@@ -32,20 +32,25 @@ pub(crate) fn evaluate(
     let plain = protocol(player())?;
     let has_techniques = config.agent.has_world_model() && config.agent.is_guided();
     let test_time = has_techniques.then(|| protocol(player().with_test_time_techniques())).transpose()?;
-    Ok(Evaluation { version: VERSION, setting: agent.describe(), step, plain, test_time })
+    Ok(Evaluation { version: VERSION, setting: setting(agent), step, plain, test_time })
+}
+
+fn setting(agent: &Agent) -> String {
+    agent.describe() + if agent.config.eval.greedy { ", greedy" } else { "" }
 }
 
 /// Plays the same worlds [from observations alone](Player::on_its_own).
-pub(crate) fn evaluate_alone(agent: &Agent, task: &Task, step: u64) -> Result<Evaluation> {
+pub(crate) fn evaluate_alone(agent: &Agent, task: &Task, step: u64, stop: &AtomicBool) -> Result<Evaluation> {
     let player = Player::new(agent, agent.config.evaluation_rows(), agent.config.seed).on_its_own()?;
-    let plain = play(player, task, &AtomicBool::new(false))?;
-    let setting = format!("{}; played from observations alone, with the nearest useful goals", agent.describe());
+    let plain = play(player, task, stop)?;
+    let setting = format!("{}; played from observations alone, with the nearest useful goals", setting(agent));
     Ok(Evaluation { version: VERSION, setting, step, plain, test_time: None })
 }
 
 fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {
     let config = &player.agent.config;
     let mut envs = VecEnv::for_evaluation(task, player.rows(), config.eval.episodes as u64, config.seed)?;
+    envs.most_steps = config.eval.max_steps;
     envs.scenes = player.needs_scenes();
     player.observe(&envs.reset()?)?;
     while !envs.is_done() {
@@ -54,5 +59,5 @@ fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {
         player.observe(&envs.step(&actions)?)?;
     }
     let scores = Scores::of(&envs.take_episodes(), &player.agent.spec.deeds);
-    Ok(Scores { reached_goal: player.goals.reached_share(), ..scores })
+    Ok(Scores { reached_goal: player.goals.reached_share(), cut: envs.cut, ..scores })
 }

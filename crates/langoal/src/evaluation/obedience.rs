@@ -75,6 +75,7 @@ pub(crate) fn obedience(mut player: Player, task: &Task) -> Result<Obedience> {
     let deeds = &agent.spec.deeds;
     let rng = &mut generator(config.seed, "orders");
     let mut envs = VecEnv::for_evaluation(task, player.rows(), config.eval.episodes as u64, config.seed)?;
+    envs.most_steps = config.eval.max_steps;
     let mut trials: Vec<Option<Trial>> = (0..player.rows()).map(|_| None).collect();
     let mut ages = vec![0; player.rows()];
     let mut counts = vec![Compliance::default(); deeds.len()];

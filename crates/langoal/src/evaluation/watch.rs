@@ -3,8 +3,11 @@
 use fused_nn::{Noise, generator};
 
 use crate::play::Player;
-use crate::task::{Task, VecEnv};
+use crate::task::{Rendering, Task, VecEnv};
 use crate::{Observation, Result};
+
+/// The longest side at which a moment keeps a picture.
+const MOST_SIDE: usize = 384;
 
 /// One step of a watched episode.
 #[derive(Clone, Debug)]
@@ -12,6 +15,8 @@ use crate::{Observation, Result};
 pub struct Moment {
     /// What the environment showed.
     pub observation: Observation,
+    /// The environment's [own picture](crate::Env::render), shrunk to at most 384 pixels a side.
+    pub rendering: Option<Rendering>,
     /// The goals in force.
     pub goals: Vec<String>,
     /// The manager's goal state, through the world model's decoder.
@@ -46,6 +51,7 @@ pub(crate) fn watch(mut player: Player, task: &Task, seed: u64, most: usize, ord
         let before = moments.last();
         let mut moment = Moment {
             observation: step.observation.clone(),
+            rendering: envs.render(0)?.map(|own| own.fitted(own.size()[0].max(own.size()[1]).min(MOST_SIDE))),
             goals: player.goals(0).into_iter().map(String::from).collect(),
             manager_goal: before.and_then(|moment| moment.manager_goal.clone()),
             predicted: None,
@@ -59,13 +65,10 @@ pub(crate) fn watch(mut player: Player, task: &Task, seed: u64, most: usize, ord
         {
             moment.blind = moments.len() % (agent.config.train.horizon + 1);
             let state = open_loop.take().filter(|_| moment.blind > 0).unwrap_or_else(|| belief.state.clone());
-            let seen = &belief.state.observation;
-            let predicted =
-                if agent.config.model.copy { state.observation.clone() } else { model.decode(&state, seen)? };
-            moment.predicted = Some(agent.show(&predicted)?);
-            let noise = Noise::new(2 * model.draws(), rng, agent.backend())?;
-            if let Some(goal) = decided.goal().filter(|_| player.goals.renews(0)) {
-                moment.manager_goal = Some(agent.show(&model.decode(&model.complete(goal, &noise)?, seen)?)?);
+            moment.predicted = Some(player.predicted(model, &state, &belief.state.observation)?);
+            let noise = Noise::new(model.draws(), rng, agent.backend())?;
+            if player.goals.renews(0) {
+                moment.manager_goal = player.manager_goals()?.pop();
             }
             open_loop = Some(model.predict(&state, &agent.action_inputs(decided, &player.perception.maps)?, &noise)?);
         }

@@ -1,4 +1,4 @@
-//! Acting in one environment that the caller drives.
+//! Acting in environments that the caller drives.
 
 use std::marker::PhantomData;
 
@@ -11,18 +11,26 @@ use crate::knowledge::Goal;
 use crate::task::{Outcome, TimeStep};
 use crate::{Action, Error, Observation, Result};
 
-/// An [`Agent`] at play in one episode, from observations alone. A [`Player`] takes a batch, and a guide.
+/// An [`Agent`] at play in episodes that the caller drives: one, unless it is given [more](Self::resize).
 ///
 /// Without an order, an agent that [can](Agent::can_play_alone) chooses its own goals.
 ///
 /// It owns all that it needs, so keep it as an `Actor<'static>`.
 pub struct Actor<'a> {
-    player: Player,
-    /// An order that takes effect at the next observation.
-    waiting: Option<Goal>,
-    has_begun: bool,
+    pub(super) player: Player,
+    pub(super) rows: Vec<Row>,
     /// Released programs name the lifetime.
     lifetime: PhantomData<&'a ()>,
+}
+
+/// One episode.
+#[derive(Clone, Default)]
+pub(super) struct Row {
+    /// An order that takes effect at the next observation.
+    pub waiting: Option<Goal>,
+    pub has_begun: bool,
+    /// A frame has shown that the agent knows its tiles.
+    pub has_known_textures: bool,
 }
 
 impl Agent {
@@ -33,10 +41,12 @@ impl Agent {
 }
 
 impl Player {
-    /// This player, which must have one row and no guide, as an [`Actor`].
+    /// This player as an [`Actor`], with its rows and its guide. Where a step has no scene, the guide is shown the
+    /// one that the agent perceives, if it [can](Agent::can_play_alone).
     pub fn into_actor(self) -> Actor<'static> {
-        let player = self.clone().on_its_own().unwrap_or_else(|_| self.with_own_judgement());
-        Actor { player, waiting: None, has_begun: false, lifetime: PhantomData }
+        let alone = self.guide.is_none().then(|| self.clone().on_its_own().ok()).flatten();
+        let player = alone.unwrap_or_else(|| self.with_own_judgement());
+        Actor { rows: vec![Row::default(); player.rows()], player, lifetime: PhantomData }
     }
 }
 
@@ -46,10 +56,34 @@ impl Actor<'_> {
         self.player.agent()
     }
 
-    /// Forgets the episode and its goal. The next observation is the first of a new one.
+    /// The player inside, which shows its [goals](Player::goals) and [values](Player::values), and
+    /// [imagines](Player::imagine).
+    pub fn player(&self) -> &Player {
+        &self.player
+    }
+
+    /// Forgets every episode and its goal. The next observation is the first of a new one.
     pub fn reset(&mut self) {
-        self.waiting = None;
-        self.has_begun = false;
+        self.rows.fill(Row::default());
+    }
+
+    /// Plays 1 to 4,096 `rows` side by side. If their number changes, all begin anew, under any order that the first
+    /// has been given since it last acted.
+    pub fn resize(&mut self, rows: usize) -> Result<()> {
+        fused_nn::Error::within("rows", rows, 1, 4096)?;
+        if rows != self.rows.len() {
+            let Player { agent, rng, guide, greedy, reads_own_scenes, .. } = self.player.clone();
+            let player = Player::build(agent, rows, rng, false).with_shared_guide(guide).with_greedy(greedy);
+            self.player = player.with_own_judgement();
+            self.player.reads_own_scenes = reads_own_scenes;
+            self.rows = vec![Row { waiting: self.rows[0].waiting.take(), ..Row::default() }; rows];
+        }
+        Ok(())
+    }
+
+    /// Whether the worker takes its likeliest action from now on, instead of drawing one.
+    pub fn set_greedy(&mut self, greedy: bool) {
+        self.player.greedy = greedy;
     }
 
     /// Sets the goal of a guided agent, such as `collect wood`, until the next call or the episode's end.
@@ -57,24 +91,50 @@ impl Actor<'_> {
     /// If the agent's task has a domain, the verifier reads the order: "drink some water" is understood, and "do not
     /// collect wood" is refused. Otherwise a goal that is no deed and was not met in training needs an `encoder`.
     pub fn follow(&mut self, goal: &str, encoder: Option<&dyn TextEncoder>) -> Result<()> {
-        self.waiting = Some(self.player.read_order(goal, encoder)?);
+        (0..self.rows.len()).try_for_each(|row| self.follow_in(row, goal, encoder))
+    }
+
+    /// As [`follow`](Self::follow), for one `row`.
+    pub fn follow_in(&mut self, row: usize, goal: &str, encoder: Option<&dyn TextEncoder>) -> Result<()> {
+        self.player.require_row(row)?;
+        self.rows[row].waiting = Some(self.player.read_order(goal, encoder)?);
         Ok(())
     }
 
-    /// The order in force. Its count falls whenever the agent [sees it happen](Player::with_own_judgement).
+    /// The first row's order. Its count falls whenever the agent [sees it happen](Player::with_own_judgement).
     pub fn order(&self) -> Option<&Goal> {
-        self.waiting.as_ref().or(self.player.order(0).filter(|_| self.has_begun))
+        let row = self.rows.first()?;
+        row.waiting.as_ref().or(self.player.order(0).filter(|_| row.has_begun))
+    }
+
+    /// An action for each row, on seeing its step. A step without an outcome begins a new episode there.
+    ///
+    /// An agent that has learned a codebook of tiles refuses frames with other textures.
+    pub fn next_actions(&mut self, steps: Vec<TimeStep>) -> Result<Vec<Action>> {
+        Error::require(steps.len() == self.rows.len(), || {
+            format!("{} steps were given for {} rows", steps.len(), self.rows.len())
+        })?;
+        let mut shown = Vec::new();
+        for (row, mut step) in self.rows.iter_mut().zip(steps) {
+            step.outcome = step.outcome.filter(|_| row.has_begun);
+            if step.outcome.is_none() || !row.has_known_textures {
+                row.has_known_textures = self.player.agent.check_textures(&step.observation)?;
+            }
+            shown.push(Some(step));
+        }
+        self.player.observe(&shown)?;
+        for (index, row) in self.rows.iter_mut().enumerate() {
+            row.has_begun = true;
+            if let Some(goal) = row.waiting.take() {
+                self.player.give_standing_order(index, goal);
+            }
+        }
+        self.player.act()
     }
 
     /// The action to take on seeing `observation`, of whichever kind the environment takes.
     pub fn next_action(&mut self, observation: &Observation) -> Result<Action> {
-        let outcome = self.has_begun.then(Outcome::default);
-        self.player.observe(&[Some(TimeStep::new(observation.clone(), outcome))])?;
-        self.has_begun = true;
-        if let Some(goal) = self.waiting.take() {
-            self.player.give_standing_order(0, goal);
-        }
-        Ok(self.player.act()?.swap_remove(0))
+        Ok(self.next_actions(vec![TimeStep::new(observation.clone(), Some(Outcome::default()))])?.swap_remove(0))
     }
 
     /// The discrete action to take on seeing `observation`.

@@ -164,6 +164,17 @@ impl Imagination<'_> {
 ///
 /// The first goal is the one that was in force there, and later ones are those that the model expects.
 pub(crate) fn imagine(agent: &Agent, start: State, starts: &[Transition], rng: &mut Generator) -> Result<Rollout> {
+    imagine_watched(agent, start, starts, rng, |_, _| {})
+}
+
+/// As [`imagine`], showing `visit` each state but the last, with the action there as the model reads it.
+pub(super) fn imagine_watched(
+    agent: &Agent,
+    start: State,
+    starts: &[Transition],
+    rng: &mut Generator,
+    mut visit: impl FnMut(&State, &Tensor),
+) -> Result<Rollout> {
     let Agent { config, networks, .. } = agent;
     let vocabulary = agent.vocabulary();
     let (Some(model), Some(policy)) = (&networks.model, &networks.policy) else {
@@ -193,7 +204,8 @@ pub(crate) fn imagine(agent: &Agent, start: State, starts: &[Transition], rng: &
         reached: Vec::new(),
         maps: agent.grounding.iter().flat_map(|_| starts).map(|_| EpisodeMap::default()).collect(),
     };
-    let mut states = model.imagine(start, horizon, noise, |states| imagination.act(states))?;
+    let act = |states: &[State]| imagination.act(states).inspect(|action| visit(&states[states.len() - 1], action));
+    let mut states = model.imagine(start, horizon, noise, act)?;
     imagination.act(&states)?;
 
     states.iter_mut().for_each(|state| state.observation = Inputs::default());

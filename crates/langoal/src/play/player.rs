@@ -39,6 +39,9 @@ pub struct Player {
     pub(super) reads_own_scenes: bool,
     /// λ of classifier-free guidance.
     pub(super) guidance_scale: f32,
+    pub(super) greedy: bool,
+    /// Each row's action mask; empty if it never had one.
+    pub(super) allowed: Vec<Vec<bool>>,
     pub(crate) rng: Generator,
     /// What led to each row's latest observation.
     pub(crate) transitions: Vec<Transition>,
@@ -86,6 +89,8 @@ impl Player {
             goals: GoalTracker::new(&agent.spec, rules, rows),
             trial_states: vec![TrialState::default(); if trains && agent.config.learns_rules() { rows } else { 0 }],
             trials: Vec::new(),
+            greedy: agent.config.eval.greedy && !trains,
+            allowed: vec![Vec::new(); rows],
             agent,
             guide: None,
             orders: vec![Orders::default(); rows],
@@ -133,6 +138,11 @@ impl Player {
         Self { judges_itself: self.agent.architecture.recall, ..self }
     }
 
+    /// Whether the worker takes its likeliest action instead of drawing one. By default `eval.greedy` says.
+    pub fn with_greedy(self, greedy: bool) -> Self {
+        Self { greedy, ..self }
+    }
+
     /// The agent.
     pub fn agent(&self) -> &Agent {
         &self.agent
@@ -160,6 +170,7 @@ impl Player {
 
     /// As [`observe`](Self::observe), with each row's shaping potential given, where it is known.
     pub(crate) fn observe_with(&mut self, steps: &[Option<TimeStep>], potentials: &[Option<f32>]) -> Result<()> {
+        self.observe_masks(steps)?;
         self.begin_trials();
         if self.agent.networks.policy.is_some() {
             self.perception.observe(&mut self.agent, steps, &self.actions, &mut self.rng)?;
@@ -238,7 +249,9 @@ impl Player {
         self.last_step = self.decide()?;
         self.actions = match &self.last_step {
             Some(step) => self.agent.actions(step, &self.perception.maps)?,
-            None => (0..self.rows()).map(|_| random_action(&self.agent, &mut self.rng)).collect(),
+            None => (0..self.rows())
+                .map(|row| self.random_allowed(row).unwrap_or_else(|| random_action(&self.agent, &mut self.rng)))
+                .collect(),
         };
         self.manager_goal = self.last_step.as_ref().and_then(Step::goal).cloned();
         Ok(self.actions.iter().map(|action| self.agent.scaled(action)).collect())
@@ -250,11 +263,13 @@ impl Player {
         let rows = self.rows();
         Error::require(self.perception.inputs.rows() > 0, || "a player must observe before it acts".into())?;
         let captions: Vec<u16> = (0..rows).map(|row| self.goal_caption(row)).collect();
-        let view = self.agent.view(self.perception.percept(), self.goal_embeddings()?, Some(&captions))?;
+        let mut view = self.agent.view(self.perception.percept(), self.goal_embeddings()?, Some(&captions))?;
+        view.allowed = self.mask_inputs()?;
         let renews = (0..rows).map(|row| self.goals.renews(row));
         let mask = self.agent.column(renews.clone())?;
         let mut control = Control::default();
         control.goal = self.manager_goal.as_ref();
+        control.greedy = self.greedy;
         control.guidance_scale = self.guidance_scale;
         control.renew = if renews.into_iter().any(|renews| renews) { Renew::Rows(&mask) } else { Renew::Keep };
         let noise = Noise::new(rows * policy.draws(), &mut self.rng, self.agent.backend())?;

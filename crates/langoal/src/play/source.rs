@@ -64,7 +64,7 @@ impl Player {
     /// Orders `row` to pursue `goal` in place of the guide's, until [`release`](Self::release) or the episode's end.
     /// The order is read as by [`Actor::follow`](crate::Actor::follow).
     pub fn follow(&mut self, row: usize, goal: &str) -> Result<()> {
-        Error::require(row < self.rows(), || format!("there is no row {row} among {}", self.rows()))?;
+        self.require_row(row)?;
         let goal = self.read_order(goal, None)?;
         self.give_standing_order(row, goal);
         Ok(())
@@ -142,6 +142,7 @@ impl Player {
                 _ if self.reads_own_scenes => self.own_scene(row),
                 (Some(scene), _) => scene.clone(),
                 (None, None) => continue,
+                (None, Some(_)) if self.agent.can_play_alone() => self.own_scene(row),
                 (None, Some(_)) => return Err(Error::Config("a player with a guide needs each step's scene".into())),
             };
             if let Some(grounding) = self.agent.grounding.as_ref().filter(|_| self.agent.config.grounding.memory) {

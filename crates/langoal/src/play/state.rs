@@ -26,6 +26,8 @@ pub(crate) struct PlayerState {
     pub offer: Option<Offer>,
     #[serde(default)]
     pub trials: Vec<TrialState>,
+    #[serde(default)]
+    pub allowed: Vec<Vec<bool>>,
     pub rng: Generator,
 }
 
@@ -40,6 +42,7 @@ impl Player {
             potentials: self.potentials.clone(),
             offer: self.offer.clone(),
             trials: self.trial_states.clone(),
+            allowed: self.allowed.clone(),
             rng: self.rng.clone(),
         }
     }
@@ -82,6 +85,8 @@ impl Player {
         self.potentials = state.potentials;
         self.offer = state.offer;
         self.trial_states = state.trials;
+        self.allowed = state.allowed;
+        self.allowed.resize(self.transitions.len(), Vec::new());
         self.rng = state.rng;
         Ok(())
     }

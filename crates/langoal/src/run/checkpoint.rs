@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use candle_core::Device;
@@ -24,6 +25,7 @@ pub struct Checkpoint {
     guide: Option<SharedGuide>,
     step: u64,
     warnings: Vec<String>,
+    stop: Arc<AtomicBool>,
 }
 
 /// What it takes to play a checkpoint.
@@ -81,16 +83,22 @@ impl Checkpoint {
             guide: SharedGuide::of(task, config)?,
             step: config.steps,
             warnings: Vec::new(),
+            stop: Arc::default(),
         })
     }
 
     /// The environment that the run in `folder` trains on, or `None` if it has no checkpoint. No weights are read.
     pub fn spec_of(folder: impl AsRef<Path>) -> Result<Option<Spec>> {
+        Ok(Self::task_of(folder)?.map(|(_, spec)| spec))
+    }
+
+    /// As [`spec_of`](Self::spec_of), after the task's [name](Task::with_name).
+    pub fn task_of(folder: impl AsRef<Path>) -> Result<Option<(Option<String>, Spec)>> {
         let found = store::newest(folder.as_ref(), |checkpoint, manifest| {
             manifest.read(checkpoint, DESCRIPTION)?;
             Description::read(checkpoint)
         })?;
-        Ok(found.map(|found| found.content.spec))
+        Ok(found.map(|found| (found.content.task_name, found.content.spec)))
     }
 
     /// The agent.
@@ -124,13 +132,17 @@ impl Checkpoint {
 
     /// The final protocol. With the run's own settings it repeats `final.json`.
     pub fn evaluate(&mut self) -> Result<Evaluation> {
-        let never = AtomicBool::new(false);
-        self.run(|| evaluation::evaluate(&self.agent, &self.task, self.guide.as_ref(), self.step, &never))
+        self.run(|| evaluation::evaluate(&self.agent, &self.task, self.guide.as_ref(), self.step, &self.stop))
+    }
+
+    /// A flag that any thread can raise, to end [`evaluate`](Self::evaluate) with [`Error::Stopped`].
+    pub fn stop_flag(&self) -> Arc<AtomicBool> {
+        self.stop.clone()
     }
 
     /// The final protocol for the agent [on its own](Player::on_its_own), which gets nothing but observations.
     pub fn evaluate_alone(&mut self) -> Result<Evaluation> {
-        self.run(|| evaluation::evaluate_alone(&self.agent, &self.task, self.step))
+        self.run(|| evaluation::evaluate_alone(&self.agent, &self.task, self.step, &self.stop))
     }
 
     /// Measures on `eval.episodes` fresh worlds how often each feasible goal happens when it is ordered, and when

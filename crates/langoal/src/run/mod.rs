@@ -8,13 +8,14 @@ mod store;
 mod transcript;
 
 use std::fs::{self, File};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use crate::agent::{Agent, DESCRIPTION, WEIGHTS};
 use crate::config::{Config, Settings};
 use crate::play::SharedGuide;
 use crate::task::{Episode, Evaluation, Task};
-use crate::training::Trainer;
+use crate::training::{Iteration, Trainer};
 use crate::{Error, Result, files};
 pub use checkpoint::Checkpoint;
 use folder::{ANSWERS, LOGS};
@@ -187,6 +188,19 @@ impl Run {
     /// If the [stop flag](Trainer::stop_flag) is raised, or the guide or the environment fails, the last whole
     /// iteration is saved before the error is returned. After any other error the last checkpoint stands, and the run must be opened again.
     pub fn train(&mut self, mut report: impl FnMut(&Trainer)) -> Result<Evaluation> {
+        self.train_with(|trainer, _| {
+            report(trainer);
+            ControlFlow::Continue(())
+        })
+    }
+
+    /// As [`train`](Self::train), with a `callback` that is shown each iteration's metrics, and can end training early.
+    ///
+    /// The run is then saved and evaluated where it stands, in `final-step-N.json`, and can be resumed.
+    pub fn train_with(
+        &mut self,
+        mut callback: impl FnMut(&Trainer, &Iteration) -> ControlFlow<()>,
+    ) -> Result<Evaluation> {
         let every = self.trainer.agent().config().checkpoint_every;
         let held_back = self.trainer.release_episodes();
         self.log_episodes(&held_back)?;
@@ -199,21 +213,26 @@ impl Run {
                 outcome => outcome?,
             };
             self.log_episodes(&iteration.episodes)?;
-            let metrics = iteration.metrics.into_iter().filter(|(_, value)| value.is_finite());
+            let metrics = iteration.metrics.iter().filter(|(_, value)| value.is_finite());
             // The networks measure in single precision, so further digits would be noise.
-            let metrics = metrics.map(|(key, value)| {
+            let metrics = metrics.map(|(key, &value)| {
                 let value = if value.fract() == 0.0 { value.to_string() } else { (value as f32).to_string() };
-                format!(", {}: {value}", serde_json::Value::from(key))
+                format!(", {}: {value}", serde_json::Value::from(key.as_str()))
             });
             self.logs[1].append(&format!("{{\"step\": {}{}}}\n", iteration.step, metrics.collect::<String>()))?;
             if iteration.step / every > self.saved.0 / every {
                 self.save()?;
             }
-            report(&self.trainer);
+            if callback(&self.trainer, &iteration).is_break() {
+                break;
+            }
         }
         self.save()?;
         let evaluation = self.trainer.evaluate()?;
         folder::store_evaluation(&self.folder, &evaluation)?;
+        if !self.trainer.is_done() {
+            folder::retire_evaluation(&self.folder, evaluation.step)?;
+        }
         Ok(evaluation)
     }
 

@@ -2,7 +2,7 @@
 
 use rssm::Observation;
 
-use super::Spec;
+use super::{Rendering, Spec};
 use crate::{Error, Result, Scene};
 
 /// A world to act in. Implement [`step`](Self::step) for discrete actions, or [`step_continuous`](Self::step_continuous).
@@ -32,6 +32,18 @@ pub trait Env: Send {
     /// What a guide is shown now. It is asked for only if the agent is guided, or names its grid's cells.
     fn scene(&self) -> Scene {
         Scene::default()
+    }
+
+    /// A flag for each discrete action that says whether it may be taken now, if not all may.
+    ///
+    /// No agent takes another action. Imagination knows nothing of masks.
+    fn allowed(&self) -> Option<Vec<bool>> {
+        None
+    }
+
+    /// A picture to show in place of the observation, when an episode is watched.
+    fn render(&self) -> Result<Option<Rendering>> {
+        Ok(None)
     }
 
     /// More fields of bytes for a [`Recording`](crate::Recording) to keep beside the observation. No agent reads them.
@@ -78,17 +90,19 @@ pub struct TimeStep {
     pub outcome: Option<Outcome>,
     /// What a guide is shown. An agent without one needs none.
     pub scene: Option<Scene>,
+    /// Which actions are [allowed](Env::allowed) next, if not all are.
+    pub allowed: Option<Vec<bool>>,
 }
 
 impl TimeStep {
     /// A step without a scene.
     pub fn new(observation: Observation, outcome: Option<Outcome>) -> Self {
-        Self { observation, outcome, scene: None }
+        Self { observation, outcome, scene: None, allowed: None }
     }
 
     /// What `env` shows now, with its scene.
     pub fn of(env: &dyn Env, outcome: Option<Outcome>) -> Result<Self> {
-        Ok(Self { observation: env.observe()?, outcome, scene: Some(env.scene()) })
+        Ok(Self { observation: env.observe()?, outcome, scene: Some(env.scene()), allowed: env.allowed() })
     }
 
     /// Whether the episode ends here.

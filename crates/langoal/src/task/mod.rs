@@ -2,12 +2,13 @@
 
 mod env;
 mod label;
+mod rendering;
 mod rules;
 mod scores;
 mod spec;
 pub(crate) mod vec_env;
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use lang_guide::{MiniLm, TextEncoder};
 use plan_verify::{Domain, Verifier};
@@ -17,8 +18,9 @@ use crate::config::Config;
 use crate::guide::{Guide, GuideBuilder};
 use crate::{Device, Error, Result};
 pub use env::{Env, Outcome, TimeStep};
+pub use rendering::Rendering;
 pub(crate) use rules::unlearnable;
-pub use scores::{Episode, Evaluation, Scores};
+pub use scores::{Episode, Evaluation, Scores, figure};
 pub(crate) use spec::MOVEMENTS;
 pub use spec::Spec;
 pub use vec_env::VecEnv;
@@ -26,7 +28,7 @@ pub use vec_env::VecEnv;
 type MakeEnv = dyn Fn() -> Result<Box<dyn Env>> + Send + Sync;
 type MakeGuide = dyn Fn(&Config) -> Result<Box<dyn Guide>> + Send + Sync;
 type MakeGuides = fn(Verifier, &Config) -> GuideBuilder;
-type StepScope = dyn Fn(&mut dyn FnMut()) + Send + Sync;
+type Executor = dyn Fn(Box<dyn FnOnce() + Send>) + Send + Sync;
 
 /// How to make an environment and, for guided agents, a guide.
 #[derive(Clone)]
@@ -38,7 +40,7 @@ pub struct Task {
     pub(crate) guides: MakeGuides,
     encoder: Option<Arc<dyn TextEncoder>>,
     pub(crate) verifier: Option<Verifier>,
-    pub(crate) step_scope: Option<Arc<StepScope>>,
+    executor: Option<Arc<Executor>>,
 }
 
 impl Task {
@@ -51,7 +53,7 @@ impl Task {
             guides: |verifier, _| GuideBuilder::new(verifier),
             encoder: None,
             verifier: None,
-            step_scope: None,
+            executor: None,
         }
     }
 
@@ -87,19 +89,36 @@ impl Task {
     ///
     /// This suits environments that share a lock, such as an interpreter's. `scope` must call what it is given, once.
     pub fn with_serial_steps(self, scope: impl Fn(&mut dyn FnMut()) + Send + Sync + 'static) -> Self {
-        Self { step_scope: Some(Arc::new(scope)), ..self }
+        self.with_executor(move |job| {
+            let mut job = Some(job);
+            scope(&mut || job.take().into_iter().for_each(|job| job()));
+        })
+    }
+
+    /// Steps a batch of environments one after another, in a job that `executor` must run, on any thread.
+    ///
+    /// This suits environments that are bound to one thread.
+    pub fn with_executor(self, executor: impl Fn(Box<dyn FnOnce() + Send>) + Send + Sync + 'static) -> Self {
+        Self { executor: Some(Arc::new(executor)), ..self }
     }
 
     /// Does `work` for each of `jobs`, which each hold an environment.
-    pub(crate) fn map_envs<J: Send, T: Send>(
+    pub(crate) fn map_envs<J: Send + 'static, T: Send + 'static>(
         &self,
-        jobs: Vec<J>,
-        work: impl Fn(J) -> Result<T> + Send + Sync,
+        jobs: &mut Vec<J>,
+        work: impl Fn(&mut J) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>> {
-        let Some(scope) = &self.step_scope else { return jobs.into_par_iter().map(work).collect() };
-        let mut jobs = jobs.into_iter();
-        let mut results = Err(Error::Config("the scope of `with_serial_steps` did not call its argument".into()));
-        scope(&mut || results = jobs.by_ref().map(&work).collect());
+        let Some(executor) = &self.executor else { return jobs.par_iter_mut().map(work).collect() };
+        let mut lent = std::mem::take(jobs);
+        let (sender, receiver) = mpsc::channel();
+        executor(Box::new(move || {
+            let results = lent.iter_mut().map(work).collect();
+            // The receiver waits for this.
+            let _ = sender.send((lent, results));
+        }));
+        let (returned, results) =
+            receiver.recv().map_err(|_| Error::Config("the task did not run the steps that it was given".into()))?;
+        *jobs = returned;
         results
     }
 
@@ -115,7 +134,7 @@ impl Task {
     }
 
     /// The task's own guide, or else the one that `config` describes for its rules.
-    pub(crate) fn guide(&self, config: &Config) -> Result<Box<dyn Guide>> {
+    pub fn guide(&self, config: &Config) -> Result<Box<dyn Guide>> {
         match (&self.guide, self.rules_for_guide(config)?) {
             (Some(make), _) => make(config),
             (None, Some(verifier)) => {

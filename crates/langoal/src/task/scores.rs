@@ -27,6 +27,15 @@ impl Episode {
     }
 }
 
+/// `number` with so many `decimals`, or with an exponent if it is too large to read otherwise.
+pub fn figure(number: f64, decimals: usize) -> String {
+    if number.abs() < 1e12 { format!("{number:.decimals$}") } else { format!("{number:.2e}") }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 /// The results of a set of episodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -43,6 +52,9 @@ pub struct Scores {
     pub reached_goal: Option<f64>,
     /// The percentage of episodes in which each deed was done.
     pub success: BTreeMap<String, f64>,
+    /// How many had not ended after `eval.max_steps`, and were cut there.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cut: usize,
 }
 
 impl Scores {
@@ -62,6 +74,7 @@ impl Scores {
             length: mean(&|episode| episode.length as f64),
             reached_goal: None,
             success,
+            cut: 0,
         }
     }
 }
@@ -82,6 +95,18 @@ pub struct Evaluation {
     pub test_time: Option<Scores>,
 }
 
+impl Evaluation {
+    /// What a user should know of these scores.
+    pub fn warning(&self) -> Option<String> {
+        let scores = [&self.plain].into_iter().chain(&self.test_time).find(|scores| scores.cut > 0)?;
+        Some(format!(
+            "{} episode(s) did not end and were cut at eval.max_steps, so {} were played in all; give the environment a \
+             time limit, or raise that",
+            scores.cut, scores.episodes
+        ))
+    }
+}
+
 impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.setting)?;
@@ -89,8 +114,11 @@ impl fmt::Display for Evaluation {
         let columns: Vec<&Scores> = [&self.plain].into_iter().chain(&self.test_time).collect();
         writeln!(f, "{:22}{:>10}{}", "", "plain", if columns.len() > 1 { "  with test-time techniques" } else { "" })?;
         let mut line = |name: &str, digits: usize, value: &dyn Fn(&Scores) -> Option<f64>| {
-            let cells: String =
-                columns.iter().filter_map(|scores| value(scores)).map(|x| format!("{x:10.digits$}")).collect();
+            let cells: String = columns
+                .iter()
+                .filter_map(|scores| value(scores))
+                .map(|x| format!(" {:>9}", figure(x, digits)))
+                .collect();
             if cells.is_empty() { Ok(()) } else { writeln!(f, "{:22}{cells}", name.escape_debug().to_string()) }
         };
         for deed in self.plain.success.keys() {
@@ -99,7 +127,8 @@ impl fmt::Display for Evaluation {
         line("score", 1, &|scores| (!scores.success.is_empty()).then_some(scores.score))?;
         line("reward", 2, &|scores| Some(scores.reward))?;
         line("length", 0, &|scores| Some(scores.length))?;
-        line("reached goal %", 1, &|scores| scores.reached_goal.map(|share| 100.0 * share))
+        line("reached goal %", 1, &|scores| scores.reached_goal.map(|share| 100.0 * share))?;
+        self.warning().iter().try_for_each(|warning| writeln!(f, "\nwarning: {warning}"))
     }
 }
 

@@ -39,6 +39,9 @@ pub struct Spec {
     /// How the grid's headings and scenes are read.
     #[serde(default)]
     pub conventions: Conventions,
+    /// How a binding converts its environment's observations and actions. It is only stored and compared here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interface: Option<String>,
 }
 
 fn enabled() -> bool {
@@ -58,6 +61,7 @@ impl Spec {
             movement: true,
             objects: Vec::new(),
             conventions: Conventions::default(),
+            interface: None,
         }
     }
 
@@ -138,7 +142,7 @@ impl Spec {
     /// Checks `outcome`, and gives a bit for each of its deeds.
     pub(crate) fn deed_bits(&self, outcome: &Outcome) -> Result<u64> {
         if !(outcome.reward as f32).is_finite() {
-            return Err(Error::env(format!("a step paid the reward {}", outcome.reward)));
+            return Err(Error::env(format!("a step paid the reward {:e}, which no f32 holds", outcome.reward)));
         }
         let known = self.deeds.len();
         match outcome.deeds.iter().find(|&&deed| deed >= known) {

@@ -1,10 +1,14 @@
 //! Several environments that step side by side.
 
+use std::mem::take;
+use std::sync::Arc;
+
 use fused_nn::{Generator, generator};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Episode, Outcome, Spec, Task, TimeStep};
+use super::{Env, Episode, Outcome, Rendering, Spec, Task, TimeStep};
+use crate::config::EvalConfig;
 use crate::{Action, Error, Observation, Result};
 
 /// An episode that has ended.
@@ -46,10 +50,14 @@ pub(crate) struct VecEnvState {
 /// The step after an episode's last one ignores its action, and resets that slot with the next seed.
 pub struct VecEnv {
     task: Task,
-    spec: Spec,
+    spec: Arc<Spec>,
     envs: Vec<Box<dyn Env>>,
     /// How many episodes may begin.
     most_episodes: u64,
+    /// An episode is cut after so many steps, and no further one begins.
+    pub(crate) most_steps: usize,
+    /// How many were cut.
+    pub(crate) cut: usize,
     /// Whether each step comes with its scene.
     pub(crate) scenes: bool,
     pub(crate) state: VecEnvState,
@@ -116,9 +124,11 @@ impl VecEnv {
     fn new(task: &Task, slots: usize, most_episodes: u64, seeds: Generator) -> Result<Self> {
         Ok(Self {
             task: task.clone(),
-            spec: task.spec()?,
+            spec: Arc::new(task.spec()?),
             envs: (0..slots).map(|_| task.env()).collect::<Result<_>>()?,
             most_episodes,
+            most_steps: usize::MAX,
+            cut: 0,
             scenes: true,
             state: VecEnvState { slots: vec![Slot::default(); slots], steps: 0, begun: 0, seeds, ended: Vec::new() },
             is_ahead: false,
@@ -132,9 +142,11 @@ impl VecEnv {
 
     /// `slots` environments that play the first `episodes` of the held-out worlds of `seed`, and then fall idle.
     ///
-    /// Every episode that begins is played to its end: counting the first to end would favour early deaths.
+    /// Every episode that begins is played to its end: counting the first to end would favour early deaths. One that
+    /// lasts for the default `eval.max_steps` is cut there, and no further one begins.
     pub fn for_evaluation(task: &Task, slots: usize, episodes: u64, seed: u64) -> Result<Self> {
-        Self::new(task, slots, episodes, generator(seed, "test worlds"))
+        let envs = Self::new(task, slots, episodes, generator(seed, "test worlds"))?;
+        Ok(Self { most_steps: EvalConfig::default().max_steps, ..envs })
     }
 
     /// The number of slots.
@@ -145,6 +157,11 @@ impl VecEnv {
     /// The [info](Env::info) of the environment in `slot`.
     pub(crate) fn info(&self, slot: usize) -> Result<Observation> {
         self.envs[slot].info()
+    }
+
+    /// The [picture](Env::render) of the environment in `slot`.
+    pub(crate) fn render(&self, slot: usize) -> Result<Option<Rendering>> {
+        self.envs[slot].render()
     }
 
     /// The steps of all slots so far. A reset is no step.
@@ -168,7 +185,7 @@ impl VecEnv {
         if self.is_ahead {
             self.restore(self.state.clone())?;
         }
-        let Self { task, spec, envs, most_episodes, scenes, state, .. } = self;
+        let Self { spec, envs, most_episodes, state, .. } = self;
         if actions.len() != envs.len() {
             return Err(Error::Action(format!("{} actions were given to {} environments", actions.len(), envs.len())));
         }
@@ -184,25 +201,46 @@ impl VecEnv {
                 state.begun += 1;
             }
         }
-        let work = state.slots.iter_mut().zip(envs).zip(actions).zip(begins);
-        let steps = task.map_envs(work.collect(), |(((slot, env), action), begins)| {
-            let outcome = match (begins, slot.running) {
+        let scenes = self.scenes;
+        let inputs = actions.iter().cloned().zip(begins);
+        let mut steps = self.map_slots(inputs, move |slot, env, spec, (action, begins)| {
+            let outcome = match (*begins, slot.running) {
                 (true, _) => env.reset(slot.seed).map(|()| None)?,
-                (false, true) => Some(slot.step(&mut **env, spec, action)?),
+                (false, true) => Some(slot.step(env, spec, action)?),
                 (false, false) => return Ok(None),
             };
             let observation = env.observe()?;
             slot.checksum = Some(checksum(spec, &observation)?);
-            Ok(Some(TimeStep { observation, outcome, scene: scenes.then(|| env.scene()) }))
+            Ok(Some(TimeStep { observation, outcome, scene: scenes.then(|| env.scene()), allowed: env.allowed() }))
         })?;
-        for (slot, step) in state.slots.iter().zip(&steps) {
+        let state = &mut self.state;
+        for (slot, step) in state.slots.iter_mut().zip(&mut steps) {
             let Some(TimeStep { outcome: Some(outcome), .. }) = step else { continue };
             state.steps += 1;
+            if slot.running && slot.actions.len() >= self.most_steps {
+                outcome.truncated = true;
+                slot.running = false;
+                self.most_episodes = state.begun;
+                self.cut += 1;
+            }
             if outcome.is_last() {
                 state.ended.push(Ended { episode: slot.episode(), number: slot.number, step: state.steps });
             }
         }
         Ok(steps)
+    }
+
+    /// Does `work` in each slot, with that slot's entry of `inputs`.
+    fn map_slots<I: Send + 'static, T: Send + 'static>(
+        &mut self,
+        inputs: impl Iterator<Item = I>,
+        work: impl Fn(&mut Slot, &mut dyn Env, &Spec, &I) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Vec<T>> {
+        let spec = self.spec.clone();
+        let mut jobs: Vec<_> = take(&mut self.state.slots).into_iter().zip(take(&mut self.envs)).zip(inputs).collect();
+        let results = self.task.map_envs(&mut jobs, move |((slot, env), input)| work(slot, &mut **env, &spec, input));
+        (self.state.slots, self.envs) = jobs.into_iter().map(|(job, _)| job).unzip();
+        results
     }
 
     /// Hands over the episodes that have ended, in the order in which they began.
@@ -218,12 +256,12 @@ impl VecEnv {
     }
 
     /// Goes back to `state` by playing each slot's episode again. It returns how many went otherwise and were dropped.
-    pub(crate) fn restore(&mut self, mut state: VecEnvState) -> Result<usize> {
+    pub(crate) fn restore(&mut self, state: VecEnvState) -> Result<usize> {
         let running = |state: &VecEnvState| state.slots.iter().filter(|slot| slot.running).count();
         let before = running(&state);
-        let jobs = state.slots.iter_mut().zip(&mut self.envs).collect();
-        self.task.map_envs(jobs, |(slot, env)| slot.replay(&mut **env, &self.spec))?;
-        self.state = state;
+        self.state = state.clone();
+        let replayed = self.map_slots(std::iter::repeat(()), |slot, env, spec, ()| slot.replay(env, spec));
+        replayed.inspect_err(|_| self.rewind(state))?;
         self.is_ahead = false;
         Ok(before - running(&self.state))
     }
@@ -231,7 +269,6 @@ impl VecEnv {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
     use std::sync::atomic::{AtomicU8, Ordering};
 
     use super::*;

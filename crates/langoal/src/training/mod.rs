@@ -1,6 +1,7 @@
 //! LanGoal's Algorithm 1. Every agent is a setting of this one loop.
 
 mod estimate;
+mod idle;
 mod imagined;
 mod learner;
 mod progress;
@@ -24,6 +25,7 @@ use crate::play::{Collected, Player, SharedGuide, check_stop};
 use crate::task::{Evaluation, Task, VecEnv};
 use crate::{Error, Result};
 pub use estimate::Estimate;
+use idle::Signs;
 pub use learner::Learner;
 use progress::Pace;
 pub(crate) use progress::Tally;
@@ -46,6 +48,7 @@ pub struct Trainer {
     acting: Option<Arc<Networks>>,
     tally: Tally,
     warnings: Vec<String>,
+    signs: Signs,
     /// When this process began to train.
     began: Instant,
     pace: Pace,
@@ -95,6 +98,7 @@ impl Trainer {
 
     /// Keeps the fresh rollout for replay, learns the rules from it, and runs PPO for the worker and a skill manager.
     fn learn_from_real_steps(&mut self, collected: &Collected) -> Result<()> {
+        self.warn_of_idle_play(collected);
         self.agent().backend().clone().autoreleased(|| {
             self.replay.iter_mut().try_for_each(|replay| collected.store(replay))?;
             self.rules.iter_mut().try_for_each(|rules| rules.end_rollout(&collected.trials, &mut self.player))?;
@@ -153,6 +157,7 @@ impl Trainer {
             let agent = &mut trainer.player.agent;
             trainer.pool.install(|| crate::recording::fill_replay(path, task, agent, replay))?;
         }
+        trainer.warn_of_idle_settings();
         Ok(trainer)
     }
 
@@ -176,6 +181,7 @@ impl Trainer {
                 .transpose()?,
             tally: Tally::default(),
             warnings: Vec::new(),
+            signs: Signs::default(),
             began: Instant::now(),
             pace: Pace::from_now(0, 0),
             stop,

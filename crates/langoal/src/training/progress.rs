@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Trainer;
-use crate::task::{Episode, Scores};
+use crate::task::{Episode, Scores, figure};
 
 /// How many of the latest episodes show the progress.
 const RECENT: usize = 100;
@@ -90,7 +90,7 @@ impl fmt::Display for Progress {
             None => {}
         }
         if recent.episodes > 0 {
-            write!(f, "  reward {:.2}", recent.reward)?;
+            write!(f, "  reward {}", figure(recent.reward, 2))?;
             recent.success.values().take(1).try_for_each(|_| write!(f, "  score {:.1}", recent.score))?;
         }
         self.goal.iter().try_for_each(|goal| write!(f, "  goal: {:.40}", goal.escape_debug().to_string()))
@@ -158,10 +158,7 @@ impl Trainer {
     fn warn_of_clipping(&mut self, metrics: &BTreeMap<String, f64>) {
         for (metric, values, key) in CLIPPED {
             if metrics.get(metric).is_some_and(|&share| share > MOST_CLIPPED) {
-                let warning = format!("{values} lie beyond the outermost bins and are clipped; raise {key}");
-                if !self.warnings.contains(&warning) {
-                    self.warnings.push(warning);
-                }
+                self.warn(format!("{values} lie beyond the outermost bins and are clipped; raise {key}"));
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The library, used as a dependent uses it.
 
+mod acting;
 #[cfg(feature = "crafter")]
 mod codebook;
 mod crafter_goals;

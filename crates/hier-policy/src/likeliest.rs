@@ -1,0 +1,37 @@
+//! The likeliest action, for greedy play and in place of one that is not allowed.
+
+use candle_core::Tensor;
+use fused_nn::Pass;
+
+use crate::Result;
+use crate::actor_critic::{ActorCritic, Decision};
+use crate::head::ActionHead;
+use crate::view::blend;
+
+impl ActorCritic {
+    /// Gives the worker's `decision` the likeliest action: in every row if `greedy`, and else where it drew one that
+    /// is not allowed. The uniform share of a distribution leaves those a small chance.
+    pub fn amend(&self, decision: &mut Decision, greedy: bool, pass: &Pass) -> Result<()> {
+        let Decision { inputs, distribution, action, log_prob, .. } = decision;
+        *action = match &inputs.allowed {
+            _ if greedy => self.likeliest(distribution)?,
+            Some(allowed) => {
+                let is_allowed = (&*action * allowed)?.sum_keepdim(1)?;
+                blend(&is_allowed, action, &self.likeliest(distribution)?, pass)?
+            }
+            None => return Ok(()),
+        };
+        *log_prob = self.head.log_prob(distribution, action, pass)?;
+        Ok(())
+    }
+
+    fn likeliest(&self, distribution: &Tensor) -> Result<Tensor> {
+        Ok(match self.head {
+            ActionHead::Continuous { dims, .. } => distribution.narrow(1, 0, dims)?.contiguous()?,
+            ActionHead::Discrete { classes, .. } => {
+                let ids = Tensor::arange(0, classes as u32, distribution.device())?.unsqueeze(0)?;
+                distribution.argmax_keepdim(1)?.broadcast_eq(&ids)?.to_dtype(distribution.dtype())?
+            }
+        })
+    }
+}
