@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use langoal::guide::{Guide, GuideBuilder};
 use langoal::{Action, Actor, Device, Error, Outcome, Player, Result, crafter};
 use plan_verify::Verifier;
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use rayon::ThreadPool;
@@ -18,13 +19,12 @@ use crate::task::{Shown, arrays, time_step};
 use crate::{exception, to_json, value_error};
 
 /// A loaded agent, with its memory of the episodes and its orders.
-#[pyclass(module = "langoal._native")]
+#[pyclass(frozen, module = "langoal._native")]
 pub struct Agent {
-    /// An actor is `Send` but not `Sync`. Methods that hold `&mut self` need not lock.
     actor: Mutex<Actor<'static>>,
     /// Whether one row is work for several threads too.
     asks_model: bool,
-    pool: Option<Pool>,
+    pool: Mutex<Option<Pool>>,
     /// The environment's spec, as JSON.
     #[pyo3(get)]
     spec: String,
@@ -119,38 +119,38 @@ impl Agent {
             can_play_alone: agent.can_play_alone(),
             actor: Mutex::new(actor),
             asks_model,
-            pool: None,
+            pool: Mutex::default(),
         })
     }
 
     #[pyo3(name = "to_bytes")]
-    fn snapshot(&mut self) -> PyResult<Vec<u8>> {
+    fn snapshot(&self) -> PyResult<Vec<u8>> {
         self.actor()?.to_bytes().map_err(exception)
     }
 
-    fn reset(&mut self) -> PyResult<()> {
-        self.actor().map(Actor::reset)
+    fn reset(&self) -> PyResult<()> {
+        self.actor().map(|mut actor| actor.reset())
     }
 
-    fn resize(&mut self, rows: usize) -> PyResult<()> {
+    fn resize(&self, rows: usize) -> PyResult<()> {
         self.actor()?.resize(rows).map_err(exception)
     }
 
-    fn follow(&mut self, goal: &str, row: Option<usize>) -> PyResult<()> {
-        let actor = self.actor()?;
+    fn follow(&self, goal: &str, row: Option<usize>) -> PyResult<()> {
+        let mut actor = self.actor()?;
         match row {
             Some(row) => actor.follow_in(row, goal, None).map_err(exception),
             None => actor.follow(goal, None).map_err(exception),
         }
     }
 
-    fn remaining(&mut self) -> PyResult<Option<u32>> {
+    fn remaining(&self) -> PyResult<Option<u32>> {
         Ok(self.actor()?.order().map(|goal| goal.count))
     }
 
-    fn act(&mut self, py: Python<'_>, shown: Vec<Shown>, first: Vec<bool>, greedy: bool) -> PyResult<Vec<Taken>> {
-        self.renew_pool(self.asks_model || shown.len() > 1)?;
-        let actor = self.actor.get_mut().map_err(value_error)?;
+    fn act(&self, py: Python<'_>, shown: Vec<Shown>, first: Vec<bool>, greedy: bool) -> PyResult<Vec<Taken>> {
+        let actor = &mut *self.actor()?;
+        let pool = &*self.pool(self.asks_model || shown.len() > 1)?;
         let step = |(shown, is_first): (Shown, bool)| {
             let mut step = time_step(actor.agent().spec(), shown, Outcome::default())?;
             step.outcome.take_if(|_| is_first);
@@ -158,27 +158,28 @@ impl Agent {
         };
         let steps = shown.into_iter().zip(first).map(step).collect::<PyResult<_>>()?;
         actor.set_greedy(greedy);
-        let actions = py.detach(|| match &self.pool {
+        let actions = py.detach(|| match pool {
             Some(pool) => pool.threads.install(|| actor.next_actions(steps)),
             None => actor.next_actions(steps),
         });
         actions.map_err(exception)?.into_iter().map(taken).collect()
     }
 
-    fn goals(&mut self) -> PyResult<Vec<Vec<String>>> {
-        let player = self.actor()?.player();
+    fn goals(&self) -> PyResult<Vec<Vec<String>>> {
+        let actor = self.actor()?;
+        let player = actor.player();
         Ok((0..player.rows()).map(|row| player.goals(row).into_iter().map(String::from).collect()).collect())
     }
 
-    fn goal_states<'py>(&mut self, py: Python<'py>) -> PyResult<Vec<Vec<Bound<'py, PyAny>>>> {
+    fn goal_states<'py>(&self, py: Python<'py>) -> PyResult<Vec<Vec<Bound<'py, PyAny>>>> {
         self.actor()?.player().manager_goals().map_err(exception)?.iter().map(|goal| arrays(py, goal)).collect()
     }
 
-    fn values(&mut self) -> PyResult<BTreeMap<String, Vec<f32>>> {
+    fn values(&self) -> PyResult<BTreeMap<String, Vec<f32>>> {
         self.actor()?.player().values().map_err(exception)
     }
 
-    fn imagine<'py>(&mut self, py: Python<'py>, row: usize, steps: usize) -> PyResult<Vec<Imagined<'py>>> {
+    fn imagine<'py>(&self, py: Python<'py>, row: usize, steps: usize) -> PyResult<Vec<Imagined<'py>>> {
         let imagined = self.actor()?.player().imagine(row, steps).map_err(exception)?.into_iter();
         imagined
             .map(|step| Ok((taken(step.action)?, arrays(py, &step.observation)?, step.reward, step.continues)))
@@ -187,19 +188,22 @@ impl Agent {
 }
 
 impl Agent {
-    fn actor(&mut self) -> PyResult<&mut Actor<'static>> {
-        self.actor.get_mut().map_err(value_error)
+    fn actor(&self) -> PyResult<MutexGuard<'_, Actor<'static>>> {
+        let busy =
+            "this Agent is busy in another thread or in its own guide; give each thread a copy, or use act_batch";
+        self.actor.try_lock().map_err(|_| PyRuntimeError::new_err(busy))
     }
 
-    /// Leaves `pool` with threads of this process if they are `needed`, and with none otherwise.
-    fn renew_pool(&mut self, needed: bool) -> PyResult<()> {
+    /// Threads of this process if they are `needed`, and none otherwise. Only the holder of the actor asks.
+    fn pool(&self, needed: bool) -> PyResult<MutexGuard<'_, Option<Pool>>> {
+        let mut pool = self.pool.lock().map_err(value_error)?;
         let process = std::process::id();
         // A parent's pool cannot be shut down from here.
-        let _inherited = ManuallyDrop::new(self.pool.take_if(|pool| pool.process != process));
-        if needed != self.pool.is_some() {
+        let _inherited = ManuallyDrop::new(pool.take_if(|pool| pool.process != process));
+        if needed != pool.is_some() {
             let threads = needed.then(|| langoal::fused_nn::thread_pool(0)).transpose().map_err(value_error)?;
-            self.pool = threads.map(|threads| Pool { process, threads });
+            *pool = threads.map(|threads| Pool { process, threads });
         }
-        Ok(())
+        Ok(pool)
     }
 }

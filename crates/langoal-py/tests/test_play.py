@@ -153,3 +153,9 @@ def test_a_copy_has_the_same_future(runs, duplicate, acted):
     agent.follow("open door", row=0)
     play(agent, acted)
     assert play(duplicate(agent), 20) == play(agent, 20)
+
+
+def test_an_agent_that_is_busy_says_so(runs):
+    agent = langoal.Agent(runs[0] / "corridor", guide=lambda _: agent.act(2))
+    with pytest.raises(RuntimeError, match="busy in another thread or in its own guide"):
+        agent.act(2)

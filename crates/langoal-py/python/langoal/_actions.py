@@ -69,8 +69,8 @@ def _build(tree: Tree, values: Iterator[Any]) -> Any:
     if tree["shape"] is None:
         return int(next(values))
     # The trainer's bounds are float32, which may lie just outside the space's own.
-    array = np.array([next(values) for _ in tree["low"]]).clip(tree["low"], tree["high"])
-    return (array if tree["dtype"].startswith("float") else np.rint(array)).astype(tree["dtype"]).reshape(tree["shape"])
+    flat = [min(max(next(values), low), high) for low, high in zip(tree["low"], tree["high"], strict=True)]
+    return np.array(flat if tree["dtype"].startswith("float") else np.rint(flat), tree["dtype"]).reshape(tree["shape"])
 
 
 def _flat(mask: Any) -> NDArray[Any]:

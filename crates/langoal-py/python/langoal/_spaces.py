@@ -85,6 +85,11 @@ class Part:
         """`value` as the trainer takes it: float32 for a vector, and bytes for the rest."""
         if self.kind == "words":
             return self._words(value)
+        # Most steps of a `Discrete` end here, in a fraction of the time.
+        if self.kind == "classes" and self.size == 1 and isinstance(value, int | np.integer):
+            index = int(value) - int(self._origin[0])
+            if 0 <= index < self.classes:
+                return np.array([index], np.uint8)
         array = np.asarray(value)
         if array.dtype.kind not in "biuf":
             raise TypeError(f"`{self.name}` must hold numbers, not {reprlib.repr(value)}")
