@@ -9,7 +9,7 @@ use crate::failure::{self, Failure};
 use crate::{diagnose, eval, record, report, sweep, train, watch};
 
 /// The options of `train` that mean something only to Crafter.
-const CRAFTER_OPTIONS: [&str; 2] = ["obs", "textures"];
+const CRAFTER_OPTIONS: [&str; 3] = ["obs", "textures", "game"];
 
 type MakeTask = dyn Fn(&Config) -> langoal::Result<Task>;
 

@@ -33,6 +33,7 @@ const WITH_OUTSIDE_KNOWLEDGE: [Published; 3] = [
 pub fn objection(group: &Group) -> Option<&'static str> {
     match group.setting("obs") {
         _ if group.runs[0].has_own_task() => Some("it is not Crafter"),
+        _ if group.setting("game").is_some() => Some("it plays under other rules"),
         None | Some(UNKNOWN) => Some("its observation is not recorded"),
         Some(obs) if obs != "pixels" => Some("it does not learn from pixels"),
         _ if group.setting("recordings").is_some() => Some("it also learned from recorded play"),
