@@ -2,9 +2,9 @@
 
 use candle_core::{DType, Device, Tensor};
 use candle_nn::VarBuilder;
-use candle_transformers::models::bert::{BertModel, Config};
 use tokenizers::{Tokenizer, TruncationParams};
 
+use crate::bert::{Bert, Config};
 use crate::files::ModelFiles;
 use crate::stop::Stop;
 use crate::{Error, Result};
@@ -29,7 +29,7 @@ pub trait TextEncoder: Send + Sync {
 /// On one machine's CPU a text gives the same bits whatever the thread count and the rest of the batch. Texts are cut
 /// at the model's `max_seq_length`, or else at 256 tokens.
 pub struct MiniLm {
-    model: BertModel,
+    model: Bert,
     tokenizer: Tokenizer,
     dim: usize,
     pooling: Pooling,
@@ -100,7 +100,7 @@ impl MiniLm {
             .with_truncation(Some(TruncationParams { max_length, ..TruncationParams::default() }))
             .map_err(|cause| files.unusable(cause))?;
         let weights = VarBuilder::from_tensors(files.weights(device)?, DType::F32, device);
-        let model = BertModel::load(weights, &config).map_err(|cause| files.unusable(cause))?;
+        let model = Bert::load(weights, &config).map_err(|cause| files.unusable(cause))?;
         Ok(Self { model, tokenizer, dim: config.hidden_size, pooling, lowercases: options["do_lower_case"] == true })
     }
 
@@ -108,8 +108,8 @@ impl MiniLm {
         let text = &text[..text.floor_char_boundary(MAX_BYTES)];
         let text = if self.lowercases { &text.to_lowercase() } else { text };
         let encoding = self.tokenizer.encode(text, true).map_err(Error::compute)?;
-        let ids = Tensor::new(encoding.get_ids(), &self.model.device)?.unsqueeze(0)?;
-        let tokens = self.model.forward(&ids, &ids.zeros_like()?, None)?.squeeze(0)?.to_vec2::<f32>()?;
+        let ids = Tensor::new(encoding.get_ids(), self.model.device())?;
+        let tokens = self.model.forward(&ids)?.to_vec2::<f32>()?;
         let pool = |i: usize| {
             let mut values = tokens.iter().map(|token| f64::from(token[i]));
             match self.pooling {

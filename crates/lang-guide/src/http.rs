@@ -13,13 +13,14 @@ pub(crate) fn agent(url: &str, timeout: Duration) -> Result<ureq::Agent> {
         // The value is not quoted, as it may hold a password.
         ureq::Proxy::new(value.trim()).map_err(|_| Error::Config(format!("{name} must look like http://host:3128")))
     });
+    let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let config = ureq::Agent::config_builder()
         .timeout_global(Some(timeout))
         .timeout_connect(Some(timeout.min(Duration::from_secs(10))))
         .http_status_as_error(false)
         .max_redirects(0)
         .proxy(proxy.transpose()?)
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
+        .tls_config(tls.root_certs(RootCerts::PlatformVerifier).build());
     Ok(config.build().new_agent())
 }
 

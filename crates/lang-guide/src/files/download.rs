@@ -46,11 +46,13 @@ pub(super) use with_hub::fetch;
 
 #[cfg(feature = "hub")]
 mod with_hub {
+    use std::fs::{self, File};
+    use std::io::{self, Write};
     use std::sync::mpsc::{self, RecvTimeoutError, Sender};
     use std::time::{Duration, Instant};
 
-    use hf_hub::HFError;
-    use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+    use hf_hub::{Cache, Repo, RepoType};
+    use ureq::config::RedirectAuthHeaders;
 
     use super::*;
     use crate::files::{hub, variable};
@@ -65,23 +67,27 @@ mod with_hub {
         End(Result<PathBuf, Failure>),
     }
 
-    struct Reporter(Sender<News>);
+    /// A file that tells how much of it has been written.
+    struct Reported {
+        file: File,
+        bytes: u64,
+        total: u64,
+        news: Sender<News>,
+    }
 
-    impl ProgressHandler for Reporter {
-        fn on_progress(&self, event: &ProgressEvent) {
-            let progress = match event {
-                ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                    files.first().map(|file| (file.bytes_completed, file.total_bytes))
-                }
-                ProgressEvent::Download(DownloadEvent::AggregateProgress { bytes_completed, total_bytes, .. }) => {
-                    Some((*bytes_completed, *total_bytes))
-                }
-                _ => None,
-            };
-            if let Some((bytes, total)) = progress {
-                // Nobody listens to a download that was given up.
-                let _ = self.0.send(News::Progress { bytes, total });
-            }
+    impl Write for Reported {
+        fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
+            let written = self.file.write(buffer)?;
+            self.bytes += written as u64;
+            // Nobody listens to a download that was given up, and this error ends it.
+            self.news
+                .send(News::Progress { bytes: self.bytes, total: self.total })
+                .map_err(|_| io::ErrorKind::BrokenPipe)?;
+            Ok(written)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            self.file.flush()
         }
     }
 
@@ -95,7 +101,7 @@ mod with_hub {
         stop.check()?;
         let (sender, receiver) = mpsc::channel();
         let request = (repository.clone(), file.to_owned());
-        std::thread::spawn(move || sender.send(News::End(download(&request.0, &request.1, Reporter(sender.clone())))));
+        std::thread::spawn(move || sender.send(News::End(download(&request.0, &request.1, sender.clone()))));
 
         let seconds = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.trim().parse().ok());
         let seconds = seconds.unwrap_or(STALL_SECONDS);
@@ -128,28 +134,50 @@ mod with_hub {
         outcome
     }
 
-    fn download(repository: &Repository, file: &str, reporter: Reporter) -> Result<PathBuf, Failure> {
+    /// Fetches a file into hf-hub's cache. The request is not hf-hub's own, since its small client ignores the platform's
+    /// certificates.
+    fn download(repository: &Repository, file: &str, news: Sender<News>) -> Result<PathBuf, Failure> {
         let Repository { owner, name, revision } = repository;
+        let cache = Cache::new(hub::cache_dir());
+        let token = variable("HF_TOKEN").or_else(|| cache.token());
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
         let endpoint = endpoint.trim().trim_end_matches('/');
-        let secrets = Secrets::new(endpoint, variable("HF_TOKEN").as_deref());
+        let secrets = Secrets::new(endpoint, token.as_deref());
         let told = |what: &str, cause: &dyn std::fmt::Display| secrets.hide_in_error(&format!("{what} ({cause})"));
-
-        // hf-hub sets no timeout, so a dead network is found out here. Any status shows that the hub is there.
-        let probe = format!("{endpoint}/{owner}/{name}/resolve/main/config.json");
         let unreachable = |cause: &dyn std::fmt::Display| Failure::Other(told("the hub cannot be reached", cause));
-        let agent = crate::http::agent(&probe, Duration::from_secs(10)).map_err(|cause| unreachable(&cause))?;
-        agent.head(&probe).call().map_err(|cause| unreachable(&cause))?;
+        let failed = |cause: &dyn std::fmt::Display| Failure::Other(told("the download failed", cause));
 
-        let client = hf_hub::HFClient::builder().endpoint(endpoint).cache_dir(hub::cache_dir()).retry_max_attempts(2);
-        let downloaded = client.build_sync().and_then(|client| {
-            client.model(owner, name).download_file().filename(file).revision(revision).progress(reporter).send()
-        });
-        downloaded.map_err(|cause| match cause {
-            HFError::EntryNotFound { .. } | HFError::Forbidden { .. } => {
-                Failure::Absent(told("the hub lacks it", &cause))
-            }
-            _ => Failure::Other(told("the download failed", &cause)),
-        })
+        let url = format!("{endpoint}/{owner}/{name}/resolve/{}/{file}", revision.replace('/', "%2F"));
+        let agent = crate::http::agent(&url, Duration::MAX).map_err(|cause| unreachable(&cause))?;
+        let authorized = |request: ureq::RequestBuilder<_>| match &token {
+            Some(token) => request.header("authorization", format!("Bearer {}", token.trim())),
+            None => request,
+        };
+        // The hub names the commit, and then redirects to a store that does not.
+        let head = authorized(agent.head(&url)).call().map_err(|cause| unreachable(&cause))?;
+        if matches!(head.status().as_u16(), 401 | 403 | 404) {
+            return Err(Failure::Absent(told("the hub lacks it, or asks for HF_TOKEN", &head.status())));
+        }
+        let request = authorized(agent.get(&url)).config().max_redirects(10).http_status_as_error(true);
+        let request = request.redirect_auth_headers(RedirectAuthHeaders::SameHost).build();
+        let response = request.call().map_err(|cause| failed(&cause))?;
+        let commit =
+            [&head, &response].into_iter().find_map(|reply| reply.headers().get("x-repo-commit")?.to_str().ok());
+        let commit = commit.filter(|commit| !commit.is_empty() && commit.chars().all(|c| c.is_ascii_hexdigit()));
+        let commit = commit.ok_or_else(|| failed(&"the hub names no commit"))?.to_owned();
+
+        let cached = cache.repo(Repo::with_revision(format!("{owner}/{name}"), RepoType::Model, revision.clone()));
+        let path = cached.pointer_path(&commit).join(file);
+        let partial = path.with_added_extension("incomplete");
+        let total = response.body().content_length().unwrap_or(0);
+        let store = || {
+            path.parent().map(fs::create_dir_all).transpose()?;
+            let mut file = Reported { file: File::create(&partial)?, bytes: 0, total, news };
+            io::copy(&mut io::BufReader::with_capacity(1 << 18, response.into_body().into_reader()), &mut file)?;
+            fs::rename(&partial, &path)?;
+            cached.create_ref(&commit)
+        };
+        store().map_err(|cause| failed(&cause))?;
+        Ok(path)
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct ModelFiles {
     repository: Option<Repository>,
     /// The folder, or the cache's snapshot if it is whole.
     folder: Option<PathBuf>,
-    /// Held while a model is fetched. hf-hub remakes its links, so a second process could find a file gone.
+    /// Held while a model is fetched, so that two processes do not write one file.
     _lock: Option<File>,
     stop: Stop,
 }
