@@ -1,4 +1,4 @@
-//! Trains LanGoal on Crafter from pixels, in memory.
+//! Trains LanGoal on Crafter from pixels, in memory. It learns the game's rules from play, and then plays from frames alone.
 //!
 //! ```sh
 //! cargo run --release --example langoal_crafter
@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use lang_guide::MiniLm;
 use langoal::guide::GuideKind;
-use langoal::{AgentKind, Config, Device, Error, Preset, Trainer, crafter};
+use langoal::{AgentKind, Checkpoint, Config, Device, DomainSource, Error, Preset, Trainer, crafter};
 
 /// Every layer returns a new tensor, so training spends a tenth of its time in the system's allocator.
 #[global_allocator]
@@ -18,7 +18,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 struct Args {
-    /// An OpenAI-compatible server, whose model then sets the goals in place of the rule-based planner
+    /// An OpenAI-compatible server, whose model then sets the goals in place of the nearest useful one
     #[arg(long, requires = "llm_model")]
     llm_url: Option<String>,
     /// The server's name for the model
@@ -41,24 +41,26 @@ fn train(args: Args) -> langoal::Result<()> {
     let mut config = Config::new(Preset::Quick, AgentKind::Langoal);
     config.steps = args.steps;
     config.seed = args.seed;
+    config.domain = DomainSource::Learned;
+    config.guide.kind = GuideKind::Nearest;
     if args.llm_model.is_some() {
         config.guide.kind = GuideKind::OpenAi;
         config.guide.url = args.llm_url;
         config.guide.model = args.llm_model;
     }
-    // The task is crafter-env's game, and a guide whose goals plan-verify checks. lang-guide's MiniLM embeds them.
+    // The task is crafter-env's game, and a guide that reads the rules that plan-verify learns. lang-guide's MiniLM embeds them.
     let encoder =
         MiniLm::load(&args.encoder, &Device::Cpu).map_err(|error| Error::Config(format!("--encoder: {error}")))?;
     let task = crafter::task(&config)?.with_encoder(encoder);
 
     let mut trainer = Trainer::new(&task, &config)?;
-    eprintln!("{}, {} parameters", config.describe(), trainer.agent().parameters());
+    eprintln!("{}, {} parameters", trainer.agent().describe(), trainer.agent().parameters());
     while !trainer.is_done() {
         trainer.iterate()?;
         eprintln!("{}", trainer.progress());
     }
     let recent = trainer.progress().recent;
-    println!("{}", trainer.evaluate()?);
+    println!("{}", Checkpoint::of_agent(trainer.agent().clone(), &task, &config)?.evaluate_alone()?);
     println!("last {} training episodes: reward {:.2}, score {:.1}", recent.episodes, recent.reward, recent.score);
     Ok(())
 }

@@ -151,7 +151,7 @@ pub struct PolicyConfig {
     /// The weight of the manager's r_expl.
     pub explore_weight: f32,
     /// r_goal is the step's gain in similarity. The similarity itself would also pay for staying alive, so that a
-    /// worker with no other reward would shun every end of an episode.
+    /// worker with no other reward would shun every end of an episode. The worker then reads `goal - state`.
     pub goal_progress: bool,
     /// As printed in Eq. 6: the weighted rewards are added and share one value head.
     pub sum_rewards: bool,

@@ -194,7 +194,7 @@ impl Policy {
 
     fn worker_features(&self, view: &View, goal: Option<&Tensor>, pass: &Pass) -> Result<Inputs> {
         let guide = view.guide.as_ref().filter(|_| self.config.worker_reads_guide || self.manager.is_none());
-        let origin = view.state.as_ref().filter(|_| self.config.goals.relative);
+        let origin = view.state.as_ref().filter(|_| self.config.goals.relative || self.config.goal_progress);
         let remaining = goal.zip(origin).map(|(goal, state)| goal - state).transpose()?;
         view.inputs(&self.config, guide, remaining.as_ref().or(goal), pass)
     }

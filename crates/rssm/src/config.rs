@@ -54,6 +54,8 @@ pub struct RssmConfig {
     pub reached_span: usize,
     /// The floor under each KL term, in nats.
     pub free_nats: f32,
+    /// Another floor for the term that trains the prior. A prior that stops at a high one imagines noise.
+    pub dynamics_free_nats: Option<f32>,
     /// β₁ of Eq. 3, which pulls the prior to the posterior.
     pub dynamics_weight: f32,
     /// β₂ of Eq. 3, which pulls the posterior to the prior.
@@ -89,6 +91,7 @@ impl Default for RssmConfig {
             regress_language: false,
             reached_span: 1,
             free_nats: 0.1,
+            dynamics_free_nats: None,
             dynamics_weight: 1.0,
             representation_weight: 0.1,
             observation_weight: 1.0,
@@ -142,6 +145,7 @@ impl RssmConfig {
             ("action_scale", self.action_scale),
             ("copy_strength", self.copy_strength),
             ("free_nats", self.free_nats),
+            ("dynamics_free_nats", self.dynamics_free_nats.unwrap_or(0.0)),
             ("dynamics_weight", self.dynamics_weight),
             ("representation_weight", self.representation_weight),
             ("observation_weight", self.observation_weight),

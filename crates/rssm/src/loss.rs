@@ -100,6 +100,7 @@ impl WorldModel {
         // The prior chases the posterior in one term and the posterior the prior in the other.
         let dynamics = self.latents.kl(&probs.detach(), &prior, pass)?;
         let representation = self.latents.kl(&probs, &prior.detach(), pass)?;
+        let dynamics_floor = config.dynamics_free_nats.unwrap_or(config.free_nats);
         let previous = if config.copy { previous_observations(data, batch)? } else { Inputs::default() };
         let mut terms = vec![
             (
@@ -109,7 +110,7 @@ impl WorldModel {
             ),
             ("loss_reward", config.head_weight, self.heads.reward_loss(&hidden, &data.rewards, pass)?),
             ("loss_continue", config.head_weight, self.heads.continue_loss(&hidden, &data.terminal, pass)?),
-            ("loss_dynamics", config.dynamics_weight, dynamics.maximum(config.free_nats)?),
+            ("loss_dynamics", config.dynamics_weight, dynamics.maximum(dynamics_floor)?),
             ("loss_representation", config.representation_weight, representation.maximum(config.free_nats)?),
             ("kl", 0.0, dynamics.detach()),
         ];

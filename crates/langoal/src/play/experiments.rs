@@ -8,6 +8,8 @@ use crate::Scene;
 /// The segments that all rows together may spend on one guess in a rollout. A few failures refute it, but the belief
 /// hears of them only when the rollout is over, and until then a guide would ask every row for it again and again.
 const SEGMENTS_OF_A_GUESS: u32 = 3;
+/// A row takes on up to so many guesses at a time. With all of them it would do little but gather what they ask for.
+const GUESSES_OF_A_ROW: usize = 3;
 
 impl Player {
     /// Gives the agent and its guide rules that have been learned, with the `actions` of their goals, and the goals
@@ -29,10 +31,15 @@ impl Player {
         }
     }
 
-    /// Lists the guesses that have had their segments as achieved, so that the guide passes over them.
-    pub(super) fn hide_spent_guesses(&self, scene: &mut Scene) {
-        let spent = self.experiments.iter().filter(|(_, left)| **left == 0);
-        scene.achieved.extend(spent.map(|(deed, _)| self.agent.spec.deeds[*deed].replace('_', " ")));
+    /// Lists the guesses that have had their segments, or that are other rows', as achieved. The guide then passes over
+    /// them.
+    pub(super) fn hide_guesses(&self, row: usize, scene: &mut Scene) {
+        let groups = self.experiments.len().div_ceil(GUESSES_OF_A_ROW).min(self.rows());
+        for (place, (&deed, &segments_left)) in self.experiments.iter().enumerate() {
+            if segments_left == 0 || place % groups != row % groups {
+                scene.achieved.push(self.agent.spec.deeds[deed].replace('_', " "));
+            }
+        }
     }
 
     /// Counts the segments that `rows` begin.

@@ -151,7 +151,7 @@ impl Player {
             if let Some(grounding) = &self.agent.grounding {
                 grounding.hide_scattered(&self.agent.knowledge, &self.perception.maps[row], &mut scene);
             }
-            self.hide_spent_guesses(&mut scene);
+            self.hide_guesses(row, &mut scene);
             rows.push(row);
             scenes.push(scene);
         }

@@ -16,7 +16,9 @@ const ANY: f64 = 0.07;
 const MENTIONED: f64 = 0.7;
 /// The same for one that all solved goals with the goal's verb need.
 const USUAL_FOR_THE_VERB: f64 = 0.9;
-/// The same for one that nothing is known to need.
+/// One that nothing is known to need is expected to be needed by so many of the unsolved goals, and by each with at
+/// most this probability.
+const USES_OF_THE_UNUSED: f64 = 2.0;
 const UNUSED: f64 = 0.6;
 /// The probability that the next of the [`LEVELS`] of a raw material is needed too.
 const MORE: f64 = 0.3;
@@ -52,6 +54,7 @@ pub(super) struct Prior<'a> {
     pub free_actions: &'a [usize],
     /// The solved goals, by name.
     pub solved: &'a [(&'a str, &'a Rule)],
+    pub unsolved: usize,
     pub stations: u64,
 }
 
@@ -85,7 +88,7 @@ impl Prior<'_> {
         let reasons = [
             if self.overlap(name) == 1.0 { MENTIONED } else { ANY },
             USUAL_FOR_THE_VERB * kin_share,
-            if is_unused { UNUSED } else { 0.0 },
+            if is_unused { UNUSED.min(USES_OF_THE_UNUSED / self.unsolved as f64) } else { 0.0 },
         ];
         1.0 - reasons.iter().map(|reason| 1.0 - reason).product::<f64>()
     }

@@ -12,6 +12,9 @@ const USUAL_COST: f64 = 2.0;
 const FACING_COST: f64 = 2.5;
 /// For the order of goals, and for nearness to what no goal builds. Both often hold by chance.
 const UNUSUAL_COST: f64 = 5.0;
+/// Such a condition must also explain this share of the failures that are left. One that only goes with success, as open
+/// ground does with an unbroken sleep, is no rule.
+const UNUSUAL_SHARE: f64 = 0.8;
 /// For each success that a thing was not near. That does not rule it out, as the thing may have been overlooked.
 const OVERSIGHT_COST: f64 = 4.0;
 /// It is ruled out once it was not near more than so many successes, and more than half.
@@ -57,6 +60,14 @@ fn log_likelihood(successes: u64, failures: u64) -> f64 {
     let trials = (successes + failures) as f64;
     let term = |count: u64| if count == 0 { 0.0 } else { count as f64 * (count as f64 / trials).ln() };
     term(successes) + term(failures)
+}
+
+fn is_unusual(condition: Condition, world: &World, stations: u64) -> bool {
+    match condition {
+        Condition::Near(thing) => world.has_faces && !has(stations, thing),
+        Condition::After(_) => true,
+        _ => false,
+    }
 }
 
 impl Method {
@@ -167,7 +178,7 @@ impl Method {
         let tools = self.always.held[0] & !ingredients & !products & !world.drifting();
         let faced = set_of((0..self.faced.len()).filter(|&thing| RAREST_FACED * self.faced[thing] >= self.successes));
         let near_cost = |thing: usize| {
-            let cost = if has(stations, thing) || !world.has_faces { USUAL_COST } else { UNUSUAL_COST };
+            let cost = if is_unusual(Condition::Near(thing), world, stations) { UNUSUAL_COST } else { USUAL_COST };
             cost + OVERSIGHT_COST * (self.successes - self.near[thing]) as f64
         };
         let near = members(self.always.near).filter(|&thing| self.near.get(thing).is_some_and(|&count| count > 0));
@@ -205,6 +216,10 @@ impl Method {
             let now = log_likelihood(self.successes, unexplained);
             let score = |&(candidate, cost): &(Condition, f64)| {
                 let left = self.failures.meeting(&[&conditions[..], &[candidate]].concat());
+                let is_weak = ((unexplained - left) as f64) < UNUSUAL_SHARE * unexplained as f64;
+                if is_weak && is_unusual(candidate, world, stations) {
+                    return 0.0;
+                }
                 log_likelihood(self.successes, left) - now - cost
             };
             let scores: Vec<f64> = candidates.iter().map(score).collect();

@@ -245,6 +245,7 @@ impl RuleBelief {
                 named_action: goal.named_action,
                 free_actions: &free_actions,
                 solved: &solved,
+                unsolved: rules.len() - solved.len(),
                 stations: self.stations,
             };
             goal.experiment.renew(&prior, &self.tries, rng);
