@@ -18,10 +18,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 struct Args {
-    /// An OpenAI-compatible server, whose model then sets the goals in place of the nearest useful one
+    /// An OpenAI-compatible server that runs --llm-model
     #[arg(long, requires = "llm_model")]
     llm_url: Option<String>,
-    /// The server's name for the model
+    /// A language model that chooses among the useful goals, such as HuggingFaceTB/SmolLM2-360M-Instruct
     #[arg(long)]
     llm_model: Option<String>,
     /// The sentence encoder: a hub name or a folder
@@ -44,7 +44,9 @@ fn train(args: Args) -> langoal::Result<()> {
     config.domain = DomainSource::Learned;
     config.guide.kind = GuideKind::Nearest;
     if args.llm_model.is_some() {
-        config.guide.kind = GuideKind::OpenAi;
+        config.guide.kind = if args.llm_url.is_some() { GuideKind::OpenAi } else { GuideKind::Local };
+        config.guide.choose = true;
+        config.guide.budget = 300;
         config.guide.url = args.llm_url;
         config.guide.model = args.llm_model;
     }

@@ -1,5 +1,21 @@
 #!/bin/bash
-# One task of a job array trains one run of a sweep. See docs/sweeps.md.
+# One task of a job array trains one run of a sweep.
+#
+# A task gets two cores, 4 GB and two hours, and uses one thread for each core. Options before the
+# script change that, as in `sbatch --mem=16G --partition=preemptible`. Options after the file go to
+# `sweep`. Set `LANGOAL` to the program's path if it is not on the `PATH`. The script gives a run 110
+# s to save after a signal, unless `LANGOAL_GRACE` is set.
+#
+# - pre-emption, where the cluster's `PreemptMode` is `REQUEUE`: the run saves, Slurm requeues the
+#   task, and it resumes
+# - two minutes before the time limit: the run saves, the script requeues the task, and it resumes.
+#   Give a limit well over three minutes
+# - `scancel`: the run saves and stays stopped; submit the array again to resume
+# - a kill with no warning, or a save that outlasts Slurm's `KillWait`: the next start resumes from
+#   the last checkpoint
+#
+# Each task reads the file when it starts. While tasks are queued, leave its grid as it is, or the
+# indices move.
 #
 #   sbatch --array=0-$(($(langoal sweep FILE --count) - 1)) scripts/sweep.sbatch FILE [SWEEP OPTIONS]
 #

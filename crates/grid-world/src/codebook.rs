@@ -77,6 +77,8 @@ impl Tiling {
 }
 
 /// The pictures of tiles that have been seen, which turns a frame into a grid of their codes.
+///
+#[doc = include_str!("codebook.md")]
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Codebook {
     tiling: Tiling,

@@ -35,10 +35,14 @@ pub struct Conventions {
     /// A goal that needs several things near works where each is within this many cells, diagonals included.
     /// By default 1.
     pub reach: u8,
+    /// The agent's column and row in a view that turns with it, so that it always faces up. Its moves are the actions
+    /// whose names end in left, right and forward. By default the view only scrolls, around an agent in its centre.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub eye: Option<[u8; 2]>,
 }
 
 impl Default for Conventions {
     fn default() -> Self {
-        Self { sleeps: true, metric: Metric::default(), reach: 1 }
+        Self { sleeps: true, metric: Metric::default(), reach: 1, eye: None }
     }
 }

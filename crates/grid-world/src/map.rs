@@ -77,6 +77,20 @@ impl EpisodeMap {
         self.discovered = 0;
     }
 
+    /// Makes the agent's cell the map's centre, and the way that it faces "up".
+    pub(crate) fn recentre(&mut self) {
+        self.position = 0;
+        self.facing = UP;
+    }
+
+    /// Where the cell at `place` from the agent lies from where the episode began. If the view turns, the agent
+    /// faced up then.
+    pub fn relative_to_start(&self, place: (isize, isize)) -> (isize, isize) {
+        let cell = shifted(self.position, place);
+        let signed = |at: usize| ((at + SIDE / 2) % SIDE) as isize - (SIDE / 2) as isize;
+        (signed(cell % SIDE), signed(cell / SIDE))
+    }
+
     pub(crate) fn forget(&mut self) {
         self.seen_at.fill(0);
     }

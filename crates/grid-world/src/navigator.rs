@@ -1,20 +1,25 @@
 //! Following an agent through a grid world from its observations and its own actions alone.
 
-use obs_space::geometry::{MOVES, distances, neighbour};
+use obs_space::geometry::{MOVES, neighbour};
 use obs_space::{Field, Space};
 
-use crate::map::EpisodeMap;
+use crate::map::{EpisodeMap, UP};
 use crate::terrain::{MOST_NAMES, Terrain};
+use crate::view::Turn;
 use crate::{Conventions, Error, Result};
 
 /// The last word of the name of each move, in the order of [`MOVES`].
 const MOVE_WORDS: [[&str; 2]; 4] = [["left", "west"], ["right", "east"], ["up", "north"], ["down", "south"]];
+/// The same for a view that turns: to the left, to the right, and a step ahead.
+const TURN_WORDS: [[&str; 2]; 3] = [["left"; 2], ["right"; 2], ["forward", "ahead"]];
 /// The widest grid that can be followed: a view must fit on the map with room to spare.
 const MOST_SIDE: usize = 31;
 /// The most ids beside the grid that are tried as conditions of clearing a cell.
 const MOST_CONDITIONS: usize = 64;
 
 /// Keeps [`EpisodeMap`]s of the first grid of a [`Space`], and learns its [`Terrain`].
+///
+#[doc = include_str!("learning.md")]
 #[derive(Clone)]
 pub struct Navigator {
     pub(crate) space: Space,
@@ -27,8 +32,14 @@ pub struct Navigator {
     pub(crate) heading: Option<usize>,
     /// The action for each of [`MOVES`], if all four are named.
     pub(crate) moves: Option<[usize; 4]>,
+    /// The action for each of [`TURN_WORDS`], if all three are named.
+    turns: Option<[usize; 3]>,
+    /// For each class, the first of its kind.
+    pub(crate) kin: Vec<u8>,
+    /// The column in the codes of what is carried.
+    pub(crate) carried: Option<usize>,
     /// The class that stands for a cell which could not be read.
-    illegible: Option<u8>,
+    pub(crate) illegible: Option<u8>,
     pub(crate) conventions: Conventions,
     pub(crate) terrain: Terrain,
 }
@@ -39,7 +50,7 @@ pub struct Stride {
     pub(crate) action: usize,
     /// The latest heading that was known before the step.
     pub(crate) facing: usize,
-    /// The move that the action may have made.
+    /// The move that the action may have made, within the view.
     way: Option<usize>,
     /// The action was a move, and the heading shows that it was carried out.
     attempted: bool,
@@ -60,15 +71,17 @@ impl Navigator {
         if classes > usize::from(u8::MAX) || [width, height].iter().any(|side| !(3..=MOST_SIDE).contains(side)) {
             return None;
         }
-        let named = |words: [&str; 2]| {
+        let named = |words: [&str; 2], verbs: &[&str]| {
             action_names.iter().position(|name| {
                 let name = name.to_lowercase();
                 let mut parts = name.rsplit([' ', '_', '-']);
                 let direction = parts.next().is_some_and(|last| words.contains(&last));
-                direction && parts.next().is_none_or(|verb| ["move", "go", "walk", "step"].contains(&verb))
+                direction && parts.next().is_none_or(|verb| verbs.contains(&verb))
             })
         };
-        let moves: Option<Vec<usize>> = MOVE_WORDS.into_iter().map(named).collect();
+        let verbs = ["move", "go", "walk", "step", "turn"];
+        let moves: Option<Vec<usize>> = MOVE_WORDS.into_iter().map(|words| named(words, &verbs[..4])).collect();
+        let turns: Option<Vec<usize>> = TURN_WORDS.into_iter().map(|words| named(words, &verbs)).collect();
         Some(Self {
             space: space.clone(),
             first,
@@ -77,6 +90,9 @@ impl Navigator {
             classes,
             heading: space.heading_of(field),
             moves: moves.and_then(|moves| moves.try_into().ok()),
+            turns: turns.and_then(|turns| turns.try_into().ok()),
+            kin: (0..classes as u8).collect(),
+            carried: None,
             illegible,
             conventions: Conventions::default(),
             terrain: Terrain::new(classes, &objects[..objects.len().min(MOST_NAMES)]),
@@ -85,12 +101,21 @@ impl Navigator {
 
     /// This navigator for a world with other conventions than the default ones.
     pub fn with_conventions(self, conventions: Conventions) -> Self {
-        Self { conventions, ..self }
+        let Some([column, row]) = conventions.eye.map(|eye| eye.map(usize::from)) else {
+            return Self { conventions, ..self };
+        };
+        let turns = self.turns.filter(|_| column < self.width && row < self.height);
+        Self { conventions, heading: None, moves: None, turns, ..self }
+    }
+
+    /// The actions that turn left, turn right and step ahead, if the view turns with the agent.
+    pub(crate) fn turns(&self) -> Option<[usize; 3]> {
+        self.turns.filter(|_| self.conventions.eye.is_some())
     }
 
     /// Whether a heading or named moves tell which way the view may have scrolled.
     pub fn can_follow(&self) -> bool {
-        self.heading.is_some() || self.moves.is_some()
+        self.heading.is_some() || self.moves.is_some() || self.turns().is_some()
     }
 
     /// What has been learned so far.
@@ -113,19 +138,27 @@ impl Navigator {
         codes[..self.first].iter().chain(after).take(MOST_CONDITIONS).copied().collect()
     }
 
+    /// The agent's cell in the view.
     pub(crate) fn centre(&self) -> usize {
-        self.height / 2 * self.width + self.width / 2
+        let eye = self.conventions.eye.filter(|_| self.turns.is_some());
+        let [column, row] = eye.map_or([self.width / 2, self.height / 2], |eye| eye.map(usize::from));
+        row * self.width + column
     }
 
     /// Where a cell of the view lies from the agent.
     fn offset(&self, cell: usize) -> (isize, isize) {
-        let x = (cell % self.width) as isize - (self.width / 2) as isize;
-        let y = (cell / self.width) as isize - (self.height / 2) as isize;
+        let x = (cell % self.width) as isize - (self.centre() % self.width) as isize;
+        let y = (cell / self.width) as isize - (self.centre() / self.width) as isize;
         (x, y)
     }
 
     pub(crate) fn heading_in(&self, codes: &[u8]) -> Option<usize> {
         self.heading.map(|slot| usize::from(codes[slot])).filter(|&heading| heading < MOVES.len())
+    }
+
+    /// Which way the agent faces within the view, if that is known.
+    pub(crate) fn facing_in(&self, codes: &[u8]) -> Option<usize> {
+        if self.turns().is_some() { Some(UP) } else { self.heading_in(codes) }
     }
 
     /// Whether the latest observation in `map` shows an agent that is [asleep](Conventions::sleeps).
@@ -158,6 +191,9 @@ impl Navigator {
         let heading = self.heading_in(after);
         let way = self.moves.map_or(heading, |moves| moves.iter().position(|&own| own == action));
         let attempted = self.moves.is_some() && way.is_some() && (self.heading.is_none() || heading == way);
+        let ahead = self.turns().map(|[.., forward]| action == forward);
+        let way = ahead.map_or(way, |is_ahead| is_ahead.then_some(UP));
+        let attempted = ahead.unwrap_or(attempted);
         let mut stride = Stride { before, action, facing, way, attempted, moved: false, evident: false };
         let Some(way) = way else { return stride };
         let mismatches =
@@ -165,6 +201,8 @@ impl Navigator {
         let [still, scrolled] = [(0, 0), MOVES[way]].map(mismatches);
         // A creature's step alone makes two mismatches.
         stride.evident = still.abs_diff(scrolled) >= if still.min(scrolled) == 0 { 2 } else { 3 };
+        // Walls hide much of a view that turns, so less must do.
+        stride.evident |= self.turns().is_some() && (still == 0) != (scrolled == 0);
         let ahead = self.legible(&stride.before, self.centre(), MOVES[way]);
         let expected = attempted && ahead.is_some_and(|class| self.terrain.is_walkable(class));
         stride.moved = if stride.evident { scrolled < still } else { expected };
@@ -188,13 +226,27 @@ impl Navigator {
         let before = std::mem::replace(&mut map.codes, codes.into());
         let stride =
             action.filter(|_| before.len() == codes.len()).map(|action| self.stride(before, map.facing, codes, action));
-        map.advance(stride.as_ref().filter(|stride| stride.moved).and_then(|stride| stride.way));
+        if let Some([left, right, _]) = self.turns() {
+            match [left, right].iter().position(|&turn| Some(turn) == action) {
+                _ if stride.is_none() => map.recentre(),
+                Some(side) => map.facing = Turn(map.facing).world_move(side),
+                None => {}
+            }
+        }
+        let turn = Turn(if self.turns().is_some() { map.facing } else { UP });
+        map.advance(
+            stride.as_ref().filter(|stride| stride.moved).and_then(|stride| Some(turn.world_move(stride.way?))),
+        );
         if stride.is_none() || !remember {
             map.forget();
         }
         map.facing = self.heading_in(codes).unwrap_or(map.facing);
-        for (cell, &class) in self.grid(codes).iter().enumerate().filter(|(cell, _)| *cell != self.centre()) {
-            map.see(self.offset(cell), class, Some(class) != self.illegible);
+        // A hidden cell in a view that turns is still to be explored.
+        let is_shown = |class: u8| self.turns().is_none() || Some(class) != self.illegible;
+        for (cell, &class) in
+            self.grid(codes).iter().enumerate().filter(|&(cell, &class)| cell != self.centre() && is_shown(class))
+        {
+            map.see(turn.to_world(self.offset(cell)), class, Some(class) != self.illegible);
         }
         if stride.is_none() || !remember {
             map.discovered = 0;
@@ -208,17 +260,20 @@ impl Navigator {
         let Stride { before, action, way, attempted, moved, evident, .. } = stride;
         let ahead = |codes: &[u8], way: usize| self.legible(codes, self.centre(), MOVES[way]).map(usize::from);
         let walked = way.filter(|_| *evident && (*attempted || *moved)).and_then(|way| ahead(before, way));
-        let is_same_cell = !moved && self.heading_in(before) == Some(map.facing);
-        let faced = ahead(before, map.facing).zip(ahead(&map.codes, map.facing)).filter(|_| is_same_cell);
+        let has_turned = self.turns().is_some() && stride.facing != map.facing;
+        let facing = if self.turns().is_some() { UP } else { map.facing };
+        let is_same_cell = !moved && !has_turned && self.facing_in(before) == Some(facing);
+        let faced = ahead(before, facing).zip(ahead(&map.codes, facing)).filter(|_| is_same_cell);
         let offset = way.filter(|_| *moved).map_or((0, 0), |way| MOVES[way]);
-        let steps_away: Vec<usize> = distances(self.width, self.height).collect();
-        let out_of_reach = self.overlap(before, &map.codes, offset).filter(|(cell, ..)| steps_away[*cell] > 1);
+        let is_far = |cell: usize| crate::Metric::Manhattan.distance(self.offset(cell)) > 1;
+        let out_of_reach = self.overlap(before, &map.codes, offset).filter(|(cell, ..)| !has_turned && is_far(*cell));
         let out_of_reach: Vec<_> = out_of_reach.collect();
 
         let ids = self.beside_grid(before);
         let classes = &mut self.terrain.classes;
         if let Some(class) = walked {
-            classes[class].walked.add(*moved && !died);
+            let kin = classes.iter_mut().zip(&self.kin).filter(|(_, kind)| **kind == self.kin[class]);
+            kin.for_each(|(class, _)| class.walked.add(*moved && !died));
         }
         if let Some((old, new)) = faced {
             let cleared = old != new && classes[new].is_walkable();

@@ -5,15 +5,17 @@ use std::collections::{HashSet, VecDeque};
 use obs_space::geometry::MOVES;
 
 use crate::map::{EpisodeMap, Path};
-use crate::{Navigator, ViewOptions};
+use crate::{Navigator, Place, ViewOptions};
 
 /// A place between several objects is looked for within this many steps.
 const MOST_STEPS: u8 = 12;
 
 /// An object, and the way to where it can be used. Objects are indices into [`Terrain::objects`](crate::Terrain::objects).
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Pointer {
     pub(crate) object: usize,
+    /// One cell, in place of the nearest of the object.
+    pub(crate) place: Option<Place>,
     /// It counts one step beyond the last move, as the object itself is not walked on.
     pub(crate) path: Option<Path>,
 }
@@ -28,7 +30,7 @@ impl Pointer {
 impl Navigator {
     /// The pointer to the nearest of `object`, which the agent is to face.
     pub fn pointer_to(&self, map: &EpisodeMap, object: usize) -> Pointer {
-        Pointer { object, path: map.paths.get(object).copied().flatten() }
+        Pointer { object, place: None, path: map.paths.get(object).copied().flatten() }
     }
 
     /// The pointer to the nearest cell that has all of `objects` within [reach](crate::Conventions::reach), if the
@@ -45,7 +47,7 @@ impl Navigator {
         let mut visited = HashSet::from([(0, 0)]);
         while let Some(((x, y), path)) = queue.pop_front().filter(|(_, path)| path.cost <= MOST_STEPS) {
             if objects.iter().all(|&object| has_near((x, y), object)) {
-                return Some(Pointer { object, path: Some(path) });
+                return Some(Pointer { object, place: None, path: Some(path) });
             }
             for (way, (dx, dy)) in MOVES.into_iter().enumerate() {
                 let next = (x + dx, y + dy);
@@ -77,10 +79,10 @@ impl Navigator {
     fn move_along(&self, map: &EpisodeMap, path: Path, options: ViewOptions) -> Option<usize> {
         let way = usize::from(path.first);
         let is_open = map.class_at(MOVES[way], &self.terrain).is_none_or(|class| self.terrain.is_walkable(class));
-        let faces_it = self.heading.is_none() || way == map.facing;
+        let faces_it = (self.heading.is_none() && self.turns().is_none()) || way == map.facing;
         if faces_it && (path.cost == 1 || !is_open) {
             return None;
         }
-        Some(self.own_action(map.facing, self.moves?[way], options))
+        self.step_towards(map, way, options)
     }
 }

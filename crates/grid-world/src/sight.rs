@@ -37,7 +37,7 @@ impl Navigator {
             return None;
         }
         let moved = self.moves.and_then(|moves| moves.iter().position(|&own| own == action));
-        self.name_at(map, MOVES[moved.or_else(|| self.heading_in(&map.codes))?])
+        self.name_at(map, MOVES[moved.or_else(|| self.facing_in(&map.codes))?])
     }
 
     /// The actions that move left, right, up and down, if all four are named.

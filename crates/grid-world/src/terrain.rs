@@ -119,7 +119,7 @@ impl Terrain {
         self.classes.get(usize::from(class)).is_some_and(Class::is_walkable)
     }
 
-    fn name_index(&mut self, name: &str) -> Option<usize> {
+    pub(crate) fn name_index(&mut self, name: &str) -> Option<usize> {
         let plain = |byte: u8| if byte == b' ' { b'_' } else { byte.to_ascii_lowercase() };
         let is_same =
             |known: &String| known.len() == name.len() && known.bytes().map(plain).eq(name.bytes().map(plain));

@@ -139,7 +139,7 @@ fn a_world_s_conventions_decide_how_names_and_headings_are_read() -> Result<()> 
         Ok((navigator.terrain().name(1).is_some(), navigator.is_dormant(&map)))
     };
     assert_eq!(read(Conventions::default())?, (false, true));
-    assert_eq!(read(Conventions { sleeps: false, metric: Metric::Chebyshev, reach: 1 })?, (true, false));
+    assert_eq!(read(Conventions { sleeps: false, metric: Metric::Chebyshev, reach: 1, eye: None })?, (true, false));
     Ok(())
 }
 

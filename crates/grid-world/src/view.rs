@@ -49,19 +49,19 @@ fn bucket(cost: u8, upper_ends: &[u8]) -> u8 {
 
 /// The policy's frame of reference: which of the world's moves is its "up".
 #[derive(Clone, Copy)]
-struct Turn(usize);
+pub(crate) struct Turn(pub usize);
 
 impl Turn {
-    fn to_world(self, (x, y): (isize, isize)) -> (isize, isize) {
+    pub fn to_world(self, (x, y): (isize, isize)) -> (isize, isize) {
         let (ahead_x, ahead_y) = MOVES[self.0];
         (-x * ahead_y - y * ahead_x, x * ahead_x - y * ahead_y)
     }
 
-    fn world_move(self, own: usize) -> usize {
+    pub fn world_move(self, own: usize) -> usize {
         MOVES.iter().position(|&offset| offset == self.to_world(MOVES[own])).unwrap_or(own)
     }
 
-    fn own_move(self, world: u8) -> u8 {
+    pub fn own_move(self, world: u8) -> u8 {
         (0..MOVES.len()).position(|own| self.world_move(own) == usize::from(world)).unwrap_or(0) as u8
     }
 }
@@ -69,16 +69,20 @@ impl Turn {
 impl Navigator {
     /// Whether the view can be turned.
     pub fn can_turn(&self) -> bool {
-        self.heading.is_some() && self.moves.is_some()
+        (self.heading.is_some() && self.moves.is_some()) || self.turns().is_some()
+    }
+
+    fn is_turned(&self, options: ViewOptions) -> bool {
+        (options.turn && self.can_turn()) || self.turns().is_some()
     }
 
     fn turn(&self, facing: usize, options: ViewOptions) -> Turn {
-        Turn(if options.turn && self.can_turn() { facing } else { UP })
+        Turn(if self.is_turned(options) { facing } else { UP })
     }
 
     /// The encoder's view of the rows that [`write_inputs`](Self::write_inputs) makes.
     pub fn encoding(&self, options: ViewOptions, conv_depth: usize) -> Result<InputShape> {
-        let turned = options.turn && self.can_turn();
+        let turned = self.is_turned(options);
         let mut terms = Terms::default();
         for (_, field, first) in self.space.coded().filter(|(.., first)| *first != self.first) {
             match field {
@@ -141,8 +145,11 @@ impl Navigator {
         for (cell, offset) in offsets().enumerate() {
             let in_world = turn.to_world(offset);
             let class = map.class_at(in_world, &self.terrain).filter(|_| offset != (0, 0));
-            row.push(class.unwrap_or(self.classes as u8));
-            if object.is_some() && class.is_some_and(|class| self.terrain.classes[usize::from(class)].name == object) {
+            // The pointer picks out the thing that is meant, so its attribute would only be noise.
+            let shown = class.map(|class| if options.pointer { self.kin[usize::from(class)] } else { class });
+            row.push(shown.unwrap_or(self.classes as u8));
+            let is_object = |class: u8| object.is_some() && self.terrain.classes[usize::from(class)].name == object;
+            if class.is_some_and(is_object) || pointer.is_some_and(|pointer| pointer.place == Some(in_world)) {
                 let rank = 2 * steps(offset) - usize::from(in_world == MOVES[map.facing]);
                 nearest = nearest.filter(|(least, _)| *least <= rank).or(Some((rank, cell)));
             }

@@ -56,12 +56,16 @@ pub struct Conversation {
     pub preamble: Vec<Message>,
     /// The rest, ending with a user's message.
     pub turns: Vec<Message>,
+    /// If there are any, a server is held to them by structured output, and answers `{"goals": [..]}`. Caches do not
+    /// key on them, so the last turn should list them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<String>,
 }
 
 impl Conversation {
     /// One question after a preamble, which may be empty.
     pub fn new(preamble: Vec<Message>, question: impl Into<String>) -> Self {
-        Self { preamble, turns: vec![Message::user(question)] }
+        Self { preamble, turns: vec![Message::user(question)], choices: Vec::new() }
     }
 
     /// Adds the model's answer and the next question.

@@ -99,7 +99,11 @@ impl MiniLm {
         tokenizer
             .with_truncation(Some(TruncationParams { max_length, ..TruncationParams::default() }))
             .map_err(|cause| files.unusable(cause))?;
-        let weights = VarBuilder::from_tensors(files.weights(device)?, DType::F32, device);
+        let mut stored = files.weights()?;
+        let names: Vec<String> = stored.names().map(String::from).collect();
+        let tensor = |name: String| Ok((name.clone(), stored.take(&name)?.into_f32(device)?));
+        let tensors = names.into_iter().map(tensor).collect::<candle_core::Result<_>>();
+        let weights = VarBuilder::from_tensors(tensors.map_err(|cause| files.unusable(cause))?, DType::F32, device);
         let model = Bert::load(weights, &config).map_err(|cause| files.unusable(cause))?;
         Ok(Self { model, tokenizer, dim: config.hidden_size, pooling, lowercases: options["do_lower_case"] == true })
     }

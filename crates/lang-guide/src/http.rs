@@ -13,6 +13,8 @@ pub(crate) fn agent(url: &str, timeout: Duration) -> Result<ureq::Agent> {
         // The value is not quoted, as it may hold a password.
         ureq::Proxy::new(value.trim()).map_err(|_| Error::Config(format!("{name} must look like http://host:3128")))
     });
+    // rustls deprecates ring for its lack of post-quantum key exchange. The default provider takes minutes to build.
+    #[allow(deprecated)]
     let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
     let config = ureq::Agent::config_builder()
         .timeout_global(Some(timeout))

@@ -143,6 +143,16 @@ impl Vocabulary {
         self.texts.iter().position(|known| known == text).map(|id| id as u16)
     }
 
+    /// The id of `text` as another wording of `caption`, with the same embedding.
+    pub fn alias(&mut self, text: &str, caption: u16) -> u16 {
+        if let Some(id) = self.find(text).or((self.texts.len() == MOST_TEXTS).then_some(caption)) {
+            return id;
+        }
+        self.texts.push(text[..text.floor_char_boundary(LONGEST_TEXT)].into());
+        self.embeddings.push(self.embedding(caption).into());
+        self.texts.len() as u16 - 1
+    }
+
     /// The id of `text`, which is embedded if it is new.
     pub fn intern(&mut self, text: &str, encoder: &dyn TextEncoder) -> Result<u16> {
         if let Some(id) = self.find(text) {

@@ -12,6 +12,7 @@ mod output;
 mod play;
 mod program;
 mod prompt;
+mod reader;
 mod record;
 mod replay;
 mod report;
@@ -46,14 +47,19 @@ enum Command {
     #[command(flatten)]
     OnRuns(RunCommand),
     /// Judge the goals on stdin, one a line: what each means, and whether it is feasible
+    #[command(after_long_help = include_str!("../help/verify.txt"))]
     Verify(verify::Args),
     /// Count how many of a guide's goals are valid and feasible, before and after correction
+    #[command(after_long_help = include_str!("../help/audit.txt"))]
     Audit(Box<audit::Args>),
     /// Print the templates of a language model's prompts, or an example of them
+    #[command(after_long_help = include_str!("../help/prompt.txt"))]
     Prompt(prompt::Args),
     /// Play recorded actions, and print the reward and checksums of each step
+    #[command(after_long_help = include_str!("../help/replay.txt"))]
     Replay(replay::Args),
     /// Play the game in a terminal
+    #[command(after_long_help = include_str!("../help/play.txt"))]
     Play(play::Args),
 }
 

@@ -24,18 +24,25 @@ pub struct Program {
 #[derive(Subcommand)]
 pub enum RunCommand {
     /// Train an agent; the same command resumes it
+    #[command(after_long_help = include_str!("../help/train.txt"))]
     Train(Box<train::Args>),
     /// Play a run's agent on fresh worlds, with and without the test-time techniques
+    #[command(after_long_help = include_str!("../help/eval.txt"))]
     Eval(eval::Args),
     /// Measure how well a run's world model predicts, and whether its goals are followed
+    #[command(after_long_help = include_str!("../help/diagnose.txt"))]
     Diagnose(diagnose::Args),
     /// Write a GIF of an episode with its goals, beside what the model imagines
+    #[command(after_long_help = include_str!("../help/watch.txt"))]
     Watch(watch::Args),
     /// Write episodes as npz files, in the layout of Crafter's own recorder
+    #[command(after_long_help = include_str!("../help/record.txt"))]
     Record(record::Args),
     /// Show scores across seeds under both protocols, as tables, JSON, plots or a web page
+    #[command(after_long_help = include_str!("../help/report.txt"))]
     Report(report::Args),
     /// Train every run of a grid: skip what is finished and resume the rest
+    #[command(after_long_help = include_str!("../help/sweep.txt"))]
     Sweep(sweep::Args),
 }
 

@@ -22,7 +22,7 @@ pub struct Args {
     /// The run's folder; a run that is there is resumed
     #[arg(long, value_name = "DIR", required_unless_present = "dry_run")]
     out: Option<PathBuf>,
-    /// quick (the default), cpu, paper, general or dreamer
+    /// quick (the default), cpu, paper, general, dreamer or missions
     #[arg(long, value_name = "P")]
     preset: Option<String>,
     /// langoal (the default), langoal-skills, langoal-flat, dreamer, director, llmv-age, ellm, ppo or random
@@ -34,7 +34,7 @@ pub struct Args {
     /// Where the rules come from: given (the default), learned (from play; the guide is then nearest) or a domain file
     #[arg(long, value_name = "given|learned|FILE")]
     domain: Option<String>,
-    /// The language model: a hub name or folder for local, the server's name for it for openai
+    /// The language model: a hub name, folder or GGUF file for local, the server's name for it for openai
     #[arg(long, value_name = "MODEL")]
     llm_model: Option<String>,
     /// The OpenAI-compatible server; its key is read from OPENAI_API_KEY
@@ -178,6 +178,7 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     let mut warned = run.trainer().warnings().len();
     let agent = run.trainer().agent();
     note(format_args!("{}, {} parameters", agent.describe(), agent.parameters()));
+    note(format_args!("grounding: {}", agent.describe_grounding()));
     if run.trainer().step() > 0 {
         note(format_args!("resuming from step {}", run.trainer().step()));
     }

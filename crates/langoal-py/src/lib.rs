@@ -16,6 +16,10 @@ use langoal::{Error, Settings};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
+/// Every layer returns a new tensor, so training spends a tenth of its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The trainer and the verifier. Use `langoal`, whose API is stable.
 #[pymodule]
 mod _native {

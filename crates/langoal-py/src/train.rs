@@ -23,7 +23,7 @@ pub fn stored_spec(folder: PathBuf) -> PyResult<Option<String>> {
 /// `env` is `None` for Crafter. After each iteration `report` gets the step, the budget, a line of progress and the
 /// metrics, and says whether to go on. If it or a signal handler raises, the run is saved before that is passed on.
 #[pyfunction]
-#[pyo3(signature = (out, settings, env, domain, guide, report))]
+#[pyo3(signature = (out, settings, env, domain, guide, report, progress))]
 pub fn train(
     out: PathBuf,
     settings: Vec<(String, String)>,
@@ -31,6 +31,7 @@ pub fn train(
     domain: Option<&Domain>,
     guide: Option<Py<PyAny>>,
     report: Bound<'_, PyAny>,
+    progress: bool,
 ) -> PyResult<String> {
     let py = report.py();
     let mut settings = settings_of(&settings);
@@ -45,6 +46,12 @@ pub fn train(
         caller.stop_on(run.trainer().stop_flag());
         caller.warn(run.warnings());
         caller.warn(run.trainer().warnings());
+        if progress {
+            let line = format!("\rgrounding: {}\n", run.trainer().agent().describe_grounding());
+            // A closed stderr is no reason not to train.
+            let _ =
+                caller.call(move |py| py.import("sys")?.getattr("stderr")?.call_method1("write", (line,)).map(drop));
+        }
         let mut warned = run.trainer().warnings().len();
         let evaluation = run.train_with(|trainer, iteration| {
             caller.warn(&trainer.warnings()[warned..]);

@@ -14,6 +14,8 @@ mod knowledge;
 
 mod goals;
 
+mod missions;
+
 mod agent;
 
 mod play;
@@ -38,7 +40,7 @@ pub use error::{Error, Result};
 pub use evaluation::{Compliance, Moment, Obedience, Trials};
 pub use files::write_atomically;
 pub use goals::{GoalRules, GoalTracker, Tracked};
-pub use grid_world::{Conventions, Metric, Tiling};
+pub use grid_world::{Cell, Conventions, Metric, Tiling};
 pub use hier_policy::PolicyConfig;
 pub use knowledge::Goal;
 pub use lang_guide::guide::{self, EmbeddingSimilarity, Scene};

@@ -12,6 +12,8 @@ use crate::useful::Supply;
 use crate::{DomainBuilder, Error, Goal, Reason, Recipe, State};
 
 /// The goals of a task, what each needs, and how each may be worded.
+///
+#[doc = include_str!("domain.md")]
 #[derive(Clone, Debug)]
 pub struct Domain {
     pub(crate) spec: DomainBuilder,

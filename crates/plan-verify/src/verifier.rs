@@ -37,6 +37,8 @@ struct Reading {
 }
 
 /// Judges proposed goals against a domain. Clones share the domain.
+///
+#[doc = include_str!("meaning.md")]
 #[derive(Clone)]
 pub struct Verifier {
     domain: Arc<Domain>,

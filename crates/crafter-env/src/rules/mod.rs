@@ -26,6 +26,8 @@ use crate::{Achievement, Action, Creature, Item, Material};
 /// They are read from YAML in the layout of the reference's `data.yaml`, by [`load`](Self::load) or [`str::parse`].
 /// A table that lacks any of that file's eight sections holds only changes to the usual rules. Rules display as such
 /// a table on one line, and equal rules display alike.
+///
+#[doc = include_str!("layout.md")]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     max: [u8; Item::COUNT],

@@ -1,20 +1,23 @@
 //! A model's files, from a folder, the Hugging Face cache or the hub, in that order.
 
 mod download;
+mod gguf;
 mod hub;
+mod weights;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use candle_core::{Device, Tensor};
 use serde::de::DeserializeOwned;
 use tokenizers::Tokenizer;
 
 use download::Failure;
 pub use download::{Download, on_download};
+use gguf::Gguf;
 use hub::Repository;
+pub(crate) use weights::{Stored, Weights};
 
 use crate::error::excerpt;
 use crate::http::variable;
@@ -23,8 +26,6 @@ use crate::{Error, Result};
 
 const WEIGHTS: &str = "model.safetensors";
 const SHARD_INDEX: &str = "model.safetensors.index.json";
-const GGUF: &str = "GGUF files are not loaded in-process: serve it with llama.cpp (llama-server -m FILE), and use the \
-    openai back end";
 
 /// Ask for the weights last: a cached model that has them counts as whole, and causes no request.
 pub(crate) struct ModelFiles {
@@ -35,6 +36,8 @@ pub(crate) struct ModelFiles {
     folder: Option<PathBuf>,
     /// Held while a model is fetched, so that two processes do not write one file.
     _lock: Option<File>,
+    /// One file that stands for all the others.
+    gguf: Option<Gguf>,
     stop: Stop,
 }
 
@@ -43,19 +46,23 @@ impl ModelFiles {
         if model.trim().is_empty() {
             return Err(Error::Config("no model is named: give a hub name or a folder".into()));
         }
-        let mut files = Self { model: model.to_owned(), repository: None, folder: None, _lock: None, stop };
+        let mut files = Self { model: model.to_owned(), repository: None, folder: None, _lock: None, gguf: None, stop };
         let path = hub::expanded(model);
         let is_gguf = |path: &Path| path.to_string_lossy().to_lowercase().ends_with("gguf");
         if path.is_dir() {
             let has_gguf = fs::read_dir(&path).into_iter().flatten().flatten().any(|entry| is_gguf(&entry.path()));
             if has_gguf && !has_weights(&path) {
-                return Err(files.unusable(GGUF));
+                return Err(files.unusable("it is a folder of GGUF files: give the path of one"));
             }
             files.folder = Some(path);
             return Ok(files);
         }
+        if is_gguf(&path) && path.is_file() {
+            files.gguf = Some(Gguf::open(&path).map_err(|cause| files.unusable(format!("as a GGUF file: {cause}")))?);
+            return Ok(files);
+        }
         if is_gguf(&path) {
-            return Err(files.unusable(GGUF));
+            return Err(files.missing("there is no such file, and a GGUF file is not downloaded: give its path"));
         }
         if path.exists() {
             return Err(files.unusable("it is a file: give the folder that holds config.json and the weights"));
@@ -82,7 +89,10 @@ impl ModelFiles {
     }
 
     pub fn text(&self, file: &str) -> Result<String> {
-        self.read(file, &self.get(file)?)
+        match self.gguf.as_ref().and_then(|gguf| gguf.json(file)) {
+            Some(json) => Ok(json.to_string()),
+            None => self.read(file, &self.get(file)?),
+        }
     }
 
     pub fn json<T: DeserializeOwned>(&self, file: &str) -> Result<T> {
@@ -119,14 +129,20 @@ impl ModelFiles {
 
     /// The tokenizer, without whatever padding and truncation its file asks for.
     pub fn tokenizer(&self) -> Result<Tokenizer> {
+        if let Some(gguf) = &self.gguf {
+            return gguf.tokenizer().map_err(|cause| self.unusable(cause));
+        }
         let unusable = |cause| self.unusable(format!("tokenizer.json: {cause}"));
         let mut tokenizer = Tokenizer::from_bytes(self.text("tokenizer.json")?).map_err(unusable)?;
         tokenizer.with_padding(None).with_truncation(None).map_err(unusable)?;
         Ok(tokenizer)
     }
 
-    /// Every tensor, from one safetensors file or from its shards.
-    pub fn weights(&self, device: &Device) -> Result<HashMap<String, Tensor>> {
+    /// Every tensor, in a GGUF file, in one safetensors file or in its shards.
+    pub fn weights(&self) -> Result<Weights<'_>> {
+        if let Some(gguf) = &self.gguf {
+            return Ok(Weights::of_gguf(gguf));
+        }
         let known_to_be_sharded = self.on_disk(WEIGHTS).is_none() && self.on_disk(SHARD_INDEX).is_some();
         let paths = if known_to_be_sharded {
             self.shards()?
@@ -138,12 +154,11 @@ impl ModelFiles {
                 Err(error) => return Err(error),
             }
         };
-        let mut tensors = HashMap::new();
+        let mut weights = Weights::default();
         for path in paths {
-            let loaded = candle_core::safetensors::load(&path, device);
-            tensors.extend(loaded.map_err(|cause| self.unusable(format!("{}: {cause}", path.display())))?);
+            weights.add(&path).map_err(|cause| self.unusable(format!("{}: {cause}", path.display())))?;
         }
-        Ok(tensors)
+        Ok(weights)
     }
 
     fn shards(&self) -> Result<Vec<PathBuf>> {

@@ -19,12 +19,17 @@ use crate::{AnswerCache, Cached, LocalConfig, LocalModel, OpenAi, OpenAiConfig};
 pub struct GuideConfig {
     /// What answers.
     pub kind: GuideKind,
-    /// For `local` a folder or a hub name, which may end in `@revision`; by default [`Self::DEFAULT_LOCAL_MODEL`]. `openai` has no default.
+    /// For `local` a folder, a GGUF file or a hub name, which may end in `@revision`. By default it is [`Self::DEFAULT_LOCAL_MODEL`]. `openai` has no default.
     pub model: Option<String>,
+    /// The bits of a `local` model's weights: 32, 16 or 8. A GGUF file keeps its own.
+    pub bits: u8,
     /// The server of `openai`. Without one: `OPENAI_BASE_URL`, else OpenAI's own.
     pub url: Option<String>,
     /// The most goals for a scene: LLMV-AgE's k, from 1 to 32.
     pub goals: usize,
+    /// Whether the model chooses among the verifier's useful goals, and reads missions: a `local` one by calibrated
+    /// likelihood, and a server through structured output. Otherwise it answers freely and is corrected, as in LLMV-AgE.
+    pub choose: bool,
     /// Whether only valid and feasible goals are passed on.
     pub verify: bool,
     /// How often a model whose goals were all rejected is asked again, up to 16.
@@ -41,6 +46,7 @@ pub struct GuideConfig {
     /// too, so that a run does not depend on what the file held.
     pub budget: u64,
     /// Whether the second half of the budget is kept for ever less familiar scenes, so that it lasts into the late game.
+    /// With `choose`, the share spent after q scenes is at most √(q / (q + 40,000)) instead, so that it lasts any run.
     pub ration: bool,
     /// What stands in for the model.
     pub fallback: Fallback,
@@ -70,8 +76,10 @@ impl Default for GuideConfig {
         Self {
             kind: GuideKind::Rules,
             model: None,
+            bits: 32,
             url: None,
             goals: 1,
+            choose: false,
             verify: true,
             rounds: 2,
             cues: Cues::Options,
@@ -103,6 +111,10 @@ impl GuideConfig {
         let Self { goals, rounds, concurrency, .. } = self;
         let problem = if !(1..=32).contains(goals) {
             format!("guide.goals ({goals}) must be from 1 to 32")
+        } else if ![32, 16, 8].contains(&self.bits) {
+            format!("guide.bits ({}) must be 32, 16 or 8", self.bits)
+        } else if self.choose && !self.verify {
+            "guide.choose takes its options from the verifier: turn guide.verify on, or guide.choose off".into()
         } else if *rounds > 16 {
             format!("guide.rounds ({rounds}) must be at most 16")
         } else if !(1..=256).contains(concurrency) {
@@ -149,6 +161,9 @@ impl GuideConfig {
             (kind, model) => {
                 let verified = if self.verify { "verified" } else { "unverified" };
                 let notes = [
+                    (self.choose, ", choosing"),
+                    (self.bits == 16, ", 16 bits"),
+                    (self.bits == 8, ", 8 bits"),
                     (self.exact, ", exact scenes"),
                     (self.structured, ", structured"),
                     (!self.prompts.are_default(), ", own prompts"),
@@ -186,7 +201,7 @@ impl GuideConfig {
     pub(super) fn back_end(
         &self,
         prompter: &Prompter,
-        domain: &Domain,
+        domain: Option<&Domain>,
         seed: u64,
         device: &Device,
     ) -> Result<Cached, GuideError> {
@@ -198,6 +213,7 @@ impl GuideConfig {
             let mut config = LocalConfig::new(model);
             config.max_tokens = self.max_tokens.unwrap_or(8 * self.goals as u32);
             config.temperature = self.temperature.unwrap_or(0.0);
+            config.bits = self.bits;
             config.seed = seed;
             config.reply_start = prompter.reply_start().into();
             // Whatever follows the last goal that is read would be written for nothing.
@@ -214,7 +230,7 @@ impl GuideConfig {
         config.timeout = Duration::from_secs(self.timeout);
         config.retries = self.retries;
         config.extra.clone_from(&self.extra);
-        if self.structured {
+        if let Some(domain) = domain.filter(|_| self.structured) {
             config.extra.entry("response_format").or_insert_with(|| prompter.response_format(domain));
         }
         config.concurrency = self.concurrency;

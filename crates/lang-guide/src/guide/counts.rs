@@ -71,6 +71,10 @@ impl Counts {
         self.judged.corrected += judged.corrected;
     }
 
+    pub fn questions(&self) -> u64 {
+        self.sources.iter().sum()
+    }
+
     /// Counts a question that was answered with so many useful goals, which are valid and feasible by definition.
     pub fn add_useful(&mut self, goals: usize) {
         let counts = [goals as u64; 3];
@@ -88,7 +92,7 @@ impl Counts {
 
     pub fn to_map(&self) -> BTreeMap<String, f64> {
         let totals = [
-            ("questions", self.sources.iter().sum()),
+            ("questions", self.questions()),
             ("corrected", self.judged.corrected),
             ("budget_used", self.budget_used),
             ("calls", self.usage.calls),

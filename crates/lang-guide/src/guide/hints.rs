@@ -23,13 +23,14 @@ impl GuideBuilder {
         let mut model = match config.model_name().filter(|_| !is_served) {
             Some(name) => {
                 let mut local = LocalConfig::new(name);
+                local.bits = config.bits;
                 local.max_tokens = LOCAL_TOKENS;
                 match config.replay_only {
                     true => Cached::replay(local.identity(), config.open_cache()?),
                     false => Cached::new(Box::new(LocalModel::load(local, device)?), config.open_cache()?),
                 }
             }
-            None => config.back_end(&super::prompts::Prompter::new(&config, "", &[])?, domain, 0, device)?,
+            None => config.back_end(&super::prompts::Prompter::new(&config, "", &[])?, None, 0, device)?,
         };
         let preamble = vec![Message::system(format!("{} Answer with a short list.", self.setting).trim())];
         let question = |goal: &plan_verify::Goal| {

@@ -29,6 +29,7 @@ mod cues;
 mod hints;
 mod kinds;
 mod memory;
+mod mission;
 mod model;
 mod nearest;
 mod prompts;
@@ -38,6 +39,7 @@ mod rules;
 mod scene;
 mod similarity;
 mod transcript;
+mod wishes;
 mod wording;
 
 use std::collections::BTreeMap;
@@ -49,11 +51,13 @@ use plan_verify::Verifier;
 pub use builder::GuideBuilder;
 pub use config::GuideConfig;
 pub use kinds::{Cues, Fallback, GuideKind};
+pub use mission::{clauses, goal_asked_for};
 pub use model::ModelGuide;
 pub use prompts::Prompts;
 pub use scene::Scene;
 pub use similarity::EmbeddingSimilarity;
 pub use transcript::{Exchange, Round};
+pub use wishes::{Wish, WishReader};
 
 /// Whatever chooses goals for an agent.
 pub trait Guide: Send {
@@ -62,6 +66,11 @@ pub trait Guide: Send {
     /// Verified goals are worded as the domain names them (`collect wood`), and others as the model wrote them.
     /// After an error the guide can be saved, and asked the same again.
     fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError>;
+
+    /// The index of the goal that `wish` asks for. A guide without a language model reads none.
+    fn read(&mut self, _wish: Wish) -> Result<Option<usize>, GuideError> {
+        Ok(None)
+    }
 
     /// Totals since the start of the run. The guides of this crate give these:
     ///

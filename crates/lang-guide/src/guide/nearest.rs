@@ -8,7 +8,8 @@ use rand_pcg::Pcg64;
 use serde::{Deserialize, Serialize};
 
 use super::counts::Counts;
-use super::{Guide, GuideError, Scene};
+use super::routes::Routes;
+use super::{Guide, GuideError, Scene, mission};
 
 const STATE_VERSION: u32 = 1;
 /// The terms of a goal's priority, where being new is worth one. They were chosen on Crafter.
@@ -23,9 +24,11 @@ const THREAT_STEPS: u32 = 2;
 /// Without noise, a goal that cannot be reached would be chosen for ever.
 const NOISE: f32 = 0.3;
 
-/// Ranks the goals that are [useful](Domain::useful) by [`priority`] plus Gumbel noise.
+/// Ranks the goals that are [useful](Domain::useful) by [`priority`] plus Gumbel noise. A mission that the word rules
+/// can read comes first.
 pub(super) struct NearestGuide {
     verifier: Verifier,
+    routes: Routes,
     goals: usize,
     state: NearestState,
 }
@@ -58,7 +61,7 @@ fn priority(domain: &Domain, goal: &Goal, scene: &Scene, state: &State) -> f32 {
 impl NearestGuide {
     pub fn new(verifier: Verifier, goals: usize, seed: u64) -> Self {
         let state = NearestState { version: STATE_VERSION, rng: Pcg64::seed_from_u64(seed), counts: Counts::default() };
-        Self { verifier, goals, state }
+        Self { verifier, routes: Routes::default(), goals, state }
     }
 }
 
@@ -66,6 +69,10 @@ impl Guide for NearestGuide {
     fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError> {
         let domain = self.verifier.domain();
         let advise = |scene: &Scene| {
+            if let Some(step) = mission::next_step(&self.verifier, &mut self.routes, scene, |_| Ok(None))? {
+                self.state.counts.add_useful(1);
+                return Ok(vec![step]);
+            }
             let state = scene.state();
             let mut ranked = Vec::new();
             for goal in domain.useful(&state) {
@@ -75,9 +82,9 @@ impl Guide for NearestGuide {
             ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
             let goals: Vec<String> = ranked.iter().take(self.goals).map(|(_, goal)| goal.phrase()).collect();
             self.state.counts.add_useful(goals.len());
-            goals
+            Ok(goals)
         };
-        Ok(scenes.iter().map(advise).collect())
+        scenes.iter().map(advise).collect()
     }
 
     fn counts(&self) -> BTreeMap<String, f64> {
@@ -86,6 +93,7 @@ impl Guide for NearestGuide {
 
     fn set_verifier(&mut self, verifier: &Verifier) {
         self.verifier = verifier.clone();
+        self.routes = Routes::default();
     }
 
     fn save(&self) -> Vec<u8> {

@@ -26,6 +26,9 @@ pub(super) struct Architecture {
     rope_scaling: Option<Rope>,
     /// What transformers 5 calls `rope_scaling`. It keeps theta in it.
     rope_parameters: Option<Rope>,
+    /// Adjacent dimensions of a head turn together, and not those half a head apart.
+    #[serde(default)]
+    pub rope_interleaved: bool,
     #[serde(default)]
     eos_token_id: Value,
     model_type: String,

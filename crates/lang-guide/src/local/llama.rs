@@ -5,15 +5,15 @@
 //! of one matrix, so the weights are read once a step, and only attention is done sequence by sequence. A row's
 //! result does not depend on the other rows.
 
-use std::collections::HashMap;
-
+use candle_core::quantized::QMatMul;
 use candle_core::{D, DType, Device, Result, Tensor, bail};
 use candle_nn::ops::{rms_norm, softmax_last_dim};
-use candle_nn::rotary_emb::rope;
+use candle_nn::rotary_emb::{rope, rope_i};
 use rayon::prelude::*;
 
 use super::architecture::Architecture;
-use super::weight::Weight;
+use super::weight::{Weight, on_device, reduced};
+use crate::files::{Stored, Weights};
 use crate::stop::Stop;
 
 /// The keys and values of one layer, each `[kv_heads, tokens, head_dim]`.
@@ -38,8 +38,8 @@ impl Context {
 
 struct Layer {
     attention_norm: Tensor,
-    /// The query, key and value projections, stacked.
-    qkv: Weight,
+    /// The query, key and value projections.
+    qkv: [Weight; 3],
     qkv_bias: Option<Tensor>,
     output: Weight,
     mlp_norm: Tensor,
@@ -50,7 +50,7 @@ struct Layer {
 
 pub(super) struct Llama {
     shape: Architecture,
-    embedding: Tensor,
+    embedding: QMatMul,
     layers: Vec<Layer>,
     norm: Tensor,
     head: Weight,
@@ -66,54 +66,84 @@ struct Span {
     mask: Option<Tensor>,
 }
 
-impl Llama {
-    pub fn new(shape: Architecture, mut weights: HashMap<String, Tensor>) -> Result<Self> {
-        let has_head = weights.contains_key("lm_head.weight");
-        let has_bias = weights.contains_key("model.layers.0.self_attn.q_proj.bias");
-        if weights.keys().any(|name| name.ends_with("o_proj.bias") || name.ends_with("down_proj.bias")) {
-            bail!("its output projections have biases, which are not supported");
-        }
-        let mut take = |name: &str, dims: &[usize]| match weights.remove(name) {
-            Some(tensor) if tensor.dims() != dims => bail!("{name} is {:?}, not {dims:?}", tensor.dims()),
-            Some(tensor) if !matches!(tensor.dtype(), DType::F32 | DType::F16 | DType::BF16) => {
-                bail!("{name} is quantised, which is not supported")
+/// Takes a model's weights from its files, with their shapes checked.
+struct Loader<'a> {
+    weights: Weights<'a>,
+    bits: u8,
+    device: &'a Device,
+}
+
+impl Loader<'_> {
+    fn take(&mut self, name: &str, dims: &[usize]) -> Result<Stored> {
+        match self.weights.take(name)? {
+            weight if weight.dims() != dims => bail!("{name} is {:?}, not {dims:?}", weight.dims()),
+            Stored::Float(tensor) if !matches!(tensor.dtype(), DType::F32 | DType::F16 | DType::BF16) => {
+                bail!("{name} is quantised, which only a GGUF file may be")
             }
-            Some(tensor) => tensor.to_dtype(DType::F32),
-            None => bail!("its weights lack {name}"),
-        };
+            weight => Ok(weight),
+        }
+    }
+
+    fn vector(&mut self, name: &str, size: usize) -> Result<Tensor> {
+        self.take(name, &[size])?.into_f32(self.device)
+    }
+
+    fn matrix(&mut self, name: &str, dims: [usize; 2]) -> Result<Weight> {
+        Weight::new(reduced(self.take(name, &dims)?, self.bits)?, self.device)
+    }
+
+    fn layer(&mut self, index: usize, shape: &Architecture) -> Result<Layer> {
+        let name = |part: &str| format!("model.layers.{index}.{part}");
         let width = shape.hidden_size;
         let inner = shape.intermediate_size;
         let queries = shape.num_attention_heads * shape.head_dim();
         let keys = shape.kv_heads() * shape.head_dim();
-        let mut layers = Vec::new();
-        for i in 0..shape.num_hidden_layers {
-            let mut take = |name: &str, dims: &[usize]| take(&format!("model.layers.{i}.{name}"), dims);
-            let mut stacked = |kind: &str, columns: &[usize]| {
-                let parts = [("q", queries), ("k", keys), ("v", keys)]
-                    .map(|(part, rows)| take(&format!("self_attn.{part}_proj.{kind}"), &[&[rows], columns].concat()));
-                Tensor::cat(&parts.into_iter().collect::<Result<Vec<_>>>()?, 0)
-            };
-            layers.push(Layer {
-                qkv: Weight::new(stacked("weight", &[width])?)?,
-                qkv_bias: has_bias.then(|| stacked("bias", &[])).transpose()?,
-                attention_norm: take("input_layernorm.weight", &[width])?,
-                output: Weight::new(take("self_attn.o_proj.weight", &[width, queries])?)?,
-                mlp_norm: take("post_attention_layernorm.weight", &[width])?,
-                gate: Weight::new(take("mlp.gate_proj.weight", &[inner, width])?)?,
-                up: Weight::new(take("mlp.up_proj.weight", &[inner, width])?)?,
-                down: Weight::new(take("mlp.down_proj.weight", &[width, inner])?)?,
-            });
+        let parts = [("q", queries), ("k", keys), ("v", keys)];
+        let [q, k, v] =
+            parts.map(|(part, rows)| self.matrix(&name(&format!("self_attn.{part}_proj.weight")), [rows, width]));
+        let biases = self.weights.has(&name("self_attn.q_proj.bias")).then(|| {
+            let biases = parts.map(|(part, rows)| self.vector(&name(&format!("self_attn.{part}_proj.bias")), rows));
+            Tensor::cat(&biases.into_iter().collect::<Result<Vec<_>>>()?, 0)
+        });
+        Ok(Layer {
+            qkv: [q?, k?, v?],
+            qkv_bias: biases.transpose()?,
+            attention_norm: self.vector(&name("input_layernorm.weight"), width)?,
+            output: self.matrix(&name("self_attn.o_proj.weight"), [width, queries])?,
+            mlp_norm: self.vector(&name("post_attention_layernorm.weight"), width)?,
+            gate: self.matrix(&name("mlp.gate_proj.weight"), [inner, width])?,
+            up: self.matrix(&name("mlp.up_proj.weight"), [inner, width])?,
+            down: self.matrix(&name("mlp.down_proj.weight"), [width, inner])?,
+        })
+    }
+}
+
+impl Llama {
+    pub fn new(shape: Architecture, weights: Weights, bits: u8, device: &Device) -> Result<Self> {
+        if weights.names().any(|name| name.ends_with("o_proj.bias") || name.ends_with("down_proj.bias")) {
+            bail!("its output projections have biases, which are not supported");
         }
-        let embedding = take("model.embed_tokens.weight", &[shape.vocab_size, width])?;
-        let is_tied = shape.tie_word_embeddings.unwrap_or(!has_head);
-        let head = if is_tied { embedding.clone() } else { take("lm_head.weight", &[shape.vocab_size, width])? };
-        let norm = take("model.norm.weight", &[width])?;
+        let is_tied = shape.tie_word_embeddings.unwrap_or(!weights.has("lm_head.weight"));
+        let mut loader = Loader { weights, bits, device };
+        // The largest weight comes first, while there is room to convert it.
+        let dims = [shape.vocab_size, shape.hidden_size];
+        let table = reduced(loader.take("model.embed_tokens.weight", &dims)?, bits)?;
+        let embedding = on_device(&table, device)?;
+        let head = if is_tied { Weight::new(table, device)? } else { loader.matrix("lm_head.weight", dims)? };
+        let layers = (0..shape.num_hidden_layers).map(|index| loader.layer(index, &shape)).collect::<Result<_>>()?;
+        let norm = loader.vector("model.norm.weight", shape.hidden_size)?;
+        let mut frequencies = shape.frequencies();
+        // A GGUF file holds Llama 3's scaling as a divisor for each frequency.
+        if loader.weights.has("rope_freqs.weight") {
+            let divisors = loader.vector("rope_freqs.weight", frequencies.len())?.to_vec1::<f32>()?;
+            frequencies.iter_mut().zip(divisors).for_each(|(frequency, divisor)| *frequency /= divisor);
+        }
         // A weight that is left over belongs to a part that would be skipped in silence.
-        if let Some(name) = weights.keys().filter(|name| *name != "lm_head.weight" && !name.ends_with("inv_freq")).min()
+        if let Some(name) = loader.weights.names().find(|&name| name != "lm_head.weight" && !name.ends_with("inv_freq"))
         {
             bail!("it has the weight {name}, for which a Llama has no place");
         }
-        Ok(Self { frequencies: shape.frequencies(), shape, embedding, layers, norm, head: Weight::new(head)? })
+        Ok(Self { frequencies, shape, embedding, layers, norm, head })
     }
 
     pub fn max_tokens(&self) -> usize {
@@ -121,7 +151,7 @@ impl Llama {
     }
 
     fn device(&self) -> &Device {
-        self.embedding.device()
+        self.norm.device()
     }
 
     /// Reads at least one more token into each context, and returns their final states, each `[tokens, width]`.
@@ -133,10 +163,12 @@ impl Llama {
             ids.extend_from_slice(tokens);
         }
         let eps = self.shape.rms_norm_eps;
-        let mut x = self.embedding.index_select(&Tensor::new(ids.as_slice(), self.device())?, 0)?;
+        let mut x = self.embedding.embedding(&Tensor::new(ids.as_slice(), self.device())?)?;
         for (index, layer) in self.layers.iter().enumerate() {
             stop.check()?;
-            let mut qkv = layer.qkv.apply(&rms_norm(&x, &layer.attention_norm, eps)?)?;
+            let normed = rms_norm(&x, &layer.attention_norm, eps)?;
+            let [q, k, v] = layer.qkv.each_ref().map(|weight| weight.apply(&normed));
+            let mut qkv = Tensor::cat(&[q?, k?, v?], 1)?;
             if let Some(bias) = &layer.qkv_bias {
                 qkv = qkv.broadcast_add(bias)?;
             }
@@ -181,6 +213,7 @@ impl Llama {
         let dim = self.shape.head_dim();
         let all =
             qkv.narrow(0, span.start, span.len)?.reshape((span.len, heads + 2 * kv_heads, dim))?.transpose(0, 1)?;
+        let rope = if self.shape.rope_interleaved { rope_i } else { rope };
         let rotated = rope(&all.narrow(0, 0, heads + kv_heads)?.contiguous()?.unsqueeze(0)?, &span.cos, &span.sin)?;
         let rotated = rotated.squeeze(0)?;
         // The query heads that share a key head become more rows against it, so keys are never repeated.

@@ -28,8 +28,10 @@ const BATCH: usize = 32;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LocalConfig {
-    /// A folder, or a hub name: `owner/name`, or `owner/name@revision` for a branch, a tag or a commit.
+    /// A folder, a GGUF file, or a hub name: `owner/name`, or `owner/name@revision` for a branch, a tag or a commit.
     pub model: String,
+    /// The bits of each weight: 32, 16 or 8. A GGUF file keeps its own.
+    pub bits: u8,
     /// The most tokens of a reply.
     pub max_tokens: u32,
     /// 0 takes the likeliest token; more samples.
@@ -47,6 +49,7 @@ impl LocalConfig {
     pub fn new(model: impl Into<String>) -> Self {
         Self {
             model: model.into(),
+            bits: 32,
             max_tokens: 64,
             temperature: 0.0,
             seed: 0,
@@ -57,10 +60,13 @@ impl LocalConfig {
 
     /// The [`ChatModel::identity`] of a model with these settings. Greedy models of all seeds share one.
     pub fn identity(&self) -> String {
-        let Self { model, max_tokens, temperature, seed, reply_start, stop } = self;
+        let Self { model, bits, max_tokens, temperature, seed, reply_start, stop } = self;
         let stop = serde_json::json!(stop);
         let seed = if *temperature == 0.0 { String::new() } else { format!(" seed={seed}") };
-        format!("local {model} max_tokens={max_tokens} temperature={temperature}{seed} stop={stop} start={reply_start}")
+        let bits = if *bits == 32 { String::new() } else { format!(" bits={bits}") };
+        format!(
+            "local {model}{bits} max_tokens={max_tokens} temperature={temperature}{seed} stop={stop} start={reply_start}"
+        )
     }
 
     /// Where the first stop text lies in what the model has written.
@@ -71,7 +77,7 @@ impl LocalConfig {
     }
 }
 
-/// A Llama-family chat model (SmolLM2, Llama, Mistral, Qwen2) from safetensors, in f32.
+/// A Llama-family chat model (SmolLM2, Llama, Mistral, Qwen2) from safetensors or a GGUF file.
 ///
 /// It reads a preamble once, and a follow-up to one of its latest conversations costs only the new turns. On the
 /// CPU a reply depends on its conversation and the settings alone, not on the rest of the batch or on earlier calls.
@@ -123,11 +129,14 @@ impl LocalModel {
         if !(0.0..=2.0).contains(&config.temperature) {
             return Err(Error::Config(format!("temperature ({}) must be from 0 to 2", config.temperature)));
         }
+        if ![32, 16, 8].contains(&config.bits) {
+            return Err(Error::Config(format!("bits ({}) must be 32, 16 or 8", config.bits)));
+        }
         let files = ModelFiles::new(&config.model, stop.clone())?;
         let shape = Architecture::load(&files)?;
         let template = ChatTemplate::load(&files)?;
         let end_tokens = template.end_token().into_iter().chain(shape.end_tokens(&files)?).collect();
-        let llama = Llama::new(shape, files.weights(device)?).map_err(|cause| files.unusable(cause))?;
+        let llama = Llama::new(shape, files.weights()?, config.bits, device).map_err(|cause| files.unusable(cause))?;
         Ok(Self { config, template, llama, end_tokens, prefix: Reading::default(), recent: Vec::new(), stop })
     }
 

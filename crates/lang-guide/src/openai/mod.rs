@@ -91,7 +91,19 @@ pub(crate) fn problem_with(extra: &Map<String, Value>) -> Option<String> {
     })
 }
 
+/// The `response_format` that holds a server to a list of 1 to `most` of the `names`.
+pub(crate) fn goals_format(names: &[String], most: usize) -> Value {
+    let goals =
+        json!({ "type": "array", "items": { "type": "string", "enum": names }, "minItems": 1, "maxItems": most });
+    let schema = json!({
+        "type": "object", "properties": { "goals": goals }, "required": ["goals"], "additionalProperties": false,
+    });
+    json!({ "type": "json_schema", "json_schema": { "name": "goals", "strict": true, "schema": schema } })
+}
+
 /// A model behind `POST /chat/completions`: OpenAI, llama.cpp, Ollama, vLLM, OpenRouter and the like.
+///
+#[doc = include_str!("behaviour.md")]
 pub struct OpenAi {
     client: Arc<Client>,
     stop: Stop,
@@ -224,6 +236,9 @@ impl Client {
         }
         for (field, value) in &self.config.extra {
             body[field] = value.clone();
+        }
+        if !conversation.choices.is_empty() {
+            body["response_format"] = goals_format(&conversation.choices, conversation.choices.len());
         }
         let mut request = self.agent.post(&self.endpoint.url).content_type("application/json");
         if let Some(key) = &self.key {

@@ -104,13 +104,3 @@ fn a_stalled_download_ends_at_its_limit_or_at_a_stop() {
     let stopped = ended(&[("HF_HUB_DOWNLOAD_TIMEOUT", "3600"), ("STOP", "1")]);
     assert!(stopped.contains("=> stopped on request"), "{stopped}");
 }
-
-#[test]
-fn a_gguf_file_is_sent_to_llama_cpp() {
-    let folder = tempdir().unwrap();
-    fs::write(folder.path().join("m.gguf"), "GGUF").unwrap();
-    for path in [folder.path(), &folder.path().join("m.gguf")] {
-        let error = LocalModel::load(LocalConfig::new(path.to_str().unwrap()), &Device::Cpu).err().unwrap();
-        assert!(error.is_input() && error.to_string().contains("serve it with llama.cpp"), "{error}");
-    }
-}

@@ -10,6 +10,7 @@ mod openai;
 mod parse;
 #[cfg(feature = "guide")]
 mod planners;
+mod precision;
 #[cfg(feature = "guide")]
 mod prompts;
 mod reward;

@@ -17,7 +17,7 @@ pub const MAX_LINE_BYTES: usize = 2 * Verifier::MAX_PHRASE_BYTES;
 pub fn answer_each<Verdicts: IntoIterator<Item = Verdict>>(
     as_json: bool,
     max_bytes: usize,
-    mut judge: impl FnMut(&str) -> Verdicts,
+    mut judge: impl FnMut(&str) -> Result<Verdicts, Failure>,
 ) -> Result<(), Failure> {
     if io::stdin().is_terminal() {
         note("Type one goal or step a line, and end with Ctrl-D (Ctrl-Z on Windows).");
@@ -27,7 +27,7 @@ pub fn answer_each<Verdicts: IntoIterator<Item = Verdict>>(
     while let Some(line) = lines.read().map_err(|error| Failure::input(format!("cannot read stdin: {error}")))? {
         let text = line.trim_start_matches('\u{feff}');
         // A line that was cut must stay too long, whatever it was padded with.
-        for verdict in judge(if line.len() < max_bytes { text.trim() } else { text }) {
+        for verdict in judge(if line.len() < max_bytes { text.trim() } else { text })? {
             if let [reason @ Reason::SimilarityFailed { .. }] = &verdict.reasons[..] {
                 return Err(Failure::other(reason));
             }

@@ -6,12 +6,14 @@ mod pddl;
 use std::path::{Path, PathBuf};
 
 use lang_guide::MiniLm;
+use langoal::guide::{Wish, goal_asked_for};
 use langoal::{Agent, Device, EmbeddingSimilarity};
 use plan_verify::{Domain, Goal, State, Verifier};
 
 use self::lines::{MAX_LINE_BYTES, answer_each, json};
 use crate::failure::Failure;
 use crate::output::print;
+use crate::reader::ReaderArgs;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  echo 'chop a tree' | langoal verify --domain crafter --state state.json\n  \
@@ -23,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "crafter|FILE|RUN", default_value = "crafter")]
     domain: PathBuf,
     /// A PDDL problem, which gives the objects, the state and the goal. With --plan, a last line says if it is solved
-    #[arg(long, value_name = "FILE", requires = "domain", conflicts_with_all = ["state", "rule", "steps_to", "dot", "toml"])]
+    #[arg(long, value_name = "FILE", requires = "domain", conflicts_with_all = ["state", "rule", "llm_model", "steps_to", "dot", "toml"])]
     problem: Option<PathBuf>,
     /// A JSON file such as {"inventory": {"wood": 1}, "nearby": ["table"], "achieved": ["collect_wood"]}.
     /// Without one, nothing is held, near or achieved
@@ -44,6 +46,8 @@ pub struct Args {
     /// The sentence encoder of --embeddings and --cosine: a hub name or a folder
     #[arg(long, value_name = "MODEL", default_value = MiniLm::DEFAULT, requires = "rule")]
     encoder: String,
+    #[command(flatten)]
+    reader: ReaderArgs,
     #[command(flatten)]
     query: Query,
 }
@@ -78,6 +82,15 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let mut state = args.state.as_deref().map(|path| state(path, &domain)).transpose()?.unwrap_or_default();
     let verifier = verifier(domain, &args)?;
     let domain = verifier.domain();
+    let mut reader = args.reader.open()?;
+    // The goal that the model reads in a text that the word rules cannot.
+    let mut granted = |text: &str| -> Result<Option<String>, Failure> {
+        let Some((reader, encoder)) = reader.as_mut().filter(|_| verifier.recognise(text).is_err()) else {
+            return Ok(None);
+        };
+        let read = |wish: Wish| reader.read(wish.with_encoder(encoder.as_deref()));
+        Ok(goal_asked_for(&verifier, text, read).map_err(langoal::Error::from)?.ok())
+    };
     if args.query.dot {
         print(&domain.to_dot())
     } else if args.query.toml {
@@ -86,14 +99,23 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let line = |goal: &Goal| if args.json { json(&serde_json::json!({"goal": goal.name})) } else { goal.phrase() };
         list(domain.feasible(&state).into_iter().map(line))
     } else if let Some(target) = &args.query.steps_to {
-        let goal =
-            verifier.recognise(target).map_err(|reason| Failure::input(format!("--steps-to {target:?}: {reason}")))?;
+        let goal = verifier
+            .recognise(granted(target)?.as_ref().unwrap_or(target))
+            .map_err(|reason| Failure::input(format!("--steps-to {target:?}: {reason}")))?;
         let steps = domain.steps_to(&goal.name, &state).map_err(Failure::other)?;
         list(steps.iter().map(|step| if args.json { json(step) } else { step.to_string() }))
     } else {
         answer_each(args.json, MAX_LINE_BYTES, |text| {
-            (!text.is_empty())
-                .then(|| if args.plan { verifier.step(text, &mut state) } else { verifier.check(text, &state) })
+            if text.is_empty() {
+                return Ok(None);
+            }
+            let goal = granted(text)?;
+            let meant = goal.as_deref().unwrap_or(text);
+            let mut verdict = if args.plan { verifier.step(meant, &mut state) } else { verifier.check(meant, &state) };
+            if goal.is_some() {
+                verdict.text = text.into();
+            }
+            Ok(Some(verdict))
         })
     }
 }

@@ -18,7 +18,7 @@ pub fn run(problem: &Path, args: &Args) -> Result<(), Failure> {
     }
     if !args.plan {
         let is_step = |text: &str| !text.is_empty() && !text.starts_with(';');
-        return answer_each(args.json, MAX_LINE_BYTES, |text| is_step(text).then(|| task.check(text, &state)));
+        return answer_each(args.json, MAX_LINE_BYTES, |text| Ok(is_step(text).then(|| task.check(text, &state))));
     }
 
     let mut checker = PlanChecker::new(&task);
@@ -26,7 +26,7 @@ pub fn run(problem: &Path, args: &Args) -> Result<(), Failure> {
     answer_each(args.json, 2 * PlanChecker::MAX_LINE_BYTES, |line| {
         let verdicts = checker.read(line);
         rejected += verdicts.iter().filter(|verdict| !verdict.feasible).count();
-        verdicts
+        Ok(verdicts)
     })?;
     list([conclusion(rejected, &task.unmet(checker.state()), checker.cost(), args.json)])
 }

@@ -14,6 +14,7 @@ use crate::Program;
 use crate::failure::Failure;
 use crate::files::{check_output, replace};
 use crate::output::note;
+use crate::reader::ReaderArgs;
 use crate::source::Source;
 use animation::Animation;
 use storyboard::Storyboard;
@@ -27,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE.gif")]
     out: PathBuf,
     /// An order in place of the guide's goal, such as "drink some water". Several are followed in turn, each until it
-    /// has happened; then the guide takes over
+    /// has happened, after whatever must come before it; then the guide takes over
     #[arg(long, value_name = "TEXT")]
     goal: Vec<String>,
     /// Chooses the world and the agent's draws
@@ -42,6 +43,8 @@ pub struct Args {
     /// Steps a second, up to 50
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u16).range(1..=50))]
     fps: u16,
+    #[command(flatten)]
+    reader: ReaderArgs,
     #[command(flatten)]
     source: Source,
 }
@@ -88,12 +91,20 @@ impl Gif {
 pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     let gif = Gif::new(&args.out, args.scale.into(), args.fps)?;
     let mut checkpoint = args.source.open(program, Settings::new())?;
+    if let Some((reader, encoder)) = args.reader.open()? {
+        checkpoint = checkpoint.with_reader(reader, encoder);
+    }
     let orders: Vec<&str> = args.goal.iter().map(String::as_str).collect();
     // The first moment is the reset, which is no step.
     let moments = checkpoint.watch_following(args.seed, usize::from(args.steps) + 1, &orders)?;
     let bytes = gif.draw(&checkpoint, &moments)?;
     let steps = moments.len().saturating_sub(1);
     let reward = figure(moments.last().map_or(0.0, |last| last.reward), 1);
+    if !orders.is_empty() {
+        let mut deeds: Vec<&str> = moments.iter().flat_map(|moment| &moment.deeds).map(String::as_str).collect();
+        deeds.dedup();
+        note(format_args!("did: {}", if deeds.is_empty() { "nothing".into() } else { deeds.join(", ") }));
+    }
     note(format_args!("wrote {}: {steps} steps, reward {reward}, {} kB", args.out.display(), bytes / 1000));
     Ok(())
 }

@@ -170,7 +170,7 @@ fn bad_input_exits_2_and_names_its_cause() {
     }
 }
 
-/// A change to a prompt or a cue fails this test. Then run the audits of `docs/language-models.md` again.
+/// A change to a prompt or a cue fails this test. Then run the audits of `docs/results.md` again.
 #[test]
 fn the_published_audits_replay_from_their_answers() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");

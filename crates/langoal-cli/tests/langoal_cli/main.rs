@@ -6,6 +6,7 @@ mod eval;
 mod game;
 mod keeping;
 mod layouts;
+mod learned;
 mod made_up;
 mod orders;
 mod outage;

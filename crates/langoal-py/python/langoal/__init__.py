@@ -6,6 +6,7 @@ run, `Agent` plays what was learned, and `Domain` and `Pddl` verify goals and pl
 
 import importlib.metadata
 
+from . import minigrid
 from ._agent import Agent, Imagined
 from ._results import Evaluation, Scores
 from ._runs import diagnose, evaluate, watch
@@ -25,6 +26,7 @@ __all__ = [
     "Verdict",
     "diagnose",
     "evaluate",
+    "minigrid",
     "train",
     "watch",
 ]

@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _choose
+from . import _choose, minigrid
 from ._actions import Actions, tree_of
 from ._interface import Interface
 from ._scene import Narrator
@@ -34,6 +34,10 @@ def _task_name(env: Env) -> str:
     inner = _task_name(env.env)
     changes = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper, gymnasium.RewardWrapper)
     return f"{type(env).__name__}({inner})" if isinstance(env, changes) else inner
+
+
+def _attribute(env: Env, name: str) -> Any:
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else ()
 
 
 def given_mask(observation: Any, info: Mapping[str, Any]) -> Any:
@@ -117,10 +121,21 @@ class Adapters:
             raise TypeError(f'env must be "crafter", an id or a function that makes one, not {reprlib.repr(env)}')
         self._id = env.rpartition(":")[2] if isinstance(env, str) else None
         self._make = functools.partial(gymnasium.make, env) if isinstance(env, str) else env
+        if isinstance(env, str) and env.startswith(minigrid.PREFIX):
+            self._id = env
+            self._make = functools.partial(minigrid.make, env)
         self._renders = renders
         self._envs: list[Env] = []
-        # The spelling that results and logs use.
-        self.deeds = [deed.strip().lower().replace(" ", "_") for deed in deeds]
+        self._deeds = deeds
+        self._first = self._env()
+        self.parts = list(getattr(self._first.observation_space, "spaces", {}))
+        self.has_cells = bool(_attribute(self._first, "grid_cells"))
+
+    @property
+    def deeds(self) -> list[str]:
+        """In the spelling that results and logs use. An environment with named cells brings its own."""
+        deeds = self._deeds or (_attribute(self._first, "deeds") if self.has_cells else None) or []
+        return [deed.strip().lower().replace(" ", "_") for deed in deeds]
 
     def _env(self) -> Env:
         env = self._make()
@@ -133,7 +148,7 @@ class Adapters:
 
     def describe(self, stored: dict[str, Any] | None, read: str | Mapping[str, str] | None = None) -> tuple[str, str]:
         """The task's name, and its spec as JSON. The `stored` spec of a run that has begun says how it is read."""
-        env = self._env()
+        env = self._first
         stated = {WHOLE: read} if isinstance(read, str) else dict(read or {})
         actions = Actions(tree_of(env.action_space, env))
         if stored is None:
@@ -149,7 +164,11 @@ class Adapters:
             fits &= not self.interface.version or actions.tree == self.interface.actions.tree
             self.interface.actions = actions
             spec = stored | actions.spec() | ({} if fits else {"interface": "of other spaces"})
-        names = env.get_wrapper_attr("action_names") if env.has_wrapper_attr("action_names") else []
+        names = _attribute(env, "action_names")
+        if self.has_cells:
+            spec["cells"] = [{"kind": kind, "attribute": attribute} for kind, attribute in _attribute(env, "grid_cells")]
+        if eye := _attribute(env, "grid_eye"):
+            spec["conventions"] = {"eye": [int(at) for at in eye]}
         spec |= {"deeds": self.deeds, "action_names": [str(name) for name in names], "movement": False}
         return _task_name(env), json.dumps(spec)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native, _scene
+from . import _native, _scene, minigrid
 from ._adapter import given_mask
 from ._interface import Interface
 
@@ -72,12 +72,23 @@ class Agent:
         guide: Sets a guided agent's goals while no order stands: a name or a function, as for `train`. It decides
             from the `scene` and the `deeds` in the `info` that `act` is given. An agent that has learned to read its
             scenes needs no `info`, and without a guide it chooses its own goals.
+        llm_model: A language model that reads the orders that the word rules cannot, such as "I am parched": a hub
+            name, a folder or a GGUF file, or with `llm_url` that server's name for it.
     """
 
     def __init__(
-        self, folder: str | os.PathLike[str] | None = None, *, seed: int = 0, guide: str | _scene.Guide | None = None
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        seed: int = 0,
+        guide: str | _scene.Guide | None = None,
+        llm_model: str | None = None,
+        llm_url: str | None = None,
     ) -> None:
+        if llm_url is not None and llm_model is None:
+            raise ValueError("llm_url needs llm_model, the server's name for the model")
         self._guide = guide
+        self._model = llm_model, llm_url
         self._load(None if folder is None else os.fsdecode(folder), seed)
         self._narrators: list[_scene.Narrator] = []
         self._is_batch = False
@@ -85,6 +96,9 @@ class Agent:
     def _load(self, source: str | bytes | None, seed: int) -> None:
         guide = self._guide
         self._native = _native.Agent(source, seed, guide if isinstance(guide, str) else _scene.batched(guide))
+        model, url = self._model
+        if model is not None:
+            self._native.read_with(model, url)
         spec = json.loads(self._native.spec)
         self._interface = Interface.of_spec(spec)
         self._deeds: list[str] = spec["deeds"]
@@ -93,10 +107,12 @@ class Agent:
         return f"<langoal.Agent: {self._native.setting}>"
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self._native.to_bytes(), self._guide, self._narrators, self._is_batch
+        model, url = self._model
+        # A URL may hold a key, so a copy takes the server from OPENAI_BASE_URL.
+        return self._native.to_bytes(), self._guide, (model, url and ""), self._narrators, self._is_batch
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        source, self._guide, self._narrators, self._is_batch = state
+        source, self._guide, self._model, self._narrators, self._is_batch = state
         self._load(source, 0)
 
     @property
@@ -113,7 +129,8 @@ class Agent:
         """Orders a guided agent to pursue `goal`, in one `row` or in all, until the next order or the next episode.
 
         With a domain, the verifier reads the order: "drink some water" is understood, and "do not collect wood" is a
-        `ValueError`. Without one it must be a deed, or a goal that was met in training.
+        `ValueError`. Without one it must be a deed, or a goal that was met in training. What the word rules cannot
+        read goes to `llm_model`. An agent with scenes first does whatever is missing on the way to the goal.
         """
         self._native.follow(goal, row)
 
@@ -163,6 +180,8 @@ class Agent:
         return _stack(actions)
 
     def _act(self, observations: list[Any], infos: list[Info], first: list[bool], greedy: bool) -> list[Any]:
+        if (self._interface.env_id or "").startswith(minigrid.PREFIX) and "image" in observations[0]:
+            observations, infos = map(list, zip(*map(minigrid.read, observations), strict=True))
         reading = self._interface.reading
         actions = self._interface.actions
         fields = [reading.pack(reading.split(observation)) for observation in observations]

@@ -36,15 +36,18 @@ class Evaluation:
         step: The steps that it was trained for.
         plain: Its scores as it plays in training.
         test_time: Its scores with LanGoal's test-time techniques, for the agents that have them.
+        chosen_by_model: Under a language model, the share of training's goals that it chose for the very scene.
     """
 
     setting: str
     step: int
     plain: Scores
     test_time: Scores | None
+    chosen_by_model: float | None = None
 
 
 def evaluation_of(text: str) -> Evaluation:
     result = json.loads(text)
     test_time = Scores(**result["test_time"]) if result["test_time"] else None
-    return Evaluation(result["setting"], result["step"], Scores(**result["plain"]), test_time)
+    plain = Scores(**result["plain"])
+    return Evaluation(result["setting"], result["step"], plain, test_time, result.get("chosen_by_model"))

@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium
 
-from . import _native, _scene
+from . import _native, _scene, minigrid
 from ._adapter import Adapters, Env
 from ._interface import Interface
 from ._results import Evaluation, evaluation_of
@@ -34,9 +34,9 @@ def _opened(
         raise ValueError("this agent plays the built-in Crafter: leave env out, or drive yours with an Agent")
     spec = json.loads(stored.spec)
     if env is None:
-        # No module is imported because a file names it.
+        # No module but MiniGrid is imported because a file names it.
         env = Interface.of_spec(spec).env_id
-        if env is None or env not in gymnasium.registry:
+        if env is None or not (env in gymnasium.registry or env.startswith(minigrid.PREFIX)):
             raise ValueError(f"pass env, as to train: the task {stored.task_name!r} is no id that is registered here")
     with contextlib.closing(Adapters(env, spec["deeds"], renders)) as adapters:
         yield stored, (settings, (*adapters.describe(spec), adapters), function)

@@ -17,6 +17,7 @@ from ._results import Evaluation, evaluation_of
 from ._verify import Domain
 
 EXTRA = "guide.extra."
+Read = str | Mapping[str, str] | None
 
 
 def is_crafter(env: object) -> bool:
@@ -50,6 +51,18 @@ def pairs(settings: Mapping[str, Any] | None, named: Mapping[str, Any]) -> list[
     return list((dict(_flatten(settings or {}, "")) | given).items())
 
 
+def _for_missions(given: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The settings of a new run on a grid with named cells."""
+    is_flat = dict(given).get("agent", "").strip().lower() in ("dreamer", "director")
+    return given if is_flat else [("agent", "langoal"), ("preset", "missions"), *given]
+
+
+def _read_for_missions(given: Mapping[str, str], read: Read, parts: list[str]) -> Read:
+    """A guided agent gets the mission through its goals, and any other as words in its observation."""
+    is_guided = given["agent"].strip().lower() not in ("dreamer", "director", "ppo", "random")
+    return {"mission": "ignore"} if read is None and is_guided and "mission" in parts else read
+
+
 def train(
     env: str | Callable[[], Env],
     out: str | os.PathLike[str],
@@ -71,7 +84,7 @@ def train(
     called on the calling thread. A run refuses to resume on another environment or domain.
 
     Args:
-        env: `"crafter"`, a Gymnasium id, or a function that makes a new environment.
+        env: `"crafter"`, a Gymnasium id, `"minigrid:ID"` for a MiniGrid or BabyAI level, or a function that makes a new environment.
         out: The run's folder, which the `langoal` program's `report` reads.
         agent: As the program's `--agent`. By default `langoal` for Crafter or with a domain or guide, else `ppo`.
         steps: The budget of environment steps. A larger one extends a run.
@@ -81,7 +94,8 @@ def train(
         guide: `"rules"`, `"nearest"`, `"random"`, `"local"` or `"openai"`, which need a domain; or a function from a
             `Scene` to a goal, a list of goals or None.
         settings: Any keys of a run's `config.toml`, dotted or nested, as in `{"train.envs": 8}`. A Gymnasium
-            environment starts from the preset `general`, or `dreamer` for the agents `dreamer` and `director`.
+            environment starts from the preset `general`, or `dreamer` for the agents `dreamer` and `director`, or
+            `missions` if it has `grid_cells`.
         progress: Whether to show how the spaces are read, and a progress bar.
         callback: Called after each iteration with the step and the metrics, which are a line of `metrics.jsonl`. If it
             returns False, the run is saved and evaluated there, and the same call resumes it.
@@ -107,11 +121,14 @@ def train(
         if is_crafter(env):
             if names or read:
                 raise ValueError("Crafter has its own domain and deeds, and the setting `obs` in place of read")
-        elif guide is not None and not names:
-            raise ValueError("a guide needs a domain or deeds, which say what its goals can be")
         else:
             adapters = stack.enter_context(contextlib.closing(Adapters(env, names)))
+            if guide is not None and not adapters.deeds:
+                raise ValueError("a guide needs a domain or deeds, which say what its goals can be")
             stored = _native.stored_spec(out)
+            if adapters.has_cells and not stored:
+                given = _for_missions(given)
+                read = _read_for_missions(dict(given), read, adapters.parts)
             name, spec = adapters.describe(json.loads(stored) if stored else None, read)
             task = name, spec, adapters
             if progress:
@@ -126,4 +143,4 @@ def train(
             return answer is not False and answer is not np.False_
 
         rules = domain._native if domain else None
-        return evaluation_of(_native.train(out, given, task, rules, function, report))
+        return evaluation_of(_native.train(out, given, task, rules, function, report, progress))

@@ -18,6 +18,7 @@ use plan_verify::Domain;
 use rssm::{Frame, Observation, Replay, ReplayShape, Space};
 
 use crate::config::{AgentKind, Config};
+use crate::guide::GuideKind;
 use crate::knowledge::Knowledge;
 use crate::task::{Spec, Task};
 use crate::{Error, Result};
@@ -26,7 +27,7 @@ pub(crate) use grounding::Grounding;
 pub(crate) use memory::GIB;
 pub(crate) use networks::Networks;
 pub(crate) use stored::{DESCRIPTION, Description, WEIGHTS};
-pub(crate) use view::Percept;
+pub(crate) use view::{Bearing, Percept};
 
 /// A trained or training agent. Clones share the weights.
 #[derive(Clone)]
@@ -85,6 +86,11 @@ impl Agent {
             format!("the {} agent chooses among a domain's goals: give the task one with `with_domain`", config.agent)
         })?;
         agent.grounding = agent.blank_grounding();
+        let takes_goals =
+            matches!(config.guide.kind, GuideKind::Own | GuideKind::Random) || config.agent == AgentKind::LangoalSkills;
+        Error::require(!(agent.runs_errands() && takes_goals), || {
+            "on a grid with named cells, goals come from the mission: use the guide nearest, local or openai, and no skill manager".into()
+        })?;
         agent.with_params(Params::counting())
     }
 
@@ -116,6 +122,7 @@ impl Agent {
         let illegible = self.codebook.as_ref().map(|_| Codebook::UNKNOWN);
         let navigator = Navigator::new(&self.space(), &self.spec.action_names, &self.knowledge.objects, illegible)?
             .with_conventions(self.spec.conventions);
+        let navigator = navigator.with_cells(&self.spec.cells);
         // Without a heading or named moves, nothing tells which way the view has scrolled.
         navigator.can_follow().then_some(Grounding { navigator, options })
     }
@@ -185,7 +192,15 @@ impl Agent {
 
     /// Whether it learns from scenes which cells are its objects.
     pub(crate) fn names_cells(&self) -> bool {
-        self.grounding.is_some() && !self.knowledge.objects.is_empty()
+        self.grounding.is_some() && !self.knowledge.objects.is_empty() && self.spec.cells.is_empty()
+    }
+
+    /// Whether its goals come from missions about things with attributes.
+    pub(crate) fn runs_errands(&self) -> bool {
+        !self.spec.cells.is_empty()
+            && self.vocabulary().is_some()
+            && self.domain().is_some()
+            && self.grounding.is_some()
     }
 
     /// Whether training reads each step's scene.

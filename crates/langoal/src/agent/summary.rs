@@ -1,6 +1,8 @@
 //! An agent in words.
 
-use super::Agent;
+use rssm::Field;
+
+use super::{Agent, PolicyInput};
 
 impl Agent {
     /// The agent, task, observation, guide, preset and seed, with any recorded steps, to stand beside any score.
@@ -18,6 +20,39 @@ impl Agent {
         }
     }
 
+    /// The parts of the grounding that are active, and why any that the config asks for is not.
+    pub fn describe_grounding(&self) -> String {
+        let asked = &self.config.grounding;
+        let is_guided = self.vocabulary().is_some();
+        let grounding = self.grounding.as_ref();
+        let has_grid = self.space().fields().iter().any(|(_, field)| matches!(field, Field::Grid { .. }));
+        let reasons = [
+            (!has_grid, "the observation has no grid"),
+            (self.spec.is_continuous(), "actions are continuous"),
+            (self.architecture.policy_input == PolicyInput::Latents, "the policy reads only latents"),
+            (true, "it takes a grid of 3 to 31 cells a side and under 256 classes, with a heading or named moves"),
+        ];
+        let no_map = reasons.into_iter().find(|(holds, _)| *holds && grounding.is_none()).map(|(_, reason)| reason);
+        let no_rules = self.domain().is_none().then_some("the task has no domain");
+        let no_turn = grounding.filter(|own| !own.navigator.can_turn()).map(|_| "it takes a heading and named moves");
+        let parts = [
+            ("pointer", asked.pointer && is_guided, no_map.or(no_rules)),
+            ("turned view", asked.turn, no_map.or(no_turn)),
+            ("episode map", asked.memory, no_map),
+            ("action prior", asked.action_prior > 0.0 && is_guided, no_map),
+            ("shaping", asked.item_reward + asked.vital_reward > 0.0 && is_guided, no_rules),
+            ("missions", !self.spec.cells.is_empty() && is_guided, no_map.or(no_rules)),
+        ];
+        let with = |reason| {
+            let names = parts.iter().filter(|(_, is_asked, own)| *is_asked && *own == reason).map(|(name, ..)| *name);
+            Some(names.collect::<Vec<_>>().join(", ")).filter(|names| !names.is_empty())
+        };
+        let off = [no_map, no_rules, no_turn].into_iter().flatten();
+        let off: String =
+            off.filter_map(|reason| Some(format!("; off, as {reason}: {}", with(Some(reason))?))).collect();
+        with(None).unwrap_or("none".into()) + &off
+    }
+
     /// What the config came to in this environment, as labelled lines.
     pub(crate) fn summary(&self) -> Vec<(&'static str, String)> {
         let Self { config, architecture, .. } = self;
@@ -25,8 +60,6 @@ impl Agent {
             let present: Vec<&str> = parts.iter().filter(|(present, _)| *present).map(|(_, name)| *name).collect();
             if present.is_empty() { "none".into() } else { present.join(", ") }
         };
-        let options = self.grounding.as_ref().map(|grounding| grounding.options).unwrap_or_default();
-        let can_turn = self.grounding.as_ref().is_some_and(|grounding| grounding.navigator.can_turn());
         let has_policy = self.networks.policy.is_some();
         let space = self.space();
         let encoder = [
@@ -35,13 +68,6 @@ impl Agent {
             (space.codes() > 0 && !config.model.egocentric, "one-hot ids"),
             (space.dense() > 0, "symlog of vectors"),
             (space.image().is_some(), "convolutions"),
-        ];
-        let grounding = [
-            (options.pointer, "pointer"),
-            (options.turn && can_turn, "turned view"),
-            (options.paths, "episode map"),
-            (self.action_prior() > 0.0, "action prior"),
-            (self.shapes_rewards(), "shaping"),
         ];
         let recall = if architecture.recall { ", with the recall of deeds" } else { "" };
         let sources = [
@@ -55,7 +81,7 @@ impl Agent {
             ("encoder", list(&encoder)),
             ("policy", format!("reads {}{recall}; learns from {}", architecture.policy_input, list(&sources))),
             ("manager", architecture.manager.to_string()),
-            ("grounding", list(&grounding)),
+            ("grounding", self.describe_grounding()),
         ]
     }
 }

@@ -2,12 +2,15 @@
 
 use candle_core::Tensor;
 use fused_nn::{Inputs, Pass, to_vec};
-use grid_world::EpisodeMap;
+use grid_world::{EpisodeMap, Pointer};
 use hier_policy::{Step, View};
 use rssm::State;
 
 use super::{Agent, PolicyInput};
 use crate::{Action, Result};
+
+/// Where a row's goal is, and the action that the prior favours.
+pub(crate) type Bearing = (Option<Pointer>, Option<usize>);
 
 /// What an agent knows in a batch of rows.
 #[derive(Clone, Copy)]
@@ -16,6 +19,8 @@ pub(crate) struct Percept<'a> {
     pub state: Option<&'a State>,
     pub recall: Option<&'a Tensor>,
     pub maps: &'a [EpisodeMap],
+    /// For goals that are about one thing. Without them, each goal is about the nearest of its objects.
+    pub bearings: &'a [Bearing],
 }
 
 impl Agent {
@@ -32,9 +37,12 @@ impl Agent {
             let mut favoured = Vec::new();
             for (row, map) in percept.maps.iter().enumerate() {
                 let skill = captions.and_then(|captions| self.knowledge.skills.get(usize::from(*captions.get(row)?)));
-                let pointer = skill.and_then(|skill| grounding.pointer(map, skill));
+                let (pointer, action) = percept.bearings.get(row).copied().unwrap_or_else(|| {
+                    let pointer = skill.and_then(|skill| grounding.pointer(map, skill));
+                    (pointer, skill.and_then(|skill| grounding.favoured(map, skill, pointer)))
+                });
                 grounding.navigator.write_pointed_inputs(map, pointer, options, &mut codes);
-                favoured.push(skill.and_then(|skill| grounding.favoured(map, skill, pointer)));
+                favoured.push(action);
             }
             inputs.codes = Some(backend.matrix(codes, percept.maps.len())?);
             if captions.is_some() && self.action_prior() > 0.0 {

@@ -208,7 +208,9 @@ const GUIDED_KEYS: &[&str] = &[
 ];
 const LANGUAGE_MODEL_KEYS: &[&str] = &[
     "guide.model",
+    "guide.bits",
     "guide.url",
+    "guide.choose",
     "guide.rounds",
     "guide.cues",
     "guide.rank",

@@ -24,6 +24,8 @@ pub enum Preset {
     General,
     /// DreamerV3's and Director's algorithms at a size for two cores, learning in imagination alone.
     Dreamer,
+    /// For missions on a grid of things with attributes, with rules that are learned.
+    Missions,
 }
 
 /// Which parts of the method an agent uses.

@@ -7,6 +7,7 @@ const CPU: &str = include_str!("../../presets/cpu.toml");
 const PAPER: &str = include_str!("../../presets/paper.toml");
 const GENERAL: &str = include_str!("../../presets/general.toml");
 const DREAMER: &str = include_str!("../../presets/dreamer.toml");
+const MISSIONS: &str = include_str!("../../presets/missions.toml");
 
 /// The `quick` preset of the `langoal` agent.
 impl Default for Config {
@@ -33,6 +34,7 @@ impl Config {
             Preset::Paper => PAPER,
             Preset::General => GENERAL,
             Preset::Dreamer => DREAMER,
+            Preset::Missions => MISSIONS,
         };
         let mut table = toml::Table::new();
         for text in [QUICK, changes] {

@@ -278,11 +278,17 @@ impl Settings {
         settings
     }
 
-    /// The checked config for a new run. Under learned rules the guide is `nearest`, unless one is named.
+    /// The checked config for a new run. Unless the settings say otherwise, the guide under learned rules is `nearest`,
+    /// and a local model [chooses](crate::guide::GuideConfig::choose) for LanGoal's agents.
     pub fn config(&self) -> Result<Config> {
         let mut config = self.over(base(self.layers.iter(), Default::default())?)?;
-        if config.learns_rules() && !self.layers.iter().any(|layer| layer.contains_key("guide.kind")) {
+        let is_set = |key: &str| self.layers.iter().any(|layer| layer.contains_key(key));
+        if config.learns_rules() && !is_set("guide.kind") {
             config.guide.kind = GuideKind::Nearest;
+        }
+        let is_of_free_answers = ["guide.choose", "guide.rounds", "guide.cues", "guide.rank"].into_iter().any(is_set);
+        if config.guide.kind == GuideKind::Local && config.agent.has_world_model() && !is_of_free_answers {
+            config.guide.choose = config.guide.verify;
         }
         Ok(config)
     }

@@ -32,7 +32,7 @@ pub(crate) fn evaluate(
     let plain = protocol(player())?;
     let has_techniques = config.agent.has_world_model() && config.agent.is_guided();
     let test_time = has_techniques.then(|| protocol(player().with_test_time_techniques())).transpose()?;
-    Ok(Evaluation { version: VERSION, setting: setting(agent), step, plain, test_time })
+    Ok(Evaluation { version: VERSION, setting: setting(agent), step, plain, test_time, chosen_by_model: None })
 }
 
 fn setting(agent: &Agent) -> String {
@@ -44,7 +44,7 @@ pub(crate) fn evaluate_alone(agent: &Agent, task: &Task, step: u64, stop: &Atomi
     let player = Player::new(agent, agent.config.evaluation_rows(), agent.config.seed).on_its_own()?;
     let plain = play(player, task, stop)?;
     let setting = format!("{}; played from observations alone, with the nearest useful goals", setting(agent));
-    Ok(Evaluation { version: VERSION, setting, step, plain, test_time: None })
+    Ok(Evaluation { version: VERSION, setting, step, plain, test_time: None, chosen_by_model: None })
 }
 
 fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {

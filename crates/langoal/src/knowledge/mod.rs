@@ -134,16 +134,25 @@ impl Knowledge {
 
     /// The goal that a user's order asks for. With rules, the verifier reads what the agent has not met before.
     pub fn order(&mut self, order: &str, encoder: Option<&dyn TextEncoder>) -> Result<Goal> {
-        let text = order.replace('_', " ");
-        let is_known = self.vocabulary.as_ref().is_some_and(|vocabulary| vocabulary.find(&text).is_some());
-        let Some(rules) = self.rules.as_ref().filter(|_| !is_known) else { return self.goal(&text, encoder) };
-        let worded =
-            self.wording.as_ref().and_then(|words| rules.domain().with_words_of(words).ok()).map(Verifier::new);
-        let rules = worded.as_ref().unwrap_or(rules);
+        let Some(rules) = self.reader_of(order) else { return self.goal(&order.replace('_', " "), encoder) };
         let refusal = |reason| Error::Config(format!("the order {order:.80?} is refused: {reason}"));
         let phrase = rules.recognise(order).map_err(refusal)?.phrase();
         let count = rules.check(order, &State::new()).times;
         Ok(Goal { count, ..self.goal(&phrase, encoder)? })
+    }
+
+    /// The rules with all their words, unless `order` is a goal that the agent has met before.
+    pub fn reader_of(&self, order: &str) -> Option<Verifier> {
+        let is_known = self.vocabulary.as_ref().is_some_and(|own| own.find(&order.replace('_', " ")).is_some());
+        let rules = self.rules.as_ref().filter(|_| !is_known)?;
+        let worded = self.wording.as_ref().and_then(|words| rules.domain().with_words_of(words).ok());
+        Some(worded.map_or_else(|| rules.clone(), Verifier::new))
+    }
+
+    /// An order that is a whole mission, which no one deed achieves.
+    pub fn mission(&mut self, text: &str) -> Result<Goal> {
+        self.vocabulary.iter_mut().for_each(|vocabulary| _ = vocabulary.alias(text, vocabulary.nothing()));
+        Ok(Goal { deed: None, ..self.goal(text, None)? })
     }
 
     /// The caption that the goal `id` counts as: the nearest one if that is paid for above `threshold`, or else none.

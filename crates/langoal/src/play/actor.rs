@@ -1,12 +1,14 @@
 //! Acting in environments that the caller drives.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use fused_nn::generator;
 use lang_guide::TextEncoder;
 
 use super::Player;
 use crate::agent::Agent;
+use crate::guide::WishReader;
 use crate::knowledge::Goal;
 use crate::task::{Outcome, TimeStep};
 use crate::{Action, Error, Observation, Result};
@@ -62,6 +64,11 @@ impl Actor<'_> {
         &self.player
     }
 
+    /// Lets a language model read the orders that the word rules cannot, as [`Player::with_reader`] does.
+    pub fn set_reader(&mut self, reader: WishReader, encoder: Option<Arc<dyn TextEncoder>>) {
+        self.player = self.player.clone().with_reader(reader, encoder);
+    }
+
     /// Forgets every episode and its goal. The next observation is the first of a new one.
     pub fn reset(&mut self) {
         self.rows.fill(Row::default());
@@ -72,10 +79,11 @@ impl Actor<'_> {
     pub fn resize(&mut self, rows: usize) -> Result<()> {
         fused_nn::Error::within("rows", rows, 1, 4096)?;
         if rows != self.rows.len() {
-            let Player { agent, rng, guide, greedy, reads_own_scenes, .. } = self.player.clone();
+            let Player { agent, rng, guide, reader, greedy, reads_own_scenes, .. } = self.player.clone();
             let player = Player::build(agent, rows, rng, false).with_shared_guide(guide).with_greedy(greedy);
             self.player = player.with_own_judgement();
             self.player.reads_own_scenes = reads_own_scenes;
+            self.player.reader = reader;
             self.rows = vec![Row { waiting: self.rows[0].waiting.take(), ..Row::default() }; rows];
         }
         Ok(())
@@ -90,6 +98,7 @@ impl Actor<'_> {
     ///
     /// If the agent's task has a domain, the verifier reads the order: "drink some water" is understood, and "do not
     /// collect wood" is refused. Otherwise a goal that is no deed and was not met in training needs an `encoder`.
+    /// An agent that has scenes, or reads its own, first does what the verifier finds missing on the way to the goal.
     pub fn follow(&mut self, goal: &str, encoder: Option<&dyn TextEncoder>) -> Result<()> {
         (0..self.rows.len()).try_for_each(|row| self.follow_in(row, goal, encoder))
     }

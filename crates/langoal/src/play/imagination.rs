@@ -111,6 +111,7 @@ impl Imagination<'_> {
             state: Some(state),
             recall: self.recalls.last(),
             maps: &self.maps,
+            bearings: &[],
         };
         let captions = if self.agent.grounding.is_some() { self.goal_captions()? } else { Vec::new() };
         let view = self.agent.view(percept, self.goals.last().cloned(), Some(&captions))?;

@@ -134,6 +134,7 @@ impl Perception {
             state: self.belief.as_ref().map(|belief| &belief.state),
             recall: self.belief.as_ref().and_then(|belief| belief.recall.as_ref()),
             maps: &self.maps,
+            bearings: &[],
         }
     }
 }

@@ -12,11 +12,13 @@ use rand::Rng;
 use rssm::{Belief, Replay, Transition};
 
 use super::Perception;
+use super::errands::{ErrandState, Interpreted};
+use super::orders::{Orders, SharedReader};
 use super::rewards::Rewards;
 use super::skills::Offer;
-use super::source::{Orders, SharedGuide};
+use super::source::SharedGuide;
 use super::trials::TrialState;
-use crate::agent::Agent;
+use crate::agent::{Agent, Bearing, Percept};
 use crate::goals::{GoalRules, GoalTracker, Tracked};
 use crate::guide::Guide;
 use crate::task::TimeStep;
@@ -32,6 +34,11 @@ pub struct Player {
     pub(crate) goals: GoalTracker,
     pub(crate) guide: Option<SharedGuide>,
     pub(super) orders: Vec<Orders>,
+    pub(crate) reader: Option<SharedReader>,
+    /// For each row, if the agent [runs errands](Agent::runs_errands).
+    pub(super) errands: Vec<ErrandState>,
+    pub(super) bearings: Vec<Bearing>,
+    pub(super) interpreted: Interpreted,
     pub(super) trains: bool,
     pub(crate) shapes_rewards: bool,
     /// Deeds are those that the agent's v_inv names, and not those that the environment reports.
@@ -87,10 +94,16 @@ impl Player {
         let mut rules = GoalRules::of(&agent.config);
         // On one clock, the guide gets its questions in large batches.
         rules.shared_clock = trains && !rules.ends_when_reached;
+        let errands = if agent.runs_errands() { rows } else { 0 };
+        let has_trials = trains && agent.config.learns_rules() && errands == 0;
         Self {
+            reader: None,
+            errands: vec![ErrandState::default(); errands],
+            bearings: vec![Bearing::default(); errands],
+            interpreted: Interpreted::new(),
             perception: Perception::new(&agent, rows, trains),
             goals: GoalTracker::new(&agent.spec, rules, rows),
-            trial_states: vec![TrialState::default(); if trains && agent.config.learns_rules() { rows } else { 0 }],
+            trial_states: vec![TrialState::default(); if has_trials { rows } else { 0 }],
             trials: Vec::new(),
             experiments: BTreeMap::new(),
             greedy: agent.config.eval.greedy && !trains,
@@ -183,7 +196,9 @@ impl Player {
         let belief = self.perception.belief();
         let recall = belief.map(Belief::recall_bits).transpose()?;
         let perceived = belief.filter(|_| self.judges_itself).map(Belief::event_bits).transpose()?;
-        let tracked = self.goals.advance_by(steps, perceived.as_deref(), self.agent.vocabulary())?;
+        // An errand's goal is about one thing, which a caption does not tell.
+        let vocabulary = self.agent.vocabulary().filter(|_| self.errands.is_empty());
+        let tracked = self.goals.advance_by(steps, perceived.as_deref(), vocabulary)?;
         for (row, tracked) in tracked.into_iter().enumerate().filter(|(row, _)| steps[*row].is_some()) {
             self.tracked[row] = tracked;
         }
@@ -250,7 +265,8 @@ impl Player {
         let rows = self.rows();
         Error::require(self.perception.inputs.rows() > 0, || "a player must observe before it acts".into())?;
         let captions: Vec<u16> = (0..rows).map(|row| self.goal_caption(row)).collect();
-        let mut view = self.agent.view(self.perception.percept(), self.goal_embeddings()?, Some(&captions))?;
+        let percept = Percept { bearings: &self.bearings, ..self.perception.percept() };
+        let mut view = self.agent.view(percept, self.goal_embeddings()?, Some(&captions))?;
         view.allowed = self.mask_inputs()?;
         let renews = (0..rows).map(|row| self.goals.renews(row));
         let mask = self.agent.column(renews.clone())?;

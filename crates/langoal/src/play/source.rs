@@ -1,6 +1,5 @@
 //! Where a player's goals come from: the user's orders, or else the guide, over which a skill manager has the last word.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lang_guide::TextEncoder;
@@ -9,7 +8,6 @@ use super::Player;
 use crate::agent::Grounding;
 use crate::config::Config;
 use crate::guide::{Guide, GuideError};
-use crate::knowledge::Goal;
 use crate::task::{Task, TimeStep};
 use crate::{Error, Result, Scene};
 
@@ -45,14 +43,6 @@ impl SharedGuide {
     }
 }
 
-/// The orders of one episode. The first is in force.
-#[derive(Clone, Default)]
-pub(super) struct Orders {
-    queue: VecDeque<Goal>,
-    /// The order in force stays so when it has been reached.
-    stands: bool,
-}
-
 impl Player {
     /// The goals in force in `row`, best first.
     pub fn goals(&self, row: usize) -> Vec<&str> {
@@ -61,69 +51,13 @@ impl Player {
         vocabulary.flat_map(|vocabulary| goals.iter().map(|&goal| vocabulary.text(goal))).collect()
     }
 
-    /// Orders `row` to pursue `goal` in place of the guide's, until [`release`](Self::release) or the episode's end.
-    /// The order is read as by [`Actor::follow`](crate::Actor::follow).
-    pub fn follow(&mut self, row: usize, goal: &str) -> Result<()> {
-        self.require_row(row)?;
-        let goal = self.read_order(goal, None)?;
-        self.give_standing_order(row, goal);
-        Ok(())
-    }
-
-    /// The order in force in `row`, with the count that is left of it.
-    pub fn order(&self, row: usize) -> Option<&Goal> {
-        self.orders.get(row)?.queue.front()
-    }
-
-    /// Lifts the order in `row`, so that the guide sets the next goal.
-    pub fn release(&mut self, row: usize) {
-        if let Some(orders) = self.orders.get_mut(row) {
-            *orders = Orders::default();
-        }
-    }
-
-    /// The goal that `order` asks for. A text that is new to the agent is embedded by `encoder`, or else the guide's.
-    pub(crate) fn read_order(&mut self, order: &str, encoder: Option<&dyn TextEncoder>) -> Result<Goal> {
-        let kind = self.agent.config.agent;
-        Error::require(kind.is_guided(), || format!("the {kind} agent follows no goals"))?;
-        self.agent.knowledge.order(order, encoder.or(self.guide.as_ref().and_then(|guide| guide.encoder.as_deref())))
-    }
-
-    pub(crate) fn give_standing_order(&mut self, row: usize, goal: Goal) {
-        self.give_orders(row, vec![goal]);
-        self.orders[row].stands = true;
-    }
-
-    /// Has `row` pursue each of `goals` until it is reached, and then go back to the guide.
-    pub(crate) fn give_orders(&mut self, row: usize, goals: Vec<Goal>) {
-        self.orders[row] = Orders { queue: goals.into(), stands: false };
-        self.enforce_order(row);
-    }
-
-    fn enforce_order(&mut self, row: usize) {
-        if let Some(id) = self.order(row).map(|goal| goal.id).filter(|&id| self.goals.goals(row) != [id]) {
-            self.goals.set_goals(row, vec![id]);
-        }
-    }
-
-    /// Counts the latest step towards the order in `row`, and goes on to the next if it is reached.
-    fn advance_orders(&mut self, row: usize, step: &TimeStep) {
-        if step.outcome.is_none() {
-            return self.release(row);
-        }
-        let Orders { queue, stands } = &mut self.orders[row];
-        let Some(goal) = queue.front_mut() else { return };
-        goal.advance(self.tracked[row].deeds);
-        if goal.is_reached() && !*stands {
-            queue.pop_front();
-            self.enforce_order(row);
-        }
-    }
-
     /// Sets the goals of the rows that begin a segment. The guide is asked about all of them in one call.
     pub(super) fn renew_goals(&mut self, steps: &[Option<TimeStep>]) -> Result<()> {
         self.choice = None;
         self.offer = None;
+        if self.agent.runs_errands() {
+            return self.run_errands(steps);
+        }
         let has_source = self.guide.is_some() || self.agent.networks.skills.is_some();
         let mut rows = Vec::new();
         let mut scenes = Vec::new();
@@ -131,7 +65,16 @@ impl Player {
         for (row, step) in steps.iter().enumerate() {
             let Some(step) = step else { continue };
             self.advance_orders(row, step);
-            if !has_source || !self.goals.renews(row) || self.order(row).is_some() || step.is_last() {
+            if !self.goals.renews(row) || step.is_last() {
+                continue;
+            }
+            if self.order(row).is_some() {
+                if !self.keeps_goal(row) {
+                    self.enforce_order(row, step.scene.as_ref());
+                }
+                continue;
+            }
+            if !has_source {
                 continue;
             }
             if self.keeps_goal(row) {
@@ -145,12 +88,7 @@ impl Player {
                 (None, Some(_)) if self.agent.can_play_alone() => self.own_scene(row),
                 (None, Some(_)) => return Err(Error::Config("a player with a guide needs each step's scene".into())),
             };
-            if let Some(grounding) = self.agent.grounding.as_ref().filter(|_| self.agent.config.grounding.memory) {
-                grounding.add_remembered(&self.agent.knowledge, &self.perception.maps[row], &mut scene);
-            }
-            if let Some(grounding) = &self.agent.grounding {
-                grounding.hide_scattered(&self.agent.knowledge, &self.perception.maps[row], &mut scene);
-            }
+            self.ground_scene(row, &mut scene);
             self.hide_guesses(row, &mut scene);
             rows.push(row);
             scenes.push(scene);
@@ -159,6 +97,15 @@ impl Player {
         self.offer_skills(&rows, &scenes, &asleep)?;
         self.count_guesses(&rows);
         Ok(())
+    }
+
+    /// Corrects `scene` by what the agent's map holds.
+    pub(super) fn ground_scene(&self, row: usize, scene: &mut Scene) {
+        let Some(grounding) = &self.agent.grounding else { return };
+        if self.agent.config.grounding.memory {
+            grounding.add_remembered(&self.agent.knowledge, &self.perception.maps[row], scene);
+        }
+        grounding.hide_scattered(&self.agent.knowledge, &self.perception.maps[row], scene);
     }
 
     /// A sleeping agent keeps its goal. A goal that takes longer than a segment could otherwise be replaced before it

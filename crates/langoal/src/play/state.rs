@@ -6,9 +6,11 @@ use rssm::{Belief, Frame, State, Transition};
 use serde::{Deserialize, Serialize};
 
 use super::Player;
+use super::errands::ErrandState;
 use super::rewards::Rewards;
 use super::skills::Offer;
 use super::trials::TrialState;
+use crate::agent::Bearing;
 use crate::goals::TrackerState;
 use crate::{Error, Result};
 
@@ -28,6 +30,8 @@ pub(crate) struct PlayerState {
     pub trials: Vec<TrialState>,
     #[serde(default)]
     pub allowed: Vec<Vec<bool>>,
+    #[serde(default)]
+    pub errands: Vec<(ErrandState, Bearing)>,
     pub rng: Generator,
 }
 
@@ -43,6 +47,7 @@ impl Player {
             offer: self.offer.clone(),
             trials: self.trial_states.clone(),
             allowed: self.allowed.clone(),
+            errands: self.errands.iter().cloned().zip(self.bearings.iter().copied()).collect(),
             rng: self.rng.clone(),
         }
     }
@@ -60,9 +65,10 @@ impl Player {
 
     pub(crate) fn restore(&mut self, state: PlayerState, tensors: &NamedTensors) -> Result<()> {
         let rows = [state.frames.len(), state.goals.rows.len(), state.transitions.len(), state.potentials.len()];
-        let optional = [state.maps.len(), state.trials.len()];
+        let optional = [state.maps.len(), state.trials.len(), state.errands.len()];
         Error::require(
-            rows == [self.rows(); 4] && optional == [self.perception.maps.len(), self.trial_states.len()],
+            rows == [self.rows(); 4]
+                && optional == [self.perception.maps.len(), self.trial_states.len(), self.errands.len()],
             || "the checkpoint's state does not fit its settings".into(),
         )?;
         let backend = self.agent.backend();
@@ -87,6 +93,7 @@ impl Player {
         self.trial_states = state.trials;
         self.allowed = state.allowed;
         self.allowed.resize(self.transitions.len(), Vec::new());
+        (self.errands, self.bearings) = state.errands.into_iter().unzip();
         self.rng = state.rng;
         Ok(())
     }

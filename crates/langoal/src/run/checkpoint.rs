@@ -7,13 +7,14 @@ use std::sync::atomic::AtomicBool;
 
 use candle_core::Device;
 use fused_nn::Backend;
+use lang_guide::TextEncoder;
 
 use super::store::{self, Found};
 use crate::agent::{Agent, DESCRIPTION, Description, WEIGHTS};
 use crate::config::Config;
 use crate::evaluation::{Moment, Obedience};
-use crate::guide::GuideKind;
-use crate::play::{Player, SharedGuide};
+use crate::guide::{GuideKind, WishReader};
+use crate::play::{Player, SharedGuide, SharedReader};
 use crate::recording::Recording;
 use crate::task::{Evaluation, Spec, Task};
 use crate::{Error, Result, evaluation};
@@ -23,6 +24,7 @@ pub struct Checkpoint {
     agent: Agent,
     task: Task,
     guide: Option<SharedGuide>,
+    reader: Option<SharedReader>,
     step: u64,
     warnings: Vec<String>,
     stop: Arc<AtomicBool>,
@@ -81,10 +83,16 @@ impl Checkpoint {
             agent,
             task: task.clone(),
             guide: SharedGuide::of(task, config)?,
+            reader: None,
             step: config.steps,
             warnings: Vec::new(),
             stop: Arc::default(),
         })
+    }
+
+    /// Lets a language model read the orders to [watch](Self::watch_following) that the word rules cannot.
+    pub fn with_reader(self, reader: WishReader, encoder: Option<Arc<dyn TextEncoder>>) -> Self {
+        Self { reader: Some(Arc::new((reader.into(), encoder))), ..self }
     }
 
     /// The environment that the run in `folder` trains on, or `None` if it has no checkpoint. No weights are read.
@@ -174,6 +182,7 @@ impl Checkpoint {
     /// `nearest` plays [on its own](Player::on_its_own) instead, if it can.
     pub fn watch_following(&mut self, seed: u64, steps: usize, orders: &[&str]) -> Result<Vec<Moment>> {
         let mut player = Player::new(&self.agent, 1, seed).with_shared_guide(self.guide.clone());
+        player.reader.clone_from(&self.reader);
         if self.agent.can_play_alone() && self.agent.config.guide.kind == GuideKind::Nearest {
             player = player.on_its_own()?;
         }

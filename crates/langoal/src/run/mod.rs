@@ -27,6 +27,8 @@ use transcript::Transcript;
 /// A [`Trainer`] with a folder for its config, logs and checkpoints.
 ///
 /// A run that is killed and opened again writes the same logs as one that is left alone.
+///
+#[doc = include_str!("folder.md")]
 pub struct Run {
     folder: PathBuf,
     trainer: Trainer,

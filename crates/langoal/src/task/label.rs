@@ -40,6 +40,11 @@ impl Evaluation {
         if actual == planned && config.fallback != Fallback::None && !guide.warnings().is_empty() {
             actual += ", with the rules fallback for some answers in the evaluation";
         }
+        let counts = guide.counts();
+        let count = |key: &str| counts.get(key).copied().unwrap_or(0.0);
+        let chosen: f64 = ["source_model", "source_cache", "source_ranked"].map(count).iter().sum();
+        self.chosen_by_model =
+            (config.kind.is_model() && count("questions") > 0.0).then(|| chosen / count("questions"));
         self.setting = self.setting.replacen(&planned, &actual, 1);
         self
     }

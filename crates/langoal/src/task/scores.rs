@@ -93,6 +93,10 @@ pub struct Evaluation {
     pub plain: Scores,
     /// With adaptive goal reset, and classifier-free guidance if there is a manager. Only for LanGoal's agents.
     pub test_time: Option<Scores>,
+    /// Under a language model: the share of training's goals that it chose for the very scene. The
+    /// rest were its answers to similar scenes, or the fallback's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chosen_by_model: Option<f64>,
 }
 
 impl Evaluation {
@@ -128,6 +132,9 @@ impl fmt::Display for Evaluation {
         line("reward", 2, &|scores| Some(scores.reward))?;
         line("length", 0, &|scores| Some(scores.length))?;
         line("reached goal %", 1, &|scores| scores.reached_goal.map(|share| 100.0 * share))?;
+        if let Some(share) = self.chosen_by_model {
+            writeln!(f, "\nthe language model chose {:.1}% of the goals in training", 100.0 * share)?;
+        }
         self.warning().iter().try_for_each(|warning| writeln!(f, "\nwarning: {warning}"))
     }
 }

@@ -1,6 +1,6 @@
 //! What an environment shows, and what can be done in it.
 
-use grid_world::{Conventions, Tiling};
+use grid_world::{Cell, Conventions, Tiling};
 use rssm::{Action, Frame, Observation, Space};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,8 @@ pub(crate) const MOVEMENTS: [&str; 4] = ["move left", "move right", "move up", "
 const NOTHING: &str = "no operation";
 
 /// The fixed facts of an [`Env`](crate::Env).
+///
+/// A field of the observation holds up to 16,384 ids, or 4,194,304 numbers or bytes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Spec {
@@ -39,6 +41,11 @@ pub struct Spec {
     /// How the grid's headings and scenes are read.
     #[serde(default)]
     pub conventions: Conventions,
+    /// For a grid of things with attributes: what each class shows. A guided agent then follows each scene's mission,
+    /// such as "pick up the red ball". A deed is named by a verb and a kind, as `pick_up_ball`, and a categorical field
+    /// named `carried` shows the class in the agent's hand.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cells: Vec<Cell>,
     /// How a binding converts its environment's observations and actions. It is only stored and compared here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interface: Option<String>,
@@ -61,6 +68,7 @@ impl Spec {
             movement: true,
             objects: Vec::new(),
             conventions: Conventions::default(),
+            cells: Vec::new(),
             interface: None,
         }
     }
@@ -93,6 +101,11 @@ impl Spec {
         Error::require(action_names.is_empty() || (action_names.len() == *actions && bounds.is_empty()), || {
             format!("action_names must name each of {actions} discrete actions, or be empty")
         })?;
+        let grid = self.space.fields().iter().find(|(_, field)| matches!(field, rssm::Field::Grid { .. }));
+        Error::require(
+            self.cells.is_empty() || grid.and_then(|(_, grid)| grid.classes()) == Some(self.cells.len()),
+            || format!("the {} cells must name each class of the observation's first grid", self.cells.len()),
+        )?;
         Ok(self.tiling.map_or(Ok(()), |tiling| tiling.check(&self.space))?)
     }
 

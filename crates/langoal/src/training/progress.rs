@@ -22,6 +22,8 @@ const CLIPPED: [(&str, &str, &str); 4] = [
 const MOST_CLIPPED: f64 = 0.02;
 
 /// What came of one call to [`Trainer::iterate`].
+///
+#[doc = include_str!("metrics.md")]
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Iteration {

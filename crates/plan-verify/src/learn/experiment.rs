@@ -14,7 +14,7 @@ use super::world::World;
 const ANY: f64 = 0.07;
 /// The same for one that the goal's name or its hint mentions.
 const MENTIONED: f64 = 0.7;
-/// The same for one that all solved goals with the goal's verb need.
+/// The same for one that all solved goals with the goal's verb need, or all with its verb and another of its words.
 const USUAL_FOR_THE_VERB: f64 = 0.9;
 /// One that nothing is known to need is expected to be needed by so many of the unsolved goals, and by each with at
 /// most this probability.
@@ -83,7 +83,12 @@ impl Prior<'_> {
 
     /// The probability that the goal needs `name`, as a noisy-or of the reasons to think so.
     fn probability(&self, name: &str, is_needed_by: impl Fn(&Rule) -> bool) -> f64 {
-        let kin_share = self.kin().filter(|rule| is_needed_by(rule)).count() as f64 / (self.kin().count() as f64 + 0.5);
+        let share_with = |word: &str| {
+            let has_word = |name: &str| verb(name) == verb(self.name) && name.split('_').any(|own| own == word);
+            let kin = || self.solved.iter().filter(|(name, _)| has_word(name));
+            kin().filter(|(_, rule)| is_needed_by(rule)).count() as f64 / (kin().count() as f64 + 0.5)
+        };
+        let kin_share = self.name.split('_').map(share_with).fold(0.0, f64::max);
         let is_unused = !self.solved.iter().any(|(_, rule)| is_needed_by(rule));
         let reasons = [
             if self.overlap(name) == 1.0 { MENTIONED } else { ANY },

@@ -217,7 +217,8 @@ impl Method {
             let score = |&(candidate, cost): &(Condition, f64)| {
                 let left = self.failures.meeting(&[&conditions[..], &[candidate]].concat());
                 let is_weak = ((unexplained - left) as f64) < UNUSUAL_SHARE * unexplained as f64;
-                if is_weak && is_unusual(candidate, world, stations) {
+                let is_faced_long_ago = self.is_slow && matches!(candidate, Condition::Faces(_));
+                if is_weak && (is_faced_long_ago || is_unusual(candidate, world, stations)) {
                     return 0.0;
                 }
                 log_likelihood(self.successes, left) - now - cost

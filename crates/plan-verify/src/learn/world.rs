@@ -12,7 +12,7 @@ const MOST_NAMES: usize = u64::BITS as usize;
 /// An item falls by itself if it has fallen under this many different actions that achieved nothing.
 const DRIFT_ACTIONS: u32 = 3;
 /// A thing is a threat if an item falls by itself this many times as often near it as elsewhere, and has done so
-/// there at least [`LEAST_HARMS`] times.
+/// there at least [`LEAST_HARMS`] times. What is near more often than not, as the ground is, is none.
 const THREAT_RATIO: u64 = 3;
 const LEAST_HARMS: u64 = 10;
 
@@ -152,10 +152,11 @@ impl World {
             let steps_elsewhere = self.idle_steps - thing.idle_steps;
             let harms =
                 thing.falls.iter().enumerate().filter(|&(item, &near)| has(drifting, item) && near >= LEAST_HARMS);
-            harms.into_iter().any(|(item, &near)| {
-                let elsewhere = self.items[item].falls_alone - near;
-                near as f64 * steps_elsewhere as f64 > (THREAT_RATIO * elsewhere) as f64 * thing.idle_steps as f64
-            })
+            thing.idle_steps < steps_elsewhere
+                && harms.into_iter().any(|(item, &near)| {
+                    let elsewhere = self.items[item].falls_alone - near;
+                    near as f64 * steps_elsewhere as f64 > (THREAT_RATIO * elsewhere) as f64 * thing.idle_steps as f64
+                })
         };
         self.things.iter().filter(is_threat).map(|thing| thing.name.as_str())
     }

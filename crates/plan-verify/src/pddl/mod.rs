@@ -18,6 +18,8 @@
 //! assert!(task.check_plan(["Plug in the desk lamp.", "(light desk)"]).solved);
 //! # Ok::<(), plan_verify::Error>(())
 //! ```
+//!
+#![doc = include_str!("plans.md")]
 
 mod evaluate;
 mod formula;

@@ -65,12 +65,14 @@ impl ModelGuide {
     pub(super) fn begin(&self, index: usize, question: &Question) -> Result<Dialogue, GuideError> {
         let mut loop_config = CorrectionConfig::default();
         loop_config.goals = self.config.goals;
-        loop_config.corrections = if self.config.verify { self.config.rounds } else { 0 };
+        loop_config.corrections = if self.config.verify && !self.config.choose { self.config.rounds } else { 0 };
+        let mut conversation = self.prompter.ask(&question.view, None)?;
+        self.offer(&mut conversation, question);
         Ok(Dialogue {
             question: index,
             paid: false,
             rounds: Vec::new(),
-            conversation: self.prompter.ask(&question.view, None)?,
+            conversation,
             corrector: Corrector::new(&self.verifier, &question.state, &loop_config),
             proposals: Vec::new(),
             ranked: Vec::new(),
@@ -81,6 +83,9 @@ impl ModelGuide {
     /// Runs the dialogues to their ends, each round of all of them together. Only the usage is recorded here, so
     /// after an error the same scenes can be asked about again.
     pub(super) fn converse(&mut self, dialogues: &mut [Dialogue], questions: &[Question]) -> Result<(), GuideError> {
+        if self.config.choose && self.config.kind == GuideKind::Local {
+            return dialogues.iter_mut().try_for_each(|dialogue| self.choose(dialogue, &questions[dialogue.question]));
+        }
         let mut left = usize::try_from(self.budget_left()).unwrap_or(usize::MAX);
         let mut has_answered = self.progress.counts.budget_used > self.progress.unanswered;
         loop {
@@ -126,6 +131,18 @@ impl ModelGuide {
             }
         }
         Ok(())
+    }
+
+    fn choose(&mut self, dialogue: &mut Dialogue, question: &Question) -> Result<(), GuideError> {
+        match self.by_likelihood(&dialogue.conversation, question) {
+            Ok(goals) => {
+                dialogue.proposals = goals;
+                dialogue.paid = true;
+                dialogue.record(dialogue.proposals.join(", "), None);
+                Ok(())
+            }
+            Err(error) => self.bear(dialogue, error, self.progress.counts.budget_used > self.progress.unanswered),
+        }
     }
 
     /// Verifies an answer, and words the correction if there is to be another round.

@@ -1,5 +1,6 @@
 //! The guide that asks a language model, has the verifier correct it, and keeps to a budget.
 
+mod choice;
 mod dialogue;
 mod progress;
 
@@ -13,8 +14,9 @@ use plan_verify::{State, Verifier};
 use super::counts::{Judged, Source};
 use super::memory::{Answer, Key};
 use super::prompts::Prompter;
+use super::routes::Routes;
 use super::wording::{LOW, View, Viewer, spoken};
-use super::{Exchange, Guide, GuideConfig, GuideError, Round, Scene};
+use super::{Exchange, Guide, GuideConfig, GuideError, Round, Scene, Wish};
 use crate::{Cached, ChatModel};
 use dialogue::{Dialogue, Failure};
 use progress::{Conditions, Progress};
@@ -28,7 +30,8 @@ const LONGEST_REST: u32 = 4096;
 /// A scene is made coarse, unless [`GuideConfig::exact`] is set, and its goals come from the first of these that has any:
 ///
 /// 1. this run's earlier answer to the same scene;
-/// 2. while the budget lasts, the model or its cache file, with corrections and then ranking;
+/// 2. while the budget lasts, the model or its cache file, with corrections and then ranking, or
+///    [by its choice](GuideConfig::choose) among the useful goals;
 /// 3. past the budget, the nearest answered scene whose goals the verifier accepts here;
 /// 4. the fallback, if there is one.
 ///
@@ -36,6 +39,7 @@ const LONGEST_REST: u32 = 4096;
 pub struct ModelGuide {
     config: GuideConfig,
     verifier: Verifier,
+    routes: Routes,
     viewer: Viewer,
     prompter: Prompter,
     model: Cached,
@@ -75,7 +79,7 @@ impl ModelGuide {
         device: &Device,
     ) -> Result<Self, GuideError> {
         Self::assemble(verifier.clone(), setting, config, |prompter| {
-            config.back_end(prompter, verifier.domain(), seed, device)
+            config.back_end(prompter, Some(verifier.domain()), seed, device)
         })
     }
 
@@ -105,6 +109,7 @@ impl ModelGuide {
             config: config.clone(),
             viewer: Viewer::new(verifier.domain(), config.exact, Some(LOW)),
             verifier,
+            routes: Routes::default(),
             prompter,
             conditions: Conditions::new(config, setting, model.identity()),
             model,
@@ -159,11 +164,15 @@ impl ModelGuide {
         self.progress.memory.nearest(&question.key, &question.view.unreached, |goal| self.accepts(question, goal))
     }
 
-    fn is_worth_asking(&self, question: &Question) -> bool {
+    /// `waiting` questions of this call are to be asked already.
+    fn is_worth_asking(&self, question: &Question, waiting: usize) -> bool {
         let left = self.budget_left();
         let is_hopeless = self.config.verify && question.view.feasible.is_empty();
         if left == 0 || is_hopeless || self.progress.memory.get(&question.key).is_some() {
             return false;
+        }
+        if self.config.choose && self.config.ration {
+            return self.is_within_pace(waiting) || self.neighbour(question).is_none();
         }
         // Each halving of what is left lets a neighbour one fact farther away stand in.
         let reach = if self.config.ration { (self.config.budget / left).ilog2() } else { 0 };
@@ -175,7 +184,10 @@ impl ModelGuide {
         let mut dialogues: Vec<Dialogue> = Vec::new();
         for (index, question) in questions.iter().enumerate() {
             let is_repeat = dialogues.iter().any(|dialogue| questions[dialogue.question].view == question.view);
-            if !is_repeat && (dialogues.len() as u64) < self.budget_left() && self.is_worth_asking(question) {
+            if !is_repeat
+                && (dialogues.len() as u64) < self.budget_left()
+                && self.is_worth_asking(question, dialogues.len())
+            {
                 dialogues.push(self.begin(index, question)?);
             }
         }
@@ -250,8 +262,9 @@ impl ModelGuide {
     }
 }
 
-impl Guide for ModelGuide {
-    fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError> {
+impl ModelGuide {
+    /// The goals for scenes that no mission decides.
+    fn ask_about(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError> {
         let mut questions: Vec<Question> = scenes.iter().map(|scene| self.question(scene)).collect();
         let resting = self.progress.resting > 0 && self.fallback.is_some();
         let mut dialogues = if resting { Vec::new() } else { self.open(&questions)? };
@@ -278,6 +291,23 @@ impl Guide for ModelGuide {
         }
         advice.iter().for_each(|advice| self.progress.counts.add(advice.source, advice.judged));
         Ok(advice.into_iter().map(|advice| advice.goals).collect())
+    }
+}
+
+impl Guide for ModelGuide {
+    fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError> {
+        let steps = scenes.iter().map(|scene| self.mission_step(scene)).collect::<Result<Vec<_>, _>>()?;
+        let others = scenes.iter().zip(&steps).filter(|(_, step)| step.is_none()).map(|(scene, _)| scene.clone());
+        let mut answers = self.ask_about(&others.collect::<Vec<_>>())?.into_iter();
+        steps.iter().flatten().for_each(|_| self.progress.counts.add_useful(1));
+        Ok(steps
+            .into_iter()
+            .map(|step| step.map(|step| vec![step]).or_else(|| answers.next()).unwrap_or_default())
+            .collect())
+    }
+
+    fn read(&mut self, wish: Wish) -> Result<Option<usize>, GuideError> {
+        self.read_wish(wish)
     }
 
     fn counts(&self) -> BTreeMap<String, f64> {
@@ -318,6 +348,7 @@ impl Guide for ModelGuide {
         self.fallback.iter_mut().for_each(|fallback| fallback.set_verifier(verifier));
         self.viewer = Viewer::new(verifier.domain(), self.config.exact, self.viewer.low);
         self.verifier = verifier.clone();
+        self.routes = Routes::default();
     }
 
     fn set_step(&mut self, step: u64) {

@@ -157,13 +157,7 @@ impl Prompter {
     /// The `response_format` that holds a server to a list of the domain's goals.
     pub fn response_format(&self, domain: &Domain) -> serde_json::Value {
         let names: Vec<String> = domain.goals().iter().map(Goal::phrase).collect();
-        let goals = serde_json::json!({
-            "type": "array", "items": { "type": "string", "enum": names }, "minItems": 1, "maxItems": self.count,
-        });
-        let schema = serde_json::json!({
-            "type": "object", "properties": { "goals": goals }, "required": ["goals"], "additionalProperties": false,
-        });
-        serde_json::json!({ "type": "json_schema", "json_schema": { "name": "goals", "strict": true, "schema": schema } })
+        crate::openai::goals_format(&names, self.count)
     }
 
     pub fn add_example(&mut self, view: View, goals: &[&str]) {

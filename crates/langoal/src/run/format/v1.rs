@@ -208,6 +208,7 @@ pub fn state(bytes: &[u8], tensors: &mut NamedTensors) -> Result<super::State> {
         counts: goals::GoalCounts { set, reached, similar },
     };
     let player = play::PlayerState {
+        errands: Vec::new(),
         allowed: Vec::new(),
         frames: lanes().map(Lane::frame).collect(),
         maps: Vec::new(),

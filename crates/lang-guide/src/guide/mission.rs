@@ -1,0 +1,61 @@
+//! A scene's mission as goals in an order.
+
+use plan_verify::{Reason, Verifier};
+
+use super::routes::Routes;
+use super::{GuideError, Scene, Wish};
+
+/// The rest of a longer mission is not read.
+const MOST_CLAUSES: usize = 16;
+
+/// The clauses of a mission in lower case, in the order in which they are to be done. Up to 16 are read.
+///
+/// ```
+/// let clauses = lang_guide::guide::clauses("Open the door after you get a key and a lamp, then leave.");
+/// assert_eq!(clauses, ["get a key", "a lamp", "open the door", "leave"]);
+/// ```
+pub fn clauses(mission: &str) -> Vec<String> {
+    let mission = mission.to_lowercase();
+    let words: Vec<&str> = mission.split_whitespace().map(|word| word.trim_end_matches([',', '.', ';', '!'])).collect();
+    let parts = words.split(|&word| word == "then").flat_map(|part| part.rsplit(|&word| word == "after"));
+    let clauses = parts.flat_map(|part| part.split(|&word| word == "and" || word == "before"));
+    let clauses = clauses.map(|clause| clause.strip_prefix(&["you"]).unwrap_or(clause).join(" "));
+    clauses.filter(|clause| !clause.is_empty()).take(MOST_CLAUSES).collect()
+}
+
+/// The goal that `text` asks for, as a phrase: by the word rules or, where they know too few of its words, by `read`.
+/// What they find to be negated, or to be several goals, stays refused.
+pub fn goal_asked_for(
+    verifier: &Verifier,
+    text: &str,
+    read: impl FnOnce(Wish) -> Result<Option<usize>, GuideError>,
+) -> Result<Result<String, Reason>, GuideError> {
+    match verifier.recognise(text) {
+        Ok(goal) => Ok(Ok(goal.phrase())),
+        Err(reason @ (Reason::NoSuchGoal { .. } | Reason::Ambiguous { .. })) => {
+            let goals: Vec<String> = verifier.domain().goals().iter().map(plan_verify::Goal::phrase).collect();
+            Ok(read(Wish::new(text, &goals))?.and_then(|goal| goals.get(goal).cloned()).ok_or(reason))
+        }
+        Err(reason) => Ok(Err(reason)),
+    }
+}
+
+/// The next step on the way to the first of the mission's goals that is not achieved, if there is one.
+pub(super) fn next_step(
+    verifier: &Verifier,
+    routes: &mut Routes,
+    scene: &Scene,
+    mut read: impl FnMut(Wish) -> Result<Option<usize>, GuideError>,
+) -> Result<Option<String>, GuideError> {
+    for clause in clauses(&scene.mission) {
+        if let Ok(goal) = goal_asked_for(verifier, &clause, &mut read)?
+            && !scene.state().has_achieved(&goal)
+        {
+            return Ok(routes
+                .next_goals(verifier.domain(), &Scene { unreached: vec![goal], ..scene.clone() })
+                .into_iter()
+                .next());
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,152 @@
+//! Which goal a wish asks for, by a language model.
+
+use candle_core::Device;
+
+use super::prompts::Prompter;
+use super::{GuideConfig, GuideError, GuideKind};
+use crate::{Cached, ChatModel, Conversation, Message, TextEncoder, Usage, cosine, parse_goals};
+
+const INSTRUCTIONS: &str = "In a game, the player states a wish. Name the goal that meets it.";
+const EXAMPLES: [(&str, &str); 3] = [
+    ("My feet are cold.", "make boots"),
+    ("I fancy some trout.", "catch fish"),
+    ("Get rid of the eight-legged pest.", "defeat spider"),
+];
+/// Wishes that ask for nothing. What a model answers to them is its bias.
+const BLANKS: [&str; 2] = ["N/A", "Do something."];
+/// The share of that bias which is taken off. All of it would favour the goals that are worded oddly.
+const CALIBRATION: f64 = 0.75;
+/// The nats that a cosine of one adds to a goal's score.
+const COSINE_WEIGHT: f64 = 15.0;
+/// A wish is refused unless its best goal leads the mean of the others by so many nats. These three were chosen with
+/// SmolLM2-360M on Crafter's goals.
+const LEAST_LEAD: f64 = 8.7;
+/// What a server answers if no goal meets the wish.
+const NONE: &str = "none of these";
+/// How much of a wish is read.
+const MOST_BYTES: usize = 1024;
+
+/// A text in any words, and the goals that it may ask for.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Wish<'a> {
+    /// Such as "I am parched". Its first 1,024 bytes are read.
+    pub text: &'a str,
+    /// Such as "drink water".
+    pub goals: &'a [String],
+    /// Whether it may ask for none of them. At first it may.
+    pub may_be_refused: bool,
+    /// Its cosines help a local model.
+    pub encoder: Option<&'a dyn TextEncoder>,
+}
+
+/// A language model that reads [`Wish`]es.
+///
+/// A local model scores each goal by its log-likelihood after the wish, less that after a wish for nothing. It is
+/// shown no list, so the goals' order cannot matter. A server is shown the list, and held to it by structured output.
+pub struct WishReader {
+    model: Cached,
+    is_local: bool,
+}
+
+impl WishReader {
+    /// A reader with the back end that `config` describes, which must be `local` or `openai`.
+    pub fn new(config: &GuideConfig, device: &Device) -> Result<Self, GuideError> {
+        let config = GuideConfig { goals: 1, structured: false, ..config.clone() };
+        config.validate()?;
+        let model = config.back_end(&Prompter::new(&config, "", &[])?, None, 0, device)?;
+        Ok(Self { model, is_local: config.kind == GuideKind::Local })
+    }
+
+    /// The index of the goal that `wish` asks for, if it asks for one.
+    pub fn read(&mut self, wish: Wish) -> Result<Option<usize>, GuideError> {
+        wish.read_by(&mut self.model, self.is_local, &mut Usage::default())
+    }
+}
+
+fn conversation(question: String) -> Conversation {
+    let example = |(wish, goal): (&str, &str)| {
+        [Message::user(format!("Wish: {wish}")), Message::assistant(format!("Goal: {goal}"))]
+    };
+    let examples = EXAMPLES.into_iter().flat_map(example);
+    Conversation::new([Message::system(INSTRUCTIONS)].into_iter().chain(examples).collect(), question)
+}
+
+fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
+    let most = values.clone().fold(f64::MIN, f64::max);
+    most + values.map(|value| (value - most).exp()).sum::<f64>().ln()
+}
+
+impl<'a> Wish<'a> {
+    /// A wish that may be refused.
+    pub fn new(text: &'a str, goals: &'a [String]) -> Self {
+        let text = text.trim();
+        Self { text: &text[..text.floor_char_boundary(MOST_BYTES)], goals, may_be_refused: true, encoder: None }
+    }
+
+    /// This wish with an `encoder`.
+    pub fn with_encoder<'b>(self, encoder: Option<&'b dyn TextEncoder>) -> Wish<'b>
+    where
+        'a: 'b,
+    {
+        Wish { encoder, ..self }
+    }
+
+    /// Each goal's cosine with the wish, if there is an encoder.
+    pub fn cosines(&self) -> Result<Option<Vec<f32>>, GuideError> {
+        let Some(encoder) = self.encoder else { return Ok(None) };
+        let texts: Vec<&str> = [self.text].into_iter().chain(self.goals.iter().map(String::as_str)).collect();
+        let vectors = encoder.encode(&texts)?;
+        Ok(vectors.split_first().map(|(own, goals)| goals.iter().map(|goal| cosine(own, goal)).collect()))
+    }
+
+    pub(super) fn read_by(
+        self,
+        model: &mut Cached,
+        is_local: bool,
+        usage: &mut Usage,
+    ) -> Result<Option<usize>, GuideError> {
+        match (self.goals.is_empty(), is_local) {
+            (true, _) => Ok(None),
+            (false, true) => self.by_likelihood(model, usage),
+            (false, false) => self.by_answer(model, usage),
+        }
+    }
+
+    fn by_likelihood(self, model: &mut Cached, usage: &mut Usage) -> Result<Option<usize>, GuideError> {
+        let goals: Vec<&str> = self.goals.iter().map(String::as_str).collect();
+        let mut rank = |text: &str| {
+            let ranking = model.rank(&conversation(format!("Wish: {text}")), &goals)?;
+            *usage += ranking.usage;
+            Ok::<_, GuideError>(ranking.scores)
+        };
+        let blanks = BLANKS.into_iter().map(&mut rank).collect::<Result<Vec<_>, _>>()?;
+        let mut scores = rank(self.text)?;
+        for (goal, score) in scores.iter_mut().enumerate() {
+            *score -= CALIBRATION * log_sum_exp(blanks.iter().map(|blank| blank[goal]));
+        }
+        let cosines = self.cosines()?.unwrap_or_default();
+        for (score, cosine) in scores.iter_mut().zip(cosines) {
+            *score += COSINE_WEIGHT * f64::from(cosine);
+        }
+        let best = (0..goals.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]).then(goals[b].cmp(goals[a])));
+        let lead = |best: usize| {
+            scores.iter().map(|score| scores[best] - score).sum::<f64>() / (goals.len().max(2) - 1) as f64
+        };
+        Ok(best.filter(|&best| !self.may_be_refused || lead(best) >= LEAST_LEAD))
+    }
+
+    fn by_answer(self, model: &mut Cached, usage: &mut Usage) -> Result<Option<usize>, GuideError> {
+        let choices: Vec<String> = self.goals.iter().cloned().chain(self.may_be_refused.then(|| NONE.into())).collect();
+        let question = format!(
+            "Wish: {}\nReply in JSON, with one of these in the list \"goals\": {}",
+            self.text,
+            choices.join(", ")
+        );
+        let conversation = Conversation { choices, ..Conversation::new(vec![Message::system(INSTRUCTIONS)], question) };
+        let Some(reply) = model.complete(&[conversation]).pop().transpose()? else { return Ok(None) };
+        *usage += reply.usage;
+        let named = parse_goals(&reply.text, 1).pop().map(|goal| plan_verify::Name::new(&goal));
+        Ok(named.and_then(|named| self.goals.iter().position(|goal| named.is(goal))))
+    }
+}
