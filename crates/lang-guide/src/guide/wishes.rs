@@ -7,20 +7,22 @@ use super::{GuideConfig, GuideError, GuideKind};
 use crate::{Cached, ChatModel, Conversation, Message, TextEncoder, Usage, cosine, parse_goals};
 
 const INSTRUCTIONS: &str = "In a game, the player states a wish. Name the goal that meets it.";
-const EXAMPLES: [(&str, &str); 3] = [
+const EXAMPLES: [(&str, &str); 4] = [
     ("My feet are cold.", "make boots"),
     ("I fancy some trout.", "catch fish"),
+    ("I want something to keep my things in.", "place chest"),
     ("Get rid of the eight-legged pest.", "defeat spider"),
 ];
 /// Wishes that ask for nothing. What a model answers to them is its bias.
-const BLANKS: [&str; 2] = ["N/A", "Do something."];
+const BLANKS: [&str; 4] = ["N/A", "Do something.", "What is two plus two?", "Good morning, how are you?"];
 /// The share of that bias which is taken off. All of it would favour the goals that are worded oddly.
-const CALIBRATION: f64 = 0.75;
+const CALIBRATION: f64 = 0.6;
 /// The nats that a cosine of one adds to a goal's score.
 const COSINE_WEIGHT: f64 = 15.0;
-/// A wish is refused unless its best goal leads the mean of the others by so many nats. These three were chosen with
-/// SmolLM2-360M on Crafter's goals.
-const LEAST_LEAD: f64 = 8.7;
+/// What stands in for each cosine if there is no encoder.
+const USUAL_COSINE: f32 = 0.35;
+/// A wish is refused unless a goal scores this. These constants were chosen with SmolLM2-360M on Crafter's goals.
+const LEAST_SCORE: f64 = -0.6;
 /// What a server answers if no goal meets the wish.
 const NONE: &str = "none of these";
 /// How much of a wish is read.
@@ -125,15 +127,12 @@ impl<'a> Wish<'a> {
         for (goal, score) in scores.iter_mut().enumerate() {
             *score -= CALIBRATION * log_sum_exp(blanks.iter().map(|blank| blank[goal]));
         }
-        let cosines = self.cosines()?.unwrap_or_default();
+        let cosines = self.cosines()?.unwrap_or_else(|| vec![USUAL_COSINE; goals.len()]);
         for (score, cosine) in scores.iter_mut().zip(cosines) {
             *score += COSINE_WEIGHT * f64::from(cosine);
         }
         let best = (0..goals.len()).max_by(|&a, &b| scores[a].total_cmp(&scores[b]).then(goals[b].cmp(goals[a])));
-        let lead = |best: usize| {
-            scores.iter().map(|score| scores[best] - score).sum::<f64>() / (goals.len().max(2) - 1) as f64
-        };
-        Ok(best.filter(|&best| !self.may_be_refused || lead(best) >= LEAST_LEAD))
+        Ok(best.filter(|&best| !self.may_be_refused || scores[best] >= LEAST_SCORE))
     }
 
     fn by_answer(self, model: &mut Cached, usage: &mut Usage) -> Result<Option<usize>, GuideError> {

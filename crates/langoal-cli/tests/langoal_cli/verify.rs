@@ -180,7 +180,7 @@ fn bad_input_exits_2_and_names_its_cause() {
     desk.write("loop.json", r#"{"goals": [{"name": "a", "after": "b"}, {"name": "b", "after": "a"}]}"#);
     for (args, cause) in [
         (&["--domain", "loop.json"][..], "loop.json: goals wait for each other in a cycle: a -> b -> a"),
-        (&["--domain", "crafer"], "takes `crafter` or a file"),
+        (&["--domain", "crafer"], "takes `crafter`, a file or a run"),
         (&["--steps-to", "make a pickaxe"], "could mean make iron pickaxe or"),
         (&["--cosine", "60"], "from -1 to 1"),
         (&["--embeddings"], "all-MiniLM-L6-v2"),

@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicBool;
 
 use crate::Result;
 use crate::agent::Agent;
+use crate::guide::{Fallback, GuideConfig};
 use crate::play::{Player, SharedGuide, check_stop};
 use crate::task::{Evaluation, Scores, Task, VecEnv};
 pub(crate) use diagnose::diagnose;
@@ -60,4 +61,24 @@ fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {
     }
     let scores = Scores::of(&envs.take_episodes(), &player.agent.spec.deeds);
     Ok(Scores { reached_goal: player.goals.reached_share(), cut: envs.cut, ..scores })
+}
+
+impl Evaluation {
+    /// Corrects the guide in the setting, if its goals did not all come from the model that `config` names.
+    pub(crate) fn with_sources(mut self, config: &GuideConfig, guide: Option<&SharedGuide>) -> Self {
+        let Some(guide) = guide.map(SharedGuide::lock) else { return self };
+        let planned = config.describe();
+        let mut actual = config.describe_given(&guide.counts());
+        // The counts are those of training. A warning is all that an evaluation leaves behind.
+        if actual == planned && config.fallback != Fallback::None && !guide.warnings().is_empty() {
+            actual += ", with the rules fallback for some answers in the evaluation";
+        }
+        let counts = guide.counts();
+        let count = |key: &str| counts.get(key).copied().unwrap_or(0.0);
+        let chosen: f64 = ["source_model", "source_cache", "source_ranked"].map(count).iter().sum();
+        self.chosen_by_model =
+            (config.kind.is_model() && count("questions") > 0.0).then(|| chosen / count("questions"));
+        self.setting = self.setting.replacen(&planned, &actual, 1);
+        self
+    }
 }

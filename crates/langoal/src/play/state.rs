@@ -93,7 +93,8 @@ impl Player {
         self.trial_states = state.trials;
         self.allowed = state.allowed;
         self.allowed.resize(self.transitions.len(), Vec::new());
-        (self.errands, self.bearings) = state.errands.into_iter().unzip();
+        self.bearings = state.errands.iter().map(|(_, bearing)| *bearing).collect();
+        self.errands = state.errands.into_iter().map(|(errand, _)| errand).collect();
         self.rng = state.rng;
         Ok(())
     }

@@ -2,10 +2,9 @@
 
 use rssm::Field;
 
-use super::{Evaluation, Spec};
+use super::Spec;
 use crate::config::Config;
-use crate::guide::{Fallback, GuideConfig, GuideKind};
-use crate::play::SharedGuide;
+use crate::guide::GuideKind;
 
 impl Spec {
     /// Whether this is Crafter, which it cannot be without the feature `crafter`.
@@ -27,26 +26,6 @@ impl Spec {
             format!("{kind} {}", field.shape().iter().map(usize::to_string).collect::<Vec<_>>().join("×"))
         };
         self.space.fields().iter().map(describe).collect::<Vec<_>>().join(" + ")
-    }
-}
-
-impl Evaluation {
-    /// Corrects the guide in the setting, if its goals did not all come from the model that `config` names.
-    pub(crate) fn with_sources(mut self, config: &GuideConfig, guide: Option<&SharedGuide>) -> Self {
-        let Some(guide) = guide.map(SharedGuide::lock) else { return self };
-        let planned = config.describe();
-        let mut actual = config.describe_given(&guide.counts());
-        // The counts are those of training. A warning is all that an evaluation leaves behind.
-        if actual == planned && config.fallback != Fallback::None && !guide.warnings().is_empty() {
-            actual += ", with the rules fallback for some answers in the evaluation";
-        }
-        let counts = guide.counts();
-        let count = |key: &str| counts.get(key).copied().unwrap_or(0.0);
-        let chosen: f64 = ["source_model", "source_cache", "source_ranked"].map(count).iter().sum();
-        self.chosen_by_model =
-            (config.kind.is_model() && count("questions") > 0.0).then(|| chosen / count("questions"));
-        self.setting = self.setting.replacen(&planned, &actual, 1);
-        self
     }
 }
 

@@ -54,11 +54,14 @@ fn config(agent: AgentKind, steps: u64) -> Config {
     config
 }
 
-/// The best return is about 17, and random play gets under 2.
+/// The best return is about 17, and random play gets under 2. With the preset's entropy bonus and so few updates, a policy
+/// now and then settles on one action before it has found the place.
 #[test]
 fn the_units_of_an_observation_do_not_matter() -> Result<()> {
     for (offset, unit) in [(0.0, 1.0), (0.0, 1e-3), (1000.0, 1.0)] {
-        let reward = train(&rail(offset, unit), &config(AgentKind::Dreamer, 1500))?.0.evaluate()?.plain.reward;
+        let mut config = config(AgentKind::Dreamer, 1500);
+        config.policy.worker.entropy = 0.03;
+        let reward = train(&rail(offset, unit), &config)?.0.evaluate()?.plain.reward;
         assert!(reward > 12.0, "{reward} with the offset {offset} and the unit {unit}");
     }
     Ok(())
@@ -71,6 +74,7 @@ fn the_critic_s_loss_on_replay_reaches_the_world_model_and_resumes_exactly() -> 
     let last_loss = |config: &Config| Ok::<_, Error>(train(&task, config)?.1.pop().expect("an iteration").metrics);
     config.policy.worker.value_weight = 0.0;
     config.policy.worker.optimizer.warmup = 1;
+    config.train.replay_critic = 0.0;
     let without = last_loss(&config)?;
     config.train.replay_critic = 0.3;
     let with = last_loss(&config)?;

@@ -69,7 +69,7 @@ fn a_wrong_setting_is_named() {
         ("version", "2", "reads version 1"),
         ("model.bins", "0", "model.bins (0)"),
         ("model.unimix", "1", "model.unimix (1)"),
-        ("replay.recent_share", "1", "replay.recent_share (1) and deed_share"),
+        ("replay.recent_share", "1", "replay.recent_share (1), deed_share"),
         ("policy.worker.optimizer.rate", "-1", "policy.worker.optimizer.rate (-1)"),
         ("policy.manager.bin_range", "0", "policy.manager.bin_range (0)"),
         ("train.optimizer.clip", "0", "train.optimizer.clip (0)"),

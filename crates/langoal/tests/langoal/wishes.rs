@@ -126,3 +126,34 @@ fn a_local_model_chooses_unless_the_paper_s_correction_is_asked_for() -> langoal
     assert!(!chooses("agent", "llmv-age")? && !chooses("guide.cues", "reasons")? && !chooses("guide.choose", "false")?);
     Ok(())
 }
+
+#[test]
+fn hints_are_asked_for_by_each_goal_s_name_and_never_show_its_rules() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut config = GuideConfig::default();
+    config.cache = Some(folder.path().join("answers.jsonl"));
+    config.replay_only = true;
+    let mut local = lang_guide::LocalConfig::new(GuideConfig::DEFAULT_LOCAL_MODEL);
+    local.max_tokens = 40;
+    let line =
+        |question: &str| Conversation::new(vec![lang_guide::Message::system("Answer with a short list.")], question);
+    let questions = ["chop tree", "draw water", "build chair"]
+        .map(|goal| line(&format!("Which materials, tools and places are needed to {goal}?")));
+    let cache = lang_guide::AnswerCache::open(folder.path().join("answers.jsonl")).unwrap();
+    lang_guide::Cached::new(Box::new(Echo(local.identity())), cache).complete(&questions);
+    let hints = GuideBuilder::new(verifier([2, 0, 1])).hints(&config, &Device::Cpu).unwrap();
+    assert!(hints[0].ends_with("build chair?") && hints[2].ends_with("draw water?"), "{hints:?}");
+}
+
+/// Repeats the question, under the identity that it is given.
+struct Echo(String);
+
+impl ChatModel for Echo {
+    fn identity(&self) -> String {
+        self.0.clone()
+    }
+
+    fn complete(&mut self, conversations: &[Conversation]) -> Vec<Result<Reply, Error>> {
+        conversations.iter().map(|asked| Ok(Reply::new(&asked.turns[0].content, Usage::default()))).collect()
+    }
+}

@@ -21,7 +21,9 @@ const USUAL_FOR_THE_VERB: f64 = 0.9;
 const USES_OF_THE_UNUSED: f64 = 2.0;
 const UNUSED: f64 = 0.6;
 /// The probability that the next of the [`LEVELS`] of a raw material is needed too.
-const MORE: f64 = 0.3;
+const MORE: f64 = 0.4;
+/// The same for a goal with an action of its own name being done to a thing, before any like it is solved.
+const HAS_OBJECT: f64 = 0.4;
 /// The prior probability that a goal needs something that has not been found yet.
 const OUT_OF_REACH: f64 = 0.3;
 /// The chances of success that a goal may have where its conditions are met, each with its prior probability.
@@ -107,9 +109,11 @@ impl Prior<'_> {
         self.named_action.or_else(|| weighted(self.free_actions, weight, rng))
     }
 
-    /// The thing that the goal is done to. An action with the goal's name seldom has one.
+    /// The thing that the goal is done to. An action with the goal's name has one about as often as its kin do.
     fn object(&self, rng: &mut dyn RngCore) -> Option<Condition> {
-        if rng.random_bool(if self.named_action.is_some() { 0.9 } else { 0.05 }) {
+        let is_aimed = |rule: &&Rule| rule.things() & !self.stations != 0;
+        let kin_share = (self.kin().filter(is_aimed).count() as f64 + HAS_OBJECT) / (self.kin().count() as f64 + 1.0);
+        if !rng.random_bool(if self.named_action.is_some() { kin_share } else { 0.95 }) {
             return None;
         }
         let weight = |thing: usize| {
