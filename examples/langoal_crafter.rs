@@ -1,4 +1,4 @@
-//! Trains LanGoal on Crafter from pixels, in memory. It learns the game's rules from play, and then plays from frames alone.
+//! Trains LanGoal on Crafter from pixels. It learns the game's rules from play, and then plays from frames alone.
 //!
 //! ```sh
 //! cargo run --release --example langoal_crafter

@@ -30,7 +30,7 @@ pub use error::{Error, Result};
 pub use gaussian::Gaussian;
 pub use gru::BlockGru;
 pub use host::to_vec;
-pub use kernels::Matrix;
+pub use kernels::{CompactMatrix, Matrix};
 pub use linear::Linear;
 pub use lookup::{Features, Lookup, Term};
 pub use mlp::{Dense, Mlp};

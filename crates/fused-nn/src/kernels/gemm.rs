@@ -9,7 +9,7 @@ use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
 /// Columns in a panel: one cache line.
-const PANEL: usize = 16;
+pub(super) const PANEL: usize = 16;
 /// Rows of a panel that stay in the first-level cache together.
 const DEPTH: usize = 320;
 /// Rows of the left operand that stay in the second-level cache together.
@@ -19,14 +19,14 @@ const STRIP: usize = 12;
 
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(64))]
-struct Line([f32; PANEL]);
+pub(super) struct Line(pub [f32; PANEL]);
 
 /// The right operand of a product, laid out for the kernel.
 #[derive(Clone, Default)]
 pub struct Matrix {
-    lines: Vec<Line>,
-    depth: usize,
-    columns: usize,
+    pub(super) lines: Vec<Line>,
+    pub(super) depth: usize,
+    pub(super) columns: usize,
 }
 
 /// Adjacent columns of a [`Matrix`].
@@ -66,7 +66,7 @@ impl Matrix {
         out
     }
 
-    fn resize(&mut self, depth: usize, columns: usize) {
+    pub(super) fn resize(&mut self, depth: usize, columns: usize) {
         if (depth, columns) != (self.depth, self.columns) {
             self.lines.clear();
             self.lines.resize(depth * columns.div_ceil(PANEL), Line::default());

@@ -2,9 +2,11 @@
 //!
 //! Every sum is taken in an order that depends on neither the vector width, the batch nor the thread count.
 
+mod compact;
 mod gemm;
 pub(crate) mod math;
 
+pub use compact::CompactMatrix;
 pub use gemm::Matrix;
 pub(crate) use gemm::{Operand, add_outer_products};
 

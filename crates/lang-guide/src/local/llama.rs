@@ -12,9 +12,13 @@ use candle_nn::rotary_emb::{rope, rope_i};
 use rayon::prelude::*;
 
 use super::architecture::Architecture;
-use super::weight::{Weight, on_device, reduced};
+use super::weight::{Weight, bits_of, on_device};
 use crate::files::{Stored, Weights};
 use crate::stop::Stop;
+
+/// A batch bounds the memory that contexts take. They are in f32, and would soon outweigh a model in fewer bits.
+const BATCH: usize = 32;
+const SMALL_BATCH: usize = 3;
 
 /// The keys and values of one layer, each `[kv_heads, tokens, head_dim]`.
 type KeysValues = (Tensor, Tensor);
@@ -49,6 +53,8 @@ struct Layer {
 }
 
 pub(super) struct Llama {
+    /// How many sequences go through the model together.
+    pub batch: usize,
     shape: Architecture,
     embedding: QMatMul,
     layers: Vec<Layer>,
@@ -89,7 +95,15 @@ impl Loader<'_> {
     }
 
     fn matrix(&mut self, name: &str, dims: [usize; 2]) -> Result<Weight> {
-        Weight::new(reduced(self.take(name, &dims)?, self.bits)?, self.device)
+        let (weight, bits) = self.on_cpu(name, dims)?;
+        Weight::new(weight, bits, self.device)
+    }
+
+    /// A matrix in f32, and the bits that it is to be held in.
+    fn on_cpu(&mut self, name: &str, dims: [usize; 2]) -> Result<(Tensor, u8)> {
+        let weight = self.take(name, &dims)?;
+        let bits = bits_of(&weight, self.bits);
+        Ok((weight.into_f32(&Device::Cpu)?, bits))
     }
 
     fn layer(&mut self, index: usize, shape: &Architecture) -> Result<Layer> {
@@ -127,9 +141,9 @@ impl Llama {
         let mut loader = Loader { weights, bits, device };
         // The largest weight comes first, while there is room to convert it.
         let dims = [shape.vocab_size, shape.hidden_size];
-        let table = reduced(loader.take("model.embed_tokens.weight", &dims)?, bits)?;
-        let embedding = on_device(&table, device)?;
-        let head = if is_tied { Weight::new(table, device)? } else { loader.matrix("lm_head.weight", dims)? };
+        let (table, bits) = loader.on_cpu("model.embed_tokens.weight", dims)?;
+        let embedding = on_device(&table, bits, device)?;
+        let head = if is_tied { Weight::new(table, bits, device)? } else { loader.matrix("lm_head.weight", dims)? };
         let layers = (0..shape.num_hidden_layers).map(|index| loader.layer(index, &shape)).collect::<Result<_>>()?;
         let norm = loader.vector("model.norm.weight", shape.hidden_size)?;
         let mut frequencies = shape.frequencies();
@@ -143,7 +157,15 @@ impl Llama {
         {
             bail!("it has the weight {name}, for which a Llama has no place");
         }
-        Ok(Self { frequencies, shape, embedding, layers, norm, head })
+        Ok(Self {
+            batch: if bits == 32 { BATCH } else { SMALL_BATCH },
+            frequencies,
+            shape,
+            embedding,
+            layers,
+            norm,
+            head,
+        })
     }
 
     pub fn max_tokens(&self) -> usize {

@@ -21,16 +21,13 @@ use crate::parse::answer;
 use crate::stop::Stop;
 use crate::{ChatModel, Conversation, Error, Ranking, Reply, Result, Usage};
 
-/// How many sequences go through the model together. It bounds the memory that their contexts take.
-const BATCH: usize = 32;
-
 /// Which model to run, and how it writes.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LocalConfig {
     /// A folder, a GGUF file, or a hub name: `owner/name`, or `owner/name@revision` for a branch, a tag or a commit.
     pub model: String,
-    /// The bits of each weight: 32, 16 or 8. A GGUF file keeps its own.
+    /// The bits of each weight: 32, 16 or 8. A GGUF file keeps its own, but takes at least 8.
     pub bits: u8,
     /// The most tokens of a reply.
     pub max_tokens: u32,
@@ -197,6 +194,8 @@ impl LocalModel {
     }
 
     fn generate(&mut self, prompts: &[&Encoded]) -> Result<Vec<Result<Reply>>> {
+        // What no prompt continues would only take memory.
+        self.recent.retain(|reading| prompts.iter().any(|prompt| reading.leads_to(prompt)));
         self.recent = self.read(prompts)?;
         let LocalConfig { temperature, seed, max_tokens, ref reply_start, .. } = self.config;
         let mut written: Vec<Vec<u32>> = vec![Vec::new(); prompts.len()];
@@ -244,7 +243,7 @@ impl ChatModel for LocalModel {
 
     fn complete(&mut self, conversations: &[Conversation]) -> Vec<Result<Reply>> {
         let mut results = Vec::new();
-        for conversations in conversations.chunks(BATCH) {
+        for conversations in conversations.chunks(self.llama.batch) {
             let encode = |conversation| {
                 let prompt = self.template.encode(conversation, &self.config.reply_start)?;
                 self.check_length(prompt.tokens.len(), self.config.max_tokens as usize).map(|()| prompt)
@@ -284,7 +283,7 @@ impl ChatModel for LocalModel {
 
         let reading = self.read(&[&prompt])?.remove(0);
         let mut scores = Vec::new();
-        for endings in endings.chunks(BATCH) {
+        for endings in endings.chunks(self.llama.batch) {
             let mut contexts = vec![reading.context.clone(); endings.len()];
             let mut batch: Vec<_> = contexts.iter_mut().zip(endings.iter().map(Vec::as_slice)).collect();
             let states: Vec<Tensor> =

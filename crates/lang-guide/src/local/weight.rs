@@ -1,8 +1,8 @@
 //! The weight of a linear layer, laid out for its device.
 
-use candle_core::quantized::{GgmlDType, QMatMul, QTensor, QuantizedType};
+use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{Device, Module, Result, Tensor};
-use fused_nn::Matrix;
+use fused_nn::{CompactMatrix, Matrix};
 use rayon::prelude::*;
 
 use crate::files::Stored;
@@ -11,62 +11,62 @@ use crate::files::Stored;
 const BLOCK: usize = 96;
 
 pub(super) enum Weight {
-    /// For a CPU, in 32 bits: blocks of outputs, packed once.
-    Packed(Vec<Matrix>),
-    /// For a CPU, in fewer, with the number of outputs. A [`QMatMul`] would keep a second copy on some processors.
-    Compact(Box<dyn QuantizedType>, usize),
+    /// For a CPU: blocks of outputs, packed once. candle's own quantised product is several times slower on many rows.
+    Packed(Vec<Block>),
     OnGpu(QMatMul),
 }
 
-/// `weight` in 16 or 8 `bits`, unless it is to have 32 or its file has chosen.
-pub(super) fn reduced(weight: Stored, bits: u8) -> Result<Stored> {
-    let Stored::Float(tensor) = &weight else { return Ok(weight) };
-    let dtype = match bits {
-        32 => return Ok(weight),
-        8 if tensor.dim(1)?.is_multiple_of(GgmlDType::Q8_0.block_size()) => GgmlDType::Q8_0,
-        _ => GgmlDType::F16,
-    };
-    Ok(Stored::Quantized(QTensor::quantize(tensor, dtype)?))
+pub(super) enum Block {
+    Full(Matrix),
+    Compact(CompactMatrix),
 }
 
-/// `weight` as candle holds it, which suits a GPU and an embedding.
-pub(super) fn on_device(weight: &Stored, device: &Device) -> Result<QMatMul> {
-    match weight {
-        Stored::Float(tensor) => Ok(QMatMul::Tensor(Stored::Float(tensor.clone()).into_f32(device)?)),
-        Stored::Quantized(tensor) => {
-            let storage = candle_core::quantized::QStorage::from_data(tensor.data()?, device, tensor.dtype())?;
-            QMatMul::from_qtensor(QTensor::new(storage, tensor.shape())?)
+impl Block {
+    fn multiply(&self, rows: &[f32]) -> Vec<f32> {
+        match self {
+            Self::Full(matrix) => matrix.multiply(rows),
+            Self::Compact(matrix) => matrix.multiply(rows),
         }
     }
 }
 
+/// The bits that `weight` is held in: those of its GGUF file, though at least 8, or else those that are `asked` for.
+pub(super) fn bits_of(weight: &Stored, asked: u8) -> u8 {
+    let Stored::Quantized(tensor) = weight else { return asked };
+    match tensor.dtype() {
+        GgmlDType::F32 => 32,
+        GgmlDType::F16 | GgmlDType::BF16 => 16,
+        _ => 8,
+    }
+}
+
+/// `weight` as candle holds it, which suits a GPU and an embedding. It has no smaller form in 16 `bits`.
+pub(super) fn on_device(weight: &Tensor, bits: u8, device: &Device) -> Result<QMatMul> {
+    if bits == 8 && weight.dim(1)?.is_multiple_of(GgmlDType::Q8_0.block_size()) {
+        return QMatMul::from_qtensor(QTensor::quantize_onto(weight, GgmlDType::Q8_0, device)?);
+    }
+    Ok(QMatMul::Tensor(weight.to_device(device)?))
+}
+
 impl Weight {
-    /// From `[outputs, inputs]`.
-    pub fn new(weight: Stored, device: &Device) -> Result<Self> {
-        match &weight {
-            _ if !device.is_cpu() => Ok(Self::OnGpu(on_device(&weight, device)?)),
-            Stored::Quantized(tensor) if tensor.dtype() != GgmlDType::F32 => {
-                Ok(Self::Compact(tensor.dtype().from_data(tensor.data()?), weight.dims()[0]))
-            }
-            _ => {
-                let inputs = weight.dims()[1].max(1);
-                let values = weight.into_f32(device)?.flatten_all()?.to_vec1::<f32>()?;
-                let blocks = values.par_chunks(BLOCK * inputs).map(|block| Matrix::from_columns(block, inputs));
-                Ok(Self::Packed(blocks.collect()))
-            }
+    /// From `[outputs, inputs]` in f32 on the CPU.
+    pub fn new(weight: Tensor, bits: u8, device: &Device) -> Result<Self> {
+        if !device.is_cpu() {
+            return Ok(Self::OnGpu(on_device(&weight, bits, device)?));
         }
+        let (outputs, inputs) = weight.dims2()?;
+        let block = |first: usize| {
+            let values = weight.narrow(0, first, BLOCK.min(outputs - first))?.flatten_all()?.to_vec1()?;
+            let matrix = Matrix::from_columns(&values, inputs);
+            Ok(if bits == 32 { Block::Full(matrix) } else { Block::Compact(CompactMatrix::new(&matrix, bits)) })
+        };
+        Ok(Self::Packed((0..outputs).into_par_iter().step_by(BLOCK).map(block).collect::<Result<_>>()?))
     }
 
     /// `rows · weightᵀ`. On a CPU, a row's result depends on neither the other rows nor the threads.
     pub fn apply(&self, rows: &Tensor) -> Result<Tensor> {
         match self {
             Self::Packed(blocks) => by_blocks(rows, blocks.len(), |block, values| blocks[block].multiply(values)),
-            Self::Compact(weight, outputs) => {
-                let (count, inputs) = rows.dims2()?;
-                let mut products = vec![0.0; count * outputs];
-                weight.matmul_t((count, inputs, *outputs), &rows.flatten_all()?.to_vec1()?, &mut products)?;
-                Tensor::from_vec(products, (count, *outputs), &Device::Cpu)
-            }
             Self::OnGpu(weight) => weight.forward(rows),
         }
     }

@@ -28,7 +28,7 @@ fn fewer_bits_round_the_likelihoods_and_keep_their_answers_apart() {
     let [full, half, byte] =
         [32, 16, 8].map(|bits| scores(folder.path(), bits, ["w20 w21", "w50 w51", "w60"]).unwrap());
     let [half, byte] = [half, byte].map(|scores| distance(&scores, &full));
-    assert!(0.0 < half && half < 0.02 && half < byte && byte < 0.3, "{half}, {byte}");
+    assert!(0.0 < half && half < 0.01 && half < byte && byte < 0.3, "{half}, {byte}");
     let mut config = LocalConfig::new("some/model");
     let identity = config.identity();
     config.bits = 8;
