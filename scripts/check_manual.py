@@ -37,7 +37,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             for name in ["examples", "crates", "results"]:
                 (Path(folder) / name).symlink_to(ROOT / name)
-            ran = subprocess.run([*RUNNERS[language], "".join(blocks)], cwd=folder, capture_output=True, text=True, check=False)
+            ran = subprocess.run(
+                [*RUNNERS[language], "".join(blocks)], cwd=folder, capture_output=True, text=True, check=False
+            )
         if ran.returncode:
             sys.exit(f"{page.name}: a snippet failed:\n{ran.stderr[-2000:]}")
         print(f"{page.name}: {len(blocks)} snippet(s) ran")

@@ -184,7 +184,8 @@ impl GuideConfig {
         match (own > 0.0, fallback > 0.0) {
             (true, true) => format!("{model}, with the rules fallback for {fallback} of {} answers", own + fallback),
             (false, true) => format!("rules (a planner, not a language model), as the fallback: {model} gave no goal"),
-            (false, false) if count("budget_used") > 0.0 => format!("none: {model} gave no goal"),
+            // A chooser may have spent its requests on reading missions.
+            (false, false) if count("budget_used") > 0.0 && !self.choose => format!("none: {model} gave no goal"),
             _ => model,
         }
     }

@@ -9,6 +9,8 @@ use crate::files::Stored;
 
 /// The outputs that one thread computes together.
 const BLOCK: usize = 96;
+/// The same in fewer bits. An allocator would waste a sixth on smaller blocks.
+const COMPACT_BLOCK: usize = 384;
 
 pub(super) enum Weight {
     /// For a CPU: blocks of outputs, packed once. candle's own quantised product is several times slower on many rows.
@@ -55,12 +57,13 @@ impl Weight {
             return Ok(Self::OnGpu(on_device(&weight, bits, device)?));
         }
         let (outputs, inputs) = weight.dims2()?;
+        let size = if bits == 32 { BLOCK } else { COMPACT_BLOCK };
         let block = |first: usize| {
-            let values = weight.narrow(0, first, BLOCK.min(outputs - first))?.flatten_all()?.to_vec1()?;
+            let values = weight.narrow(0, first, size.min(outputs - first))?.flatten_all()?.to_vec1()?;
             let matrix = Matrix::from_columns(&values, inputs);
             Ok(if bits == 32 { Block::Full(matrix) } else { Block::Compact(CompactMatrix::new(&matrix, bits)) })
         };
-        Ok(Self::Packed((0..outputs).into_par_iter().step_by(BLOCK).map(block).collect::<Result<_>>()?))
+        Ok(Self::Packed((0..outputs).into_par_iter().step_by(size).map(block).collect::<Result<_>>()?))
     }
 
     /// `rows · weightᵀ`. On a CPU, a row's result depends on neither the other rows nor the threads.

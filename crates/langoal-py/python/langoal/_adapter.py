@@ -166,7 +166,9 @@ class Adapters:
             spec = stored | actions.spec() | ({} if fits else {"interface": "of other spaces"})
         names = _attribute(env, "action_names")
         if self.has_cells:
-            spec["cells"] = [{"kind": kind, "attribute": attribute} for kind, attribute in _attribute(env, "grid_cells")]
+            spec["cells"] = [
+                {"kind": kind, "attribute": attribute} for kind, attribute in _attribute(env, "grid_cells")
+            ]
         if eye := _attribute(env, "grid_eye"):
             spec["conventions"] = {"eye": [int(at) for at in eye]}
         spec |= {"deeds": self.deeds, "action_names": [str(name) for name in names], "movement": False}

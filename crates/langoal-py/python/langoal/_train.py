@@ -84,7 +84,8 @@ def train(
     called on the calling thread. A run refuses to resume on another environment or domain.
 
     Args:
-        env: `"crafter"`, a Gymnasium id, `"minigrid:ID"` for a MiniGrid or BabyAI level, or a function that makes a new environment.
+        env: `"crafter"`, a Gymnasium id, `"minigrid:ID"` for a MiniGrid or BabyAI level, or a function that makes a new
+            environment.
         out: The run's folder, which the `langoal` program's `report` reads.
         agent: As the program's `--agent`. By default `langoal` for Crafter or with a domain or guide, else `ppo`.
         steps: The budget of environment steps. A larger one extends a run.

@@ -29,7 +29,9 @@ KINDS = {
 }
 """By MiniGrid's codes of an object and its state."""
 SCENERY = ["", "floor", "wall", "lava"]
-CELLS = [(kind, "") for kind in SCENERY] + [(k, colour) for k in KINDS.values() if k not in SCENERY for colour in COLOURS]
+CELLS = [(kind, "") for kind in SCENERY] + [
+    (k, colour) for k in KINDS.values() if k not in SCENERY for colour in COLOURS
+]
 DEEDS = [
     *(f"pick up {kind}" for kind in ["key", "ball", "box"]),
     *(f"open {kind}" for kind in ["closed door", "locked door", "box"]),
