@@ -24,6 +24,7 @@ LEVELS = {
 # Model-written. No word here is in any goal.
 REWORDED = {
     "go to": "walk over toward",
+    "go": "please",
     "pick up": "grab",
     "the": "that",
     "a": "some",
