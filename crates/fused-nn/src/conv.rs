@@ -5,7 +5,10 @@ use std::sync::Arc;
 use candle_core::{DType, Tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::{Dense, Error, Linear, NormSilu, Params, Pass, Result, host, kernels::math};
+use crate::{
+    Dense, Error, Linear, NormSilu, Params, Pass, Result, host,
+    kernels::{math, vectorized},
+};
 
 const KERNEL: usize = 4;
 const TAPS: usize = KERNEL * KERNEL;
@@ -71,16 +74,21 @@ impl Windows {
         let windows = self.pixels.len() * channels;
         let (from_width, to_width) = if unfold { (image, windows) } else { (windows, image) };
         let mut to = vec![0.0; from.len() / from_width * to_width];
-        for (to, from) in to.chunks_exact_mut(to_width).zip(from.chunks_exact(from_width)) {
-            for (tap, &pixel) in self.pixels.iter().enumerate() {
-                let tap = tap * channels;
-                let pixel = pixel as usize * channels;
-                let (to_at, from_at) = if unfold { (tap, pixel) } else { (pixel, tap) };
-                if pixel < image {
-                    math::add(&mut to[to_at..][..channels], &from[from_at..]);
+        vectorized!(for (to, from) in to.chunks_exact_mut(to_width).zip(from.chunks_exact(from_width)) {
+            // The taps in one row of a window are adjacent pixels, less the padding at either end.
+            for (row, pixels) in self.pixels.as_chunks::<KERNEL>().0.iter().enumerate() {
+                let is_inside = |pixel: u32| (pixel as usize) * channels < image;
+                if !is_inside(pixels[1]) {
+                    continue;
                 }
+                let first = usize::from(!is_inside(pixels[0]));
+                let end = KERNEL - usize::from(!is_inside(pixels[KERNEL - 1]));
+                let tap = (row * KERNEL + first) * channels;
+                let pixel = pixels[first] as usize * channels;
+                let (to_at, from_at) = if unfold { (tap, pixel) } else { (pixel, tap) };
+                math::add(&mut to[to_at..][..(end - first) * channels], &from[from_at..]);
             }
-        }
+        });
         to
     }
 

@@ -25,9 +25,26 @@ pub(crate) fn composed_sigmoid(x: &Tensor) -> Result<Tensor> {
     Ok(x.affine(0.5, 0.0)?.tanh()?.affine(0.5, 0.5)?)
 }
 
+/// Each run's inverse RMS, and the normalised values times `gain`.
+///
+/// Every stage is a loop of its own over all runs. One loop over the runs would wait on each one's sum, root and division.
 #[inline(always)]
-fn inverse_rms(x: &[f32]) -> f32 {
-    1.0 / (math::dot(x, x) / x.len() as f32 + EPSILON).sqrt()
+fn normalize(values: &[f32], gain: &[f32]) -> (Vec<f32>, Vec<f32>) {
+    let width = gain.len();
+    let mut inverses = vec![0.0; values.len() / width];
+    for (inverse, x) in inverses.iter_mut().zip(values.chunks_exact(width)) {
+        *inverse = math::dot(x, x);
+    }
+    for inverse in &mut inverses {
+        *inverse = 1.0 / (*inverse / width as f32 + EPSILON).sqrt();
+    }
+    let mut scaled = values.to_vec();
+    for (run, inverse) in scaled.chunks_exact_mut(width).zip(&inverses) {
+        for (x, gain) in run.iter_mut().zip(gain) {
+            *x = *x * inverse * gain;
+        }
+    }
+    (inverses, scaled)
 }
 
 impl NormSilu {
@@ -47,25 +64,19 @@ impl NormSilu {
         }
         let values: &[f32] = &host::read(&x)?;
         let gain: &[f32] = &host::read(&self.gain.var)?;
-        let mut y = vec![0.0; values.len()];
-        vectorized!({
-            for (y, x) in y.chunks_exact_mut(width).zip(values.chunks_exact(width)) {
-                let inverse = inverse_rms(x);
-                for ((y, x), gain) in y.iter_mut().zip(x).zip(gain) {
-                    let z = x * inverse * gain;
-                    *y = z / (1.0 + math::exp(-z));
-                }
+        let y = vectorized!({
+            let (_, mut y) = normalize(values, gain);
+            for z in &mut y {
+                *z /= 1.0 + math::exp(-*z);
             }
+            y
         });
         let param = self.gain.clone();
         let kept = x.clone();
         pass.record(y, rows, &[&x], move |mut grad, sink| {
             let values: &[f32] = &host::read(&kept)?;
             let gain: &[f32] = &host::read(&param.var)?;
-            let mut gain_grad = vec![0.0; width];
-            vectorized!(for (grad, x) in grad.chunks_exact_mut(width).zip(values.chunks_exact(width)) {
-                backward_run(grad, x, gain, &mut gain_grad);
-            });
+            let gain_grad = vectorized!(backward(&mut grad, values, gain));
             sink.input(&kept, grad);
             sink.param(&param, Part::Values(gain_grad));
             Ok(())
@@ -73,20 +84,27 @@ impl NormSilu {
     }
 }
 
-/// Turns `grad` from the output's gradient into the input's.
+/// Turns `grad` from the output's gradient into the input's, and returns the gain's.
 #[inline(always)]
-fn backward_run(grad: &mut [f32], x: &[f32], gain: &[f32], gain_grad: &mut [f32]) {
-    let inverse = inverse_rms(x);
-    for (((grad, x), gain), gain_grad) in grad.iter_mut().zip(x).zip(gain).zip(gain_grad) {
-        let normed = x * inverse;
-        let z = normed * gain;
+fn backward(grad: &mut [f32], values: &[f32], gain: &[f32]) -> Vec<f32> {
+    let width = gain.len();
+    let (inverses, scaled) = normalize(values, gain);
+    for (grad, z) in grad.iter_mut().zip(scaled) {
         let gate = math::sigmoid(z);
-        let dz = *grad * gate * z.mul_add(1.0 - gate, 1.0);
-        *gain_grad = dz.mul_add(normed, *gain_grad);
-        *grad = dz * gain;
+        *grad = *grad * gate * z.mul_add(1.0 - gate, 1.0);
     }
-    let along = math::dot(grad, x) * inverse * inverse / x.len() as f32;
-    for (grad, x) in grad.iter_mut().zip(x) {
-        *grad = x.mul_add(-along, *grad) * inverse;
+    let mut gain_grad = vec![0.0; width];
+    for ((grad, x), inverse) in grad.chunks_exact_mut(width).zip(values.chunks_exact(width)).zip(&inverses) {
+        for (((grad, x), gain), gain_grad) in grad.iter_mut().zip(x).zip(gain).zip(&mut gain_grad) {
+            *gain_grad = grad.mul_add(x * inverse, *gain_grad);
+            *grad *= gain;
+        }
     }
+    for ((grad, x), inverse) in grad.chunks_exact_mut(width).zip(values.chunks_exact(width)).zip(&inverses) {
+        let along = math::dot(grad, x) * inverse * inverse / width as f32;
+        for (grad, x) in grad.iter_mut().zip(x) {
+            *grad = x.mul_add(-along, *grad) * inverse;
+        }
+    }
+    gain_grad
 }

@@ -5,6 +5,8 @@
 //! multiply-adds in index order.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
@@ -157,49 +159,64 @@ impl WithSimd for Product<'_> {
     }
 }
 
+/// Where a column of tiles lies: its rows, its part of the depth, and its first panel.
+struct Band {
+    rows: Range<usize>,
+    depth: Range<usize>,
+    panel: usize,
+}
+
 impl Product<'_> {
-    /// Covers the result with tiles of up to `HEIGHT` rows and one panel, which is `VECTORS` registers wide.
+    /// Covers the result with tiles. One panel is `VECTORS` registers wide, and its tiles have up to `HEIGHT` rows.
     #[inline(always)]
     fn run<S: Simd, const HEIGHT: usize, const VECTORS: usize>(mut self, simd: S) {
         assert_eq!(VECTORS * S::F32_LANES, PANEL);
         let rows = self.left.rows;
-        let right = self.right;
-        let depth_block = right.depth.div_ceil(right.depth.div_ceil(DEPTH));
+        let Columns { depth, count, .. } = self.right;
+        let depth_block = depth.div_ceil(depth.div_ceil(DEPTH));
         for first in (0..rows).step_by(ROWS) {
-            let end = rows.min(first + ROWS);
-            for k in (0..right.depth).step_by(depth_block) {
-                for (index, panel) in right.lines.chunks_exact(right.depth).enumerate() {
-                    let lines = &panel[k..right.depth.min(k + depth_block)];
-                    let mut row = first;
-                    let column = index * PANEL;
-                    while row < end {
-                        row += match end - row {
-                            // Two equal tiles keep the multipliers busy, where a tall and a short one would not.
-                            8 if HEIGHT == 6 => self.tile::<S, 4, VECTORS>(simd, lines, row, k, column),
-                            16 if HEIGHT == 12 => self.tile::<S, 8, VECTORS>(simd, lines, row, k, column),
-                            left if left >= HEIGHT => self.tile::<S, HEIGHT, VECTORS>(simd, lines, row, k, column),
-                            8.. if VECTORS == 1 => self.tile::<S, 8, VECTORS>(simd, lines, row, k, column),
-                            4.. => self.tile::<S, 4, VECTORS>(simd, lines, row, k, column),
-                            2.. => self.tile::<S, 2, VECTORS>(simd, lines, row, k, column),
-                            _ => self.tile::<S, 1, VECTORS>(simd, lines, row, k, column),
-                        };
-                    }
+            for k in (0..depth).step_by(depth_block) {
+                let mut band =
+                    Band { rows: first..rows.min(first + ROWS), depth: k..depth.min(k + depth_block), panel: 0 };
+                while band.panel * PANEL < count {
+                    // Where a panel is one register, a tile of one panel would load an operand for every multiply-add.
+                    band.panel += match count / PANEL - band.panel {
+                        4.. if VECTORS == 1 => self.band::<S, 6, 4>(simd, &band),
+                        2.. if VECTORS == 1 => self.band::<S, 8, 2>(simd, &band),
+                        _ => self.band::<S, HEIGHT, VECTORS>(simd, &band),
+                    };
                 }
             }
         }
     }
 
+    /// Covers a band that is `VECTORS` registers wide, and returns its width in panels.
+    #[inline(always)]
+    fn band<S: Simd, const HEIGHT: usize, const VECTORS: usize>(&mut self, simd: S, band: &Band) -> usize {
+        let mut row = band.rows.start;
+        while row < band.rows.end {
+            row += match band.rows.end - row {
+                // Two equal tiles keep the multipliers busy, where a tall and a short one would not.
+                8 if HEIGHT == 6 => self.tile::<S, 4, VECTORS>(simd, band, row),
+                16 if HEIGHT == 12 => self.tile::<S, 8, VECTORS>(simd, band, row),
+                left if left >= HEIGHT => self.tile::<S, HEIGHT, VECTORS>(simd, band, row),
+                8.. if HEIGHT == 12 => self.tile::<S, 8, VECTORS>(simd, band, row),
+                4.. => self.tile::<S, 4, VECTORS>(simd, band, row),
+                2.. => self.tile::<S, 2, VECTORS>(simd, band, row),
+                _ => self.tile::<S, 1, VECTORS>(simd, band, row),
+            };
+        }
+        VECTORS * S::F32_LANES / PANEL
+    }
+
     /// Adds one tile's product to the result and returns its height.
     #[inline(always)]
-    fn tile<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
-        &mut self,
-        simd: S,
-        lines: &[Line],
-        row: usize,
-        k: usize,
-        column: usize,
-    ) -> usize {
+    fn tile<S: Simd, const HEIGHT: usize, const VECTORS: usize>(&mut self, simd: S, band: &Band, row: usize) -> usize {
         let Operand { values, row_stride, step, .. } = self.left;
+        let depth = self.right.depth;
+        let panels = VECTORS * S::F32_LANES / PANEL;
+        let lines = &self.right.lines[band.panel * depth..][..panels * depth];
+        let column = band.panel * PANEL;
         let width = PANEL.min(self.right.count - column);
         let corner = row * self.stride + column;
         // A tile at the right edge is summed in a full-width copy.
@@ -213,18 +230,24 @@ impl Product<'_> {
             }
             (edge.as_mut_ptr().cast::<f32>(), PANEL)
         };
-        // SAFETY: `run` keeps `row + HEIGHT` within the rows and `k + lines.len()` within the depth, and
-        // `add_product` checked that both operands hold that much. `out` has `PANEL` columns in each of those
-        // rows, and `VECTORS` registers are exactly one line.
+        // SAFETY: `run` and `band` keep `row + HEIGHT` within the rows and `band.depth` within the depth, and
+        // `add_product` checked that both operands hold that much. `VECTORS` registers are exactly one line of each
+        // of the `panels` in `lines`. A tile of several panels has only whole ones, so `out` is as wide in each row.
         unsafe {
             let mut sums = [[simd.splat_f32s(0.0); VECTORS]; HEIGHT];
             for (i, sums) in sums.iter_mut().enumerate() {
                 *sums = out.add(i * stride).cast::<[S::f32s; VECTORS]>().read_unaligned();
             }
-            let mut left = values.as_ptr().add(row * row_stride + k * step);
-            for line in lines {
-                prefetch(std::ptr::from_ref(line).wrapping_add(self.right.depth));
-                let right = line.0.as_ptr().cast::<[S::f32s; VECTORS]>().read();
+            let mut left = values.as_ptr().add(row * row_stride + band.depth.start * step);
+            for k in band.depth.clone() {
+                let mut right = [simd.splat_f32s(0.0); VECTORS];
+                for (panel, right) in right.chunks_exact_mut(VECTORS / panels).enumerate() {
+                    let line = lines.as_ptr().add(panel * depth + k);
+                    if row == band.rows.start {
+                        prefetch(line.wrapping_add(panels * depth));
+                    }
+                    right.copy_from_slice(std::slice::from_raw_parts(line.cast(), right.len()));
+                }
                 for (i, sums) in sums.iter_mut().enumerate() {
                     let factor = simd.splat_f32s(*left.add(i * row_stride));
                     for (sum, right) in sums.iter_mut().zip(&right) {
@@ -248,7 +271,7 @@ impl Product<'_> {
     }
 }
 
-/// Asks for a line of the next panel. With few rows, a product would otherwise wait for weights that exceed the cache.
+/// Asks for a line of the next band. With few rows, a product would otherwise wait for weights that exceed the cache.
 #[inline(always)]
 fn prefetch(line: *const Line) {
     #[cfg(target_arch = "x86_64")]
@@ -299,7 +322,7 @@ mod tests {
     proptest::proptest! {
         #![proptest_config(proptest::prelude::ProptestConfig::with_cases(48))]
         #[test]
-        fn every_tiling_gives_the_plain_sum(rows in 1usize..110, depth in 1usize..400, columns in 1usize..40) {
+        fn every_tiling_gives_the_plain_sum(rows in 1usize..110, depth in 1usize..400, columns in 1usize..130) {
             let mut rng = crate::generator(0, "gemm");
             let mut draw = |n| (0..n).map(|_| rng.random_range(-1.0..1.0)).collect::<Vec<f32>>();
             let a = draw(rows * depth);
