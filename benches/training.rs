@@ -2,6 +2,8 @@
 //!
 //! `scripts/jax_peer.py` turns these timings, and the work that is counted here, into the ratios of the docs.
 
+mod tasks;
+
 use std::hint::black_box;
 use std::path::Path;
 use std::time::Duration;
@@ -11,30 +13,14 @@ use criterion::{
     BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main, measurement::WallTime,
 };
 use fused_nn::{Backend, Matrix, generator};
-use langoal::{AgentKind, Config, Observation, Preset, Result, TextEncoder, Workload, crafter};
+use langoal::{AgentKind, Config, Observation, Preset, Result, Settings, Task, Trainer, Workload, crafter};
 use rand::Rng;
 use rayon::prelude::*;
+use tasks::{Drawn, Drift, Orchard};
 
 /// The allocator of the `langoal` program.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// A unit vector drawn from each text, so that the benchmarks need no download. The networks' shapes are the same.
-struct Drawn;
-
-impl TextEncoder for Drawn {
-    fn dim(&self) -> usize {
-        384
-    }
-
-    fn encode(&self, texts: &[&str]) -> lang_guide::Result<Vec<Vec<f32>>> {
-        let signs = |text| generator(0, text).random_iter::<bool>().take(384);
-        Ok(texts
-            .iter()
-            .map(|text| signs(text).map(|plus| if plus { 1.0 } else { -1.0 } / 384f32.sqrt()).collect())
-            .collect())
-    }
-}
 
 fn cpu() -> Config {
     Config::new(Preset::Cpu, AgentKind::Langoal)
@@ -52,8 +38,12 @@ fn large() -> Config {
     config
 }
 
+/// On Crafter, or with continuous actions under the `dreamer` preset.
 fn workload(config: &Config) -> Workload {
-    let task = crafter::task(config).expect("the built-in tiles load").with_encoder(Drawn);
+    let task = match config.preset {
+        Preset::Dreamer => Task::new(|| Ok(Drift::default())),
+        _ => crafter::task(config).expect("the built-in tiles load").with_encoder(Drawn),
+    };
     Workload::new(&task, config).expect("the config is sound")
 }
 
@@ -108,7 +98,8 @@ fn imagination(criterion: &mut Criterion) {
 
 /// In replayed steps.
 fn update(criterion: &mut Criterion) {
-    for (name, config) in [("update", cpu()), ("update_large", large())] {
+    let dreamer = Config::new(Preset::Dreamer, AgentKind::Dreamer);
+    for (name, config) in [("update", cpu()), ("update_large", large()), ("update_dreamer", dreamer)] {
         compare(criterion, name, &config, config.train.batch * config.train.length, Workload::update);
     }
 }
@@ -127,6 +118,33 @@ fn scaling(criterion: &mut Criterion) {
         group(criterion, "update_scaling", config.train.batch * config.train.length).bench_function(name, |bencher| {
             let workload = built.get_or_insert_with(|| workload(&config));
             bencher.iter(|| workload.update().expect("training goes on"));
+        });
+    }
+}
+
+/// One rollout with its learning, under learned rules: with ten times the goals, the cells in view, or the steps so far.
+fn learned_rules(criterion: &mut Criterion) {
+    let settings = Settings::new().with("domain", "learned").with("threads", 1).with("train.imagine_after", 0);
+    let config = settings.config().expect("the config is sound");
+    let cases = [
+        ("base", 6, 3, 10_000),
+        ("goals_x10", 60, 3, 10_000),
+        ("grid_x10", 6, 11, 10_000),
+        ("steps_x10", 6, 3, 100_000),
+    ];
+    for (name, goals, sight, steps) in cases {
+        let trained = || {
+            let task = Task::new(move || Ok(Orchard::new(goals, sight))).with_encoder(Drawn);
+            let mut trainer = Trainer::new(&task, &config).expect("the task is sound");
+            while trainer.step() < steps {
+                trainer.iterate().expect("training goes on");
+            }
+            trainer
+        };
+        let mut built = None;
+        group(criterion, "learned_rules", config.train.envs * config.train.rollout).bench_function(name, |bencher| {
+            let trainer = built.get_or_insert_with(trained);
+            bencher.iter(|| trainer.iterate().expect("training goes on"));
         });
     }
 }
@@ -175,6 +193,6 @@ fn matmul(criterion: &mut Criterion) {
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(3));
-    targets = imagination, update, scaling, act, matmul
+    targets = imagination, update, scaling, learned_rules, act, matmul
 }
 criterion_main!(benches);
