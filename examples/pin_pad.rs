@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! cargo run --release --example pin_pad
-//! cargo run --release --example pin_pad -- --pads 5 --agent langoal --out runs/pads
+//! cargo run --release --example pin_pad -- --pads 5 --set steps=200000 --out runs/pads
 //! ```
 
 use std::path::PathBuf;
@@ -22,6 +22,20 @@ const MOVES: [[i32; 2]; 5] = [[-1, 0], [1, 0], [0, -1], [0, 1], [0, 0]];
 /// Each pad's colour and first cell, in the order that pays. A pad is two cells wide and high.
 const PADS: [(&str, [i32; 2]); 6] =
     [("red", [0, 0]), ("green", [7, 7]), ("blue", [7, 0]), ("yellow", [0, 7]), ("purple", [7, 4]), ("white", [0, 3])];
+/// The flat agent gets the hierarchy's model, ratio and exploration, so that it differs only in having no manager.
+const FLAT: [(&str, &str); 11] = [
+    ("train.ratio", "16"),
+    ("train.ratio_fade", "0"),
+    ("train.replay_critic", "0"),
+    ("model.copy", "true"),
+    ("model.action_scale", "4"),
+    ("model.free_nats", "0.2"),
+    ("model.dynamics_free_nats", "0.2"),
+    ("policy.worker.standardize", "true"),
+    ("policy.worker.entropy", "0.01"),
+    ("policy.worker.entropy_target", "0.5"),
+    ("policy.worker.optimizer.rate", "0.001"),
+];
 
 /// A room with pads along its walls. Stepping on a pad other than the last one adds it to a history, which the agent
 /// sees. When the history is the right order it pays, and the agent's next step begins again near the centre.
@@ -135,6 +149,9 @@ struct Args {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let args = Args::parse();
     let mut settings = Settings::new().with("preset", "dreamer").with("agent", &args.agent).with("eval.episodes", 10);
+    if args.agent == "dreamer" {
+        settings = FLAT.into_iter().fold(settings, |settings, (key, value)| settings.with(key, value));
+    }
     for pair in &args.set {
         let (key, value) = pair.split_once('=').ok_or_else(|| format!("--set takes KEY=VALUE, not {pair:?}"))?;
         settings = settings.with(key, value);
