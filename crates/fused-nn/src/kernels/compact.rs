@@ -29,7 +29,7 @@ pub struct CompactMatrix {
 #[inline(always)]
 fn rounded<T>(matrix: &Matrix, most: f32, narrow: impl Fn(f32) -> T) -> (Vec<[T; PANEL]>, Vec<[f32; PANEL]>) {
     let mut levels = Vec::with_capacity(matrix.lines.len());
-    let mut scales = Vec::new();
+    let mut scales = Vec::with_capacity(matrix.columns.div_ceil(PANEL) * matrix.depth.div_ceil(GROUP));
     for group in matrix.lines.chunks(matrix.depth).flat_map(|panel| panel.chunks(GROUP)) {
         let mut largest = [0f32; PANEL];
         for line in group {

@@ -99,11 +99,14 @@ impl Loader<'_> {
         Weight::new(weight, bits, self.device)
     }
 
-    /// A matrix in f32, and the bits that it is to be held in.
+    /// A matrix of floats, and the bits that it is to be held in.
     fn on_cpu(&mut self, name: &str, dims: [usize; 2]) -> Result<(Tensor, u8)> {
         let weight = self.take(name, &dims)?;
         let bits = bits_of(&weight, self.bits);
-        Ok((weight.into_f32(&Device::Cpu)?, bits))
+        match weight {
+            Stored::Float(tensor) => Ok((tensor, bits)),
+            Stored::Quantized(tensor) => Ok((tensor.dequantize(&Device::Cpu)?, bits)),
+        }
     }
 
     fn layer(&mut self, index: usize, shape: &Architecture) -> Result<Layer> {

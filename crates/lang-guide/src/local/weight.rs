@@ -1,7 +1,7 @@
 //! The weight of a linear layer, laid out for its device.
 
 use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
-use candle_core::{Device, Module, Result, Tensor};
+use candle_core::{DType, Device, Module, Result, Tensor};
 use fused_nn::{CompactMatrix, Matrix};
 use rayon::prelude::*;
 
@@ -44,6 +44,7 @@ pub(super) fn bits_of(weight: &Stored, asked: u8) -> u8 {
 
 /// `weight` as candle holds it, which suits a GPU and an embedding. It has no smaller form in 16 `bits`.
 pub(super) fn on_device(weight: &Tensor, bits: u8, device: &Device) -> Result<QMatMul> {
+    let weight = &weight.to_dtype(DType::F32)?;
     if bits == 8 && weight.dim(1)?.is_multiple_of(GgmlDType::Q8_0.block_size()) {
         return QMatMul::from_qtensor(QTensor::quantize_onto(weight, GgmlDType::Q8_0, device)?);
     }
@@ -51,7 +52,7 @@ pub(super) fn on_device(weight: &Tensor, bits: u8, device: &Device) -> Result<QM
 }
 
 impl Weight {
-    /// From `[outputs, inputs]` in f32 on the CPU.
+    /// From `[outputs, inputs]` on the CPU. Only a block at a time is widened to f32.
     pub fn new(weight: Tensor, bits: u8, device: &Device) -> Result<Self> {
         if !device.is_cpu() {
             return Ok(Self::OnGpu(on_device(&weight, bits, device)?));
@@ -59,7 +60,8 @@ impl Weight {
         let (outputs, inputs) = weight.dims2()?;
         let size = if bits == 32 { BLOCK } else { COMPACT_BLOCK };
         let block = |first: usize| {
-            let values = weight.narrow(0, first, size.min(outputs - first))?.flatten_all()?.to_vec1()?;
+            let rows = weight.narrow(0, first, size.min(outputs - first))?;
+            let values = rows.to_dtype(DType::F32)?.flatten_all()?.to_vec1()?;
             let matrix = Matrix::from_columns(&values, inputs);
             Ok(if bits == 32 { Block::Full(matrix) } else { Block::Compact(CompactMatrix::new(&matrix, bits)) })
         };
