@@ -27,6 +27,11 @@ fn a_skill_manager_and_a_random_guide_are_carried_on() {
     report_play_and_carry_on(FORMAT_2, "skills");
 }
 
+#[test]
+fn learned_rules_of_a_changed_game_are_carried_on() {
+    report_play_and_carry_on(FORMAT_2, "learned");
+}
+
 /// Neither loads the model: the run goes on from its guide's memory, and a new one from the answers in the file.
 #[test]
 fn a_language_model_s_guide_is_carried_on_and_its_answers_are_replayed() {
