@@ -22,11 +22,12 @@ const MOVES: [[i32; 2]; 5] = [[-1, 0], [1, 0], [0, -1], [0, 1], [0, 0]];
 /// Each pad's colour and first cell, in the order that pays. A pad is two cells wide and high.
 const PADS: [(&str, [i32; 2]); 6] =
     [("red", [0, 0]), ("green", [7, 7]), ("blue", [7, 0]), ("yellow", [0, 7]), ("purple", [7, 4]), ("white", [0, 3])];
-/// The flat agent gets the hierarchy's model, ratio and exploration, so that it differs only in having no manager.
-const FLAT: [(&str, &str); 11] = [
+/// The flat agent gets the hierarchy's model, replay and exploration, so that it differs only in having no manager.
+const FLAT: [(&str, &str); 12] = [
     ("train.ratio", "16"),
     ("train.ratio_fade", "0"),
     ("train.replay_critic", "0"),
+    ("replay.deed_share", "0.6"),
     ("model.copy", "true"),
     ("model.action_scale", "4"),
     ("model.free_nats", "0.2"),

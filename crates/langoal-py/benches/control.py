@@ -1,6 +1,6 @@
 """Trains an agent with no settings on a standard task, into runs/control, for `langoal report`.
 
-dm_control needs `pip install shimmy dm_control`, and MinAtar `pip install minatar`.
+dm_control needs `pip install "shimmy[dm-control]"`, and MinAtar `pip install minatar`.
 """
 
 import argparse
