@@ -1,6 +1,6 @@
 """Times 32 of the guide's questions in the `local` guide and in llama.cpp's server, in alternating rounds.
 
-Start the server first, with the same model as an f32 GGUF file:
+Start the server first, with the same model as an f32 GGUF file, or with the GGUF file that `--model` names:
 
     llama-server -m model.gguf --port 8080 --parallel 16 --ctx-size 16384
 
