@@ -50,9 +50,9 @@ impl Critic {
 pub(crate) struct ActorInputs {
     pub features: Inputs,
     /// One for the actions that the prior favours.
-    pub favoured: Option<Tensor>,
+    pub prior_actions: Option<Tensor>,
     /// One for the actions that may be taken, if not all may.
-    pub allowed: Option<Tensor>,
+    pub action_mask: Option<Tensor>,
 }
 
 impl ActorInputs {
@@ -63,8 +63,8 @@ impl ActorInputs {
         };
         Ok(Self {
             features: Inputs::stack(batches.iter().map(|batch| &batch.features))?,
-            favoured: stack(|batch| batch.favoured.as_ref())?,
-            allowed: stack(|batch| batch.allowed.as_ref())?,
+            prior_actions: stack(|batch| batch.prior_actions.as_ref())?,
+            action_mask: stack(|batch| batch.action_mask.as_ref())?,
         })
     }
 
@@ -72,8 +72,8 @@ impl ActorInputs {
         let select = |part: &Option<Tensor>| part.as_ref().map(|part| select_rows(part, rows)).transpose();
         Ok(Self {
             features: self.features.select(rows)?,
-            favoured: select(&self.favoured)?,
-            allowed: select(&self.allowed)?,
+            prior_actions: select(&self.prior_actions)?,
+            action_mask: select(&self.action_mask)?,
         })
     }
 }
@@ -159,12 +159,12 @@ impl ActorCritic {
         let own = self.own_trunk.as_ref().map(|trunk| trunk.forward(&inputs.features, pass)).transpose()?;
         let actor_hidden = own.as_ref().unwrap_or(&hidden);
         let mut logits = self.actor.forward(actor_hidden, pass)?;
-        if let (Some((gate, fixed)), Some(favoured)) = (&self.prior, &inputs.favoured) {
+        if let (Some((gate, fixed)), Some(prior_actions)) = (&self.prior, &inputs.prior_actions) {
             let bonus = (gate.forward(actor_hidden, pass)? + f64::from(*fixed))?;
-            logits = (logits + favoured.broadcast_mul(&bonus)?)?;
+            logits = (logits + prior_actions.broadcast_mul(&bonus)?)?;
         }
-        if let Some(allowed) = &inputs.allowed {
-            logits = (logits + allowed.affine(MASK_PENALTY, -MASK_PENALTY)?)?;
+        if let Some(action_mask) = &inputs.action_mask {
+            logits = (logits + action_mask.affine(MASK_PENALTY, -MASK_PENALTY)?)?;
         }
         Ok((logits, self.critic.head.forward(&hidden, pass)?))
     }

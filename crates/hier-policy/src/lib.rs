@@ -27,4 +27,4 @@ pub use replayed::Replayed;
 pub use rollout::{Rollout, Source};
 pub use skills::{Choice, SkillManager, SkillTrainer};
 pub use training::{Metrics, PolicyTrainer};
-pub use view::{Control, PolicyShape, Renew, View};
+pub use view::{ActOptions, PolicyShape, Renew, View};

@@ -11,12 +11,12 @@ use crate::view::blend;
 impl ActorCritic {
     /// Gives the worker's `decision` the likeliest action: in every row if `greedy`, and else where it drew one that
     /// is not allowed. The uniform share of a distribution leaves those a small chance.
-    pub fn amend(&self, decision: &mut Decision, greedy: bool, pass: &Pass) -> Result<()> {
+    pub fn apply_mask(&self, decision: &mut Decision, greedy: bool, pass: &Pass) -> Result<()> {
         let Decision { inputs, distribution, action, log_prob, .. } = decision;
-        *action = match &inputs.allowed {
+        *action = match &inputs.action_mask {
             _ if greedy => self.likeliest(distribution)?,
-            Some(allowed) => {
-                let is_allowed = (&*action * allowed)?.sum_keepdim(1)?;
+            Some(action_mask) => {
+                let is_allowed = (&*action * action_mask)?.sum_keepdim(1)?;
                 blend(&is_allowed, action, &self.likeliest(distribution)?, pass)?
             }
             None => return Ok(()),

@@ -8,7 +8,7 @@ use fused_nn::{Inputs, Noise, Params, Pass, to_vec};
 use crate::actor_critic::{ActorCritic, ActorInputs, Decision, Streams};
 use crate::head::ActionHead;
 use crate::view::blend;
-use crate::{Control, Error, GoalAutoencoder, LevelConfig, PolicyConfig, PolicyShape, Renew, Result, View};
+use crate::{ActOptions, Error, GoalAutoencoder, LevelConfig, PolicyConfig, PolicyShape, Renew, Result, View};
 
 /// The streams that a policy makes itself, whose names a [`PolicyShape`] may not take.
 const OWN_STREAMS: [&str; 4] = ["task", "guidance", "goal", "explore"];
@@ -154,15 +154,15 @@ impl Policy {
         self.manager.as_ref().map(|manager| &manager.autoencoder)
     }
 
-    /// Chooses an action for each row of `view`, after new goals where `control` asks for them.
-    pub fn step(&self, view: &View, control: Control, noise: &Noise) -> Result<Step> {
-        self.decide(view, control, None, noise)
+    /// Chooses an action for each row of `view`, after new goals where `options` ask for them.
+    pub fn step(&self, view: &View, options: ActOptions, noise: &Noise) -> Result<Step> {
+        self.decide(view, options, None, noise)
     }
 
     /// As [`step`](Self::step), with the worker's `actions` given instead of drawn, such as recorded ones.
-    pub fn evaluate(&self, view: &View, control: Control, actions: &Tensor, noise: &Noise) -> Result<Step> {
+    pub fn evaluate(&self, view: &View, options: ActOptions, actions: &Tensor, noise: &Noise) -> Result<Step> {
         Error::same_shape("the given actions", actions.dims(), &[actions.dim(0)?, self.shape.actions])?;
-        self.decide(view, control, Some(actions), noise)
+        self.decide(view, options, Some(actions), noise)
     }
 
     /// The worker's value of each row of `step`, by reward stream. Streams that are summed have the one value `total`.
@@ -172,22 +172,23 @@ impl Policy {
         Ok(names.zip(self.worker.values(&step.worker.value_logits)?).collect())
     }
 
-    fn decide(&self, view: &View, control: Control, actions: Option<&Tensor>, noise: &Noise) -> Result<Step> {
+    fn decide(&self, view: &View, options: ActOptions, actions: Option<&Tensor>, noise: &Noise) -> Result<Step> {
         self.shape.check(view)?;
         let pass = &Pass::inference(self.params.backend());
-        let (goal, renewal) = match (&self.manager, control.goal, control.renew) {
+        let (goal, renewal) = match (&self.manager, options.goal, options.renew) {
             (None, ..) => (None, None),
             (Some(_), Some(old), Renew::Keep) => (Some(old.clone()), None),
             (Some(manager), ..) => {
-                let (goal, renewal) = self.renew(manager, view, control, noise, pass)?;
+                let (goal, renewal) = self.renew(manager, view, options, noise, pass)?;
                 (Some(goal), Some(renewal))
             }
         };
         let features = self.worker_features(view, goal.as_ref(), pass)?;
-        let inputs = ActorInputs { features, favoured: view.favoured.clone(), allowed: view.allowed.clone() };
+        let inputs =
+            ActorInputs { features, prior_actions: view.prior_actions.clone(), action_mask: view.action_mask.clone() };
         let mut worker = self.worker.decide(inputs, None, actions, noise, pass)?;
         if actions.is_none() {
-            self.worker.amend(&mut worker, control.greedy, pass)?;
+            self.worker.apply_mask(&mut worker, options.greedy, pass)?;
         }
         Ok(Step { worker, renewal, state: view.state.clone(), goal })
     }
@@ -199,39 +200,43 @@ impl Policy {
         view.inputs(&self.config, guide, remaining.as_ref().or(goal), pass)
     }
 
-    /// The goal states after the manager has decided for the rows that `control` names.
+    /// The goal states after the manager has decided for the rows that `options` name.
     fn renew(
         &self,
         manager: &Manager,
         view: &View,
-        control: Control,
+        options: ActOptions,
         noise: &Noise,
         pass: &Pass,
     ) -> Result<(Tensor, Renewal)> {
         let inputs = |guide: Option<&Tensor>| -> Result<ActorInputs> {
-            Ok(ActorInputs { features: view.inputs(&self.config, guide, None, pass)?, favoured: None, allowed: None })
+            Ok(ActorInputs {
+                features: view.inputs(&self.config, guide, None, pass)?,
+                prior_actions: None,
+                action_mask: None,
+            })
         };
         let mut guide = view.guide.clone();
         let mut unconditioned = None;
         if let (Some(goal), Some(no_goal)) = (&view.guide, &self.no_goal) {
             let empty = no_goal.broadcast_as(goal.shape())?.contiguous()?;
-            if let Some(mask) = control.hide_guide {
+            if let Some(mask) = options.hide_guide {
                 guide = Some(blend(mask, &empty, goal, pass)?);
             }
-            if control.guidance_scale != 0.0 {
+            if options.guidance_scale != 0.0 {
                 unconditioned = Some(inputs(Some(&empty))?);
             }
         }
-        let unconditioned = unconditioned.as_ref().map(|inputs| (inputs, control.guidance_scale));
+        let unconditioned = unconditioned.as_ref().map(|inputs| (inputs, options.guidance_scale));
         let decision = manager.level.decide(inputs(guide.as_ref())?, unconditioned, None, noise, pass)?;
         let mut goal = manager.autoencoder.decode(&decision.action, needed(&view.state)?, pass)?;
         let mut rows = vec![true; goal.dim(0)?];
-        if let (Some(old), Renew::Rows(mask)) = (control.goal, control.renew) {
+        if let (Some(old), Renew::Rows(mask)) = (options.goal, options.renew) {
             goal = blend(mask, &goal, old, pass)?;
             rows = to_vec::<f32>(mask)?.into_iter().map(|flag| flag > 0.5).collect();
         }
         let under_old = |old| self.worker.value_logits(&self.worker_features(view, Some(old), pass)?, pass);
-        let closing_logits = control.goal.map(under_old).transpose()?;
+        let closing_logits = options.goal.map(under_old).transpose()?;
         Ok((goal, Renewal { decision, rows, closing_logits }))
     }
 }

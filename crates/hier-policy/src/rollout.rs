@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use candle_core::Tensor;
 use fused_nn::{Generator, Noise};
 
-use crate::{Control, Error, Policy, Renew, Result, Step, View};
+use crate::{ActOptions, Error, Policy, Renew, Result, Step, View};
 
 /// Where a rollout's steps come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,9 +49,9 @@ impl Rollout {
     pub fn act(&mut self, policy: &Policy, view: &View, interval: usize, rng: &mut Generator) -> Result<Tensor> {
         Error::within("interval", interval, 1, usize::MAX)?;
         let renew = if self.steps.len().is_multiple_of(interval) { Renew::All } else { Renew::Keep };
-        let control = Control { goal: self.steps.last().and_then(Step::goal), renew, ..Control::default() };
+        let options = ActOptions { goal: self.steps.last().and_then(Step::goal), renew, ..ActOptions::default() };
         let rows = view.state.as_ref().map_or(Ok(view.observation.rows()), |state| state.dim(0))?;
-        let step = policy.step(view, control, &Noise::new(rows * policy.draws(), rng, policy.params.backend())?)?;
+        let step = policy.step(view, options, &Noise::new(rows * policy.draws(), rng, policy.params.backend())?)?;
         let action = step.action().clone();
         self.steps.push(step);
         Ok(action)

@@ -8,11 +8,11 @@ use crate::head::ActionHead;
 use crate::learner::Learner;
 use crate::segments::{Boundary, Segments};
 use crate::view::blend;
-use crate::{Control, Error, Metrics, PolicyConfig, PolicyShape, Renew, Result, Rollout, Schedule, View};
+use crate::{ActOptions, Error, Metrics, PolicyConfig, PolicyShape, Renew, Result, Rollout, Schedule, View};
 
 /// A policy over options: each choice holds until the row's next, and is paid the task's rewards in between.
 ///
-/// Its [`PolicyShape::actions`] are the goals. The advice is [`View::guide`] as an input, and [`View::favoured`] as a
+/// Its [`PolicyShape::actions`] are the goals. The advice is [`View::guide`] as an input, and [`View::prior_actions`] as a
 /// gated bonus on its logit. It takes its sizes from [`PolicyConfig::manager`].
 pub struct SkillManager {
     config: PolicyConfig,
@@ -54,22 +54,22 @@ impl SkillManager {
 
     /// Chooses for the rows that `control` renews, among the goals that are one in `options`, `[rows, goals]`.
     /// It takes one draw of `noise` for each row.
-    pub fn choose(&self, view: &View, options: &Tensor, control: Control, noise: &Noise) -> Result<Choice> {
+    pub fn choose(&self, view: &View, options: &Tensor, control: ActOptions, noise: &Noise) -> Result<Choice> {
         self.shape.check(view)?;
         let backend = self.params.backend();
         let pass = &Pass::inference(backend);
         let count = options.dim(0)?;
         let inputs = |hidden: Option<&Tensor>| -> Result<ActorInputs> {
             let mut guide = view.guide.clone();
-            let mut favoured = view.favoured.clone();
+            let mut prior_actions = view.prior_actions.clone();
             if let (Some(hidden), Some(advice)) = (hidden, &view.guide) {
                 guide = Some(blend(hidden, &backend.matrix(self.shape.no_goal.repeat(count), count)?, advice, pass)?);
             }
-            if let (Some(hidden), Some(advice)) = (hidden, &view.favoured) {
-                favoured = Some(pass.scale_rows(advice, &hidden.affine(-1.0, 1.0)?)?);
+            if let (Some(hidden), Some(advice)) = (hidden, &view.prior_actions) {
+                prior_actions = Some(pass.scale_rows(advice, &hidden.affine(-1.0, 1.0)?)?);
             }
             let features = view.inputs(&self.config, guide.as_ref(), None, pass)?;
-            Ok(ActorInputs { features, favoured, allowed: Some(options.clone()) })
+            Ok(ActorInputs { features, prior_actions, action_mask: Some(options.clone()) })
         };
         let without_advice = || inputs(Some(&backend.matrix(vec![1f32; count], count)?));
         let unconditioned = (control.guidance_scale != 0.0).then(without_advice).transpose()?;

@@ -1,4 +1,4 @@
-//! What a policy is given: its shape once, and a view and a control at each step.
+//! What a policy is given: its shape once, and a view and options at each step.
 
 use candle_core::Tensor;
 use fused_nn::{InputShape, Inputs, Pass};
@@ -19,7 +19,7 @@ pub struct PolicyShape {
     pub state: usize,
     /// The embedding that stands for no goal from the guide, and so its width; empty for no guide.
     pub no_goal: Vec<f32>,
-    /// If above zero, this plus a learned gate is added to the logits of [`View::favoured`] actions.
+    /// If above zero, this plus a learned gate is added to the logits of [`View::prior_actions`] actions.
     pub action_prior: f32,
     /// The name and weight of each reward stream besides the task's and the guide's. Each gets a value head.
     pub streams: Vec<(String, f32)>,
@@ -47,11 +47,11 @@ impl PolicyShape {
     }
 
     pub(crate) fn check(&self, view: &View) -> Result<()> {
-        Error::require(view.allowed.is_none() || !self.continuous, || "a mask needs discrete actions".into())?;
+        Error::require(view.action_mask.is_none() || !self.continuous, || "a mask needs discrete actions".into())?;
         let parts = [
             ("a state", view.state.is_some(), self.state > 0),
             ("a guide's goal", view.guide.is_some(), !self.no_goal.is_empty()),
-            ("favoured actions", view.favoured.is_some(), self.action_prior > 0.0),
+            ("prior actions", view.prior_actions.is_some(), self.action_prior > 0.0),
         ];
         parts.into_iter().try_for_each(|(part, given, wanted)| {
             Error::require(given == wanted, || format!("a view must have {part} exactly if the policy's shape does"))
@@ -70,9 +70,9 @@ pub struct View {
     /// The embedding of the guide's goal.
     pub guide: Option<Tensor>,
     /// `[rows, actions]`: one for the actions that the action prior favours, and zero elsewhere.
-    pub favoured: Option<Tensor>,
+    pub prior_actions: Option<Tensor>,
     /// `[rows, actions]`: one for the discrete actions that the worker may take, if it may not take all.
-    pub allowed: Option<Tensor>,
+    pub action_mask: Option<Tensor>,
 }
 
 impl View {
@@ -112,7 +112,7 @@ pub enum Renew<'a> {
 /// What the manager is to do in a step. A policy without a hierarchy ignores it.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
-pub struct Control<'a> {
+pub struct ActOptions<'a> {
     /// The goal states in force. With none, all rows get a goal.
     pub goal: Option<&'a Tensor>,
     /// Which rows get a new one.

@@ -1,7 +1,7 @@
 use fused_nn::{Backend, Params, generator};
 
 use super::*;
-use crate::{Control, GoalConfig, PolicyConfig, PolicyShape, Renew, Source, View};
+use crate::{ActOptions, GoalConfig, PolicyConfig, PolicyShape, Renew, Source, View};
 
 /// A policy whose values are all 2, with the extra reward `streams`.
 fn policy(config: &PolicyConfig, streams: &[&str]) -> Result<Policy> {
@@ -32,7 +32,8 @@ fn rollout(policy: &Policy, renewals: &[&[usize]]) -> Result<Rollout> {
     for t in 0..5 {
         let mask = backend.matrix(renewals.iter().map(|steps| f32::from(steps.contains(&t))).collect(), rows)?;
         let goal = rollout.steps.last().and_then(Step::goal);
-        let mut step = policy.step(&view, Control { goal, renew: Renew::Rows(&mask), ..Control::default() }, &noise)?;
+        let mut step =
+            policy.step(&view, ActOptions { goal, renew: Renew::Rows(&mask), ..ActOptions::default() }, &noise)?;
         step.goal = step.goal.map(|_| backend.matrix([2f32, 0.].repeat(rows), rows)).transpose()?;
         rollout.steps.push(step);
     }

@@ -49,11 +49,11 @@ fn a_continuous_action_moves_to_the_peak_of_its_reward() -> Result<()> {
     let mut trainer = PolicyTrainer::new(&policy)?;
     let view = View::of_state(&rows(&[1.0])?);
     for seed in 0..200 {
-        let step = policy.step(&view, Control::default(), &noise(seed)?)?;
+        let step = policy.step(&view, ActOptions::default(), &noise(seed)?)?;
         let rewards = to_vec::<f32>(step.action())?.iter().map(|x| -(x + 0.5).abs()).collect();
         trainer.update(&policy, &pull(step, rewards), &Schedule::default(), &mut generator(seed, "update"))?;
     }
-    let moments = to_vec::<f32>(policy.step(&view, Control::default(), &noise(0)?)?.distribution())?;
+    let moments = to_vec::<f32>(policy.step(&view, ActOptions::default(), &noise(0)?)?.distribution())?;
     assert!((moments[0] + 0.5).abs() < 0.1 && moments[1] < 0.2, "{:?}", &moments[..2]);
     Ok(())
 }
@@ -64,7 +64,7 @@ fn given_actions_are_scored_and_learned_from_with_ppos_diagnostics() -> Result<(
     let mut trainer = PolicyTrainer::new(&policy)?;
     let view = View::of_state(&rows(&[1.0])?);
     let given = Backend::fused().matrix([1f32, 0., 0., 1.].repeat(ROWS / 2), ROWS)?;
-    let evaluate = || policy.evaluate(&view, Control::default(), &given, &noise(0)?);
+    let evaluate = || policy.evaluate(&view, ActOptions::default(), &given, &noise(0)?);
     let mut update = |epochs| {
         let mut schedule = Schedule::default();
         schedule.epochs = epochs;
@@ -88,9 +88,9 @@ fn the_prior_favours_an_action_before_any_training() -> Result<()> {
     shape.action_prior = 3.0;
     let policy = Policy::new(&Params::new(0, Backend::fused()), &settings(), &shape)?;
     let mut view = View::of_state(&rows(&[1.0])?);
-    assert!(policy.step(&view, Control::default(), &noise(0)?).is_err());
-    view.favoured = Some(rows(&[0.0, 0.0, 1.0])?);
-    let probabilities = to_vec::<f32>(policy.step(&view, Control::default(), &noise(0)?)?.distribution())?;
+    assert!(policy.step(&view, ActOptions::default(), &noise(0)?).is_err());
+    view.prior_actions = Some(rows(&[0.0, 0.0, 1.0])?);
+    let probabilities = to_vec::<f32>(policy.step(&view, ActOptions::default(), &noise(0)?)?.distribution())?;
     assert!((probabilities[2] - 3f32.exp() / (2.0 + 3f32.exp())).abs() < 0.01, "{probabilities:?}");
     Ok(())
 }
@@ -103,12 +103,12 @@ fn a_skill_manager_starts_from_the_advice_and_learns_the_best_goal_on_offer() ->
     let manager = SkillManager::new(&Params::new(0, Backend::fused()), &settings(), &shape)?;
     let mut trainer = SkillTrainer::new(&manager)?;
     let mut view = View::of_state(&rows(&[1.0])?);
-    view.favoured = Some(rows(&[1.0, 0.0, 0.0])?);
+    view.prior_actions = Some(rows(&[1.0, 0.0, 0.0])?);
     let choose = |seed, guidance_scale| {
-        let mut control = Control::default();
-        control.renew = Renew::All;
-        control.guidance_scale = guidance_scale;
-        manager.choose(&view, &rows(&[1.0, 1.0, 0.0])?, control, &noise(seed)?)
+        let mut options = ActOptions::default();
+        options.renew = Renew::All;
+        options.guidance_scale = guidance_scale;
+        manager.choose(&view, &rows(&[1.0, 1.0, 0.0])?, options, &noise(seed)?)
     };
     let count =
         |choice: Choice, goal| choice.goals().map(|goals| goals.iter().filter(|own| **own == Some(goal)).count());

@@ -64,14 +64,14 @@ impl Ring {
         let mut rollout = Rollout::default();
         for t in 0..=2 * SEGMENT {
             let mut view = View::default();
-            let mut control = Control::default();
+            let mut options = ActOptions::default();
             view.state = Some(one_hot(&cells)?);
             view.guide = Some(one_hot(&wanted)?);
-            control.goal = given.or(rollout.steps.last().and_then(Step::goal));
-            control.renew = if t % SEGMENT == 0 && given.is_none() { Renew::All } else { Renew::Keep };
-            control.hide_guide = Some(&hidden);
-            control.guidance_scale = guidance_scale;
-            let step = self.policy.step(&view, control, &noise)?;
+            options.goal = given.or(rollout.steps.last().and_then(Step::goal));
+            options.renew = if t % SEGMENT == 0 && given.is_none() { Renew::All } else { Renew::Keep };
+            options.hide_guide = Some(&hidden);
+            options.guidance_scale = guidance_scale;
+            let step = self.policy.step(&view, options, &noise)?;
             if t < 2 * SEGMENT {
                 cells
                     .iter_mut()

@@ -3,7 +3,7 @@
 use candle_core::Tensor;
 use fused_nn::{Generator, Inputs, Noise, Pass, to_vec};
 use grid_world::EpisodeMap;
-use hier_policy::{Control, Policy, Renew, Rollout, Source, Step};
+use hier_policy::{ActOptions, Policy, Renew, Rollout, Source, Step};
 use lang_guide::Vocabulary;
 use rand::Rng;
 use rssm::{State, Transition, WorldModel};
@@ -115,7 +115,7 @@ impl Imagination<'_> {
         };
         let captions = if self.agent.grounding.is_some() { self.goal_captions()? } else { Vec::new() };
         let view = self.agent.view(percept, self.goals.last().cloned(), Some(&captions))?;
-        let mut control = Control::default();
+        let mut control = ActOptions::default();
         control.goal = self.steps.last().and_then(Step::goal);
         control.hide_guide = self.hidden.get(t / self.rules.interval);
         let mask;

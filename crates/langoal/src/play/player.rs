@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use candle_core::Tensor;
 use fused_nn::{Generator, Noise, generator};
-use hier_policy::{Choice, Control, Renew, Step};
+use hier_policy::{ActOptions, Choice, Renew, Step};
 use lang_guide::TextEncoder;
 use plan_verify::{Trial, Verifier};
 use rand::Rng;
@@ -267,10 +267,10 @@ impl Player {
         let captions: Vec<u16> = (0..rows).map(|row| self.goal_caption(row)).collect();
         let percept = Percept { bearings: &self.bearings, ..self.perception.percept() };
         let mut view = self.agent.view(percept, self.goal_embeddings()?, Some(&captions))?;
-        view.allowed = self.mask_inputs()?;
+        view.action_mask = self.mask_inputs()?;
         let renews = (0..rows).map(|row| self.goals.renews(row));
         let mask = self.agent.column(renews.clone())?;
-        let mut control = Control::default();
+        let mut control = ActOptions::default();
         control.goal = self.manager_goal.as_ref();
         control.greedy = self.greedy;
         control.guidance_scale = self.guidance_scale;

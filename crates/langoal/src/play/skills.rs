@@ -1,7 +1,7 @@
 //! The skill manager's part in setting goals.
 
 use fused_nn::Noise;
-use hier_policy::{Control, Renew};
+use hier_policy::{ActOptions, Renew};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -61,12 +61,12 @@ impl Player {
         }
         let embeddings = offer.advice.iter().flat_map(|goals| vocabulary.summary(goals)).collect();
         let mut view = agent.view(self.perception.percept(), Some(agent.backend().matrix(embeddings, count)?), None)?;
-        view.favoured =
+        view.prior_actions =
             Some(agent.one_hot(advised.iter().map(|&goal| (goal != nothing).then_some(goal.into())), width)?);
         let mask = agent.column(offer.options.iter().map(Option::is_some))?;
         let hide = if self.trains { agent.config.language.hide } else { 0.0 };
         let hidden = agent.column((0..count).map(|_| self.rng.random::<f32>() < hide))?;
-        let mut control = Control::default();
+        let mut control = ActOptions::default();
         control.renew = Renew::Rows(&mask);
         control.hide_guide = Some(&hidden);
         control.guidance_scale = self.guidance_scale;
