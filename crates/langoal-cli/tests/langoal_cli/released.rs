@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crafter_env::{Action, Game};
+use crafter_env::{Action, Game, Rules};
 use langoal::{Agent, Device, Recording, crafter};
 use serde_json::Value;
 
@@ -11,6 +11,8 @@ use crate::trained::{copy_of, files, lines, on, text};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/1");
 const FORMAT_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/2");
+/// Also of format 2. The Python module's tests open its MiniGrid run and its pickled agent.
+const D0E8C85: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/d0e8c85");
 
 #[test]
 fn a_run_of_format_1_is_reported_played_and_carried_on() {
@@ -28,8 +30,14 @@ fn a_skill_manager_and_a_random_guide_are_carried_on() {
 }
 
 #[test]
-fn learned_rules_of_a_changed_game_are_carried_on() {
-    report_play_and_carry_on(FORMAT_2, "learned");
+fn learned_rules_a_director_and_other_game_rules_evaluate_as_they_did_and_resume() {
+    for (release, run) in [(FORMAT_2, "learned"), (D0E8C85, "director"), (D0E8C85, "other_game")] {
+        let folder = Path::new(release).join(run);
+        let then = lines(&files(&folder), "final.json").remove(0);
+        let now: Value = serde_json::from_str(&succeeds(&mut on(&folder, "eval", "--json"))).unwrap();
+        assert_eq!([&now["plain"], &now["test_time"]], [&then["plain"], &then["test_time"]], "{run}");
+        report_play_and_carry_on(release, run);
+    }
 }
 
 /// Neither loads the model: the run goes on from its guide's memory, and a new one from the answers in the file.
@@ -64,6 +72,20 @@ fn a_snapshot_has_the_future_that_it_had() {
     assert_eq!(restored, played);
     (60..120).for_each(|step| _ = restored.step(action(step)).unwrap());
     assert_eq!(restored.inventory()[..5], [9, 5, 4, 6, 2]);
+}
+
+/// The snapshot is of version 2, and was taken after the first 60 of these actions in world 7.
+#[test]
+fn a_snapshot_keeps_its_rules() {
+    let action = |step: usize| Action::from_index(step * 7 % 9).unwrap();
+    let rules = "{place: {table: {uses: {wood: 3}, where: [grass], type: material}}, \
+                 items: {wood: {max: 9, initial: 5}}, creatures: {zombie: 0}}";
+    let mut played = Game::with_rules(Default::default(), rules.parse::<Rules>().unwrap(), 7).unwrap();
+    (0..60).for_each(|step| _ = played.step(action(step)).unwrap());
+    let mut restored = Game::from_bytes(&std::fs::read(Path::new(D0E8C85).join("snapshot.bin")).unwrap()).unwrap();
+    assert_eq!(restored, played);
+    (60..120).for_each(|step| _ = restored.step(action(step)).unwrap());
+    assert_eq!(restored.state_crc32(), 2_798_825_995);
 }
 
 fn report_play_and_carry_on(format: &str, run: &str) {
