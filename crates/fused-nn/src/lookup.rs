@@ -70,6 +70,11 @@ impl Features {
         self.width
     }
 
+    /// The number of class ids in a row.
+    pub fn slots(&self) -> usize {
+        self.slots
+    }
+
     fn active(&self, codes: &[u8]) -> Active {
         let rows = codes.len() / self.slots;
         let mut entries = vec![(0, 0.0); rows * self.terms.len()];

@@ -25,7 +25,6 @@ const CHUNK: usize = 1 << 15;
 /// Settings of an [`Optimizer`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct OptimizerConfig {
     /// The learning rate.
     pub rate: f32,
@@ -64,6 +63,8 @@ struct Step {
     rate: f32,
     unbias_squares: f32,
     clip: f32,
+    /// The factor on every parameter, which is below one under weight decay.
+    kept: f32,
 }
 
 /// Clips each gradient, divides it by its running RMS, then applies momentum (LaProp with adaptive clipping).
@@ -73,6 +74,7 @@ pub struct Optimizer {
     steps: u32,
     prefix: String,
     fused: bool,
+    weight_decay: f32,
 }
 
 impl Optimizer {
@@ -85,7 +87,12 @@ impl Optimizer {
         let slots = params.list().into_iter().map(slot).collect::<Result<_>>()?;
         let prefix = params.prefix().into();
         let fused = params.backend().is_fused();
-        Ok(Self { config: config.clone(), slots, steps: 0, prefix, fused })
+        Ok(Self { config: config.clone(), slots, steps: 0, prefix, fused, weight_decay: 0.0 })
+    }
+
+    /// Adds decoupled weight decay, as in AdamW: each step shrinks the parameters by `decay` times its rate.
+    pub fn with_weight_decay(self, decay: f32) -> Self {
+        Self { weight_decay: decay, ..self }
     }
 
     /// Takes one step along the sum of `grads`, with the rate multiplied by `scale`, and returns the gradient's norm.
@@ -110,8 +117,9 @@ impl Optimizer {
         }
         let unbias = |decay: f32| 1.0 / (1.0 - f64::from(decay).powi(count.min(1 << 20) as i32)) as f32;
         let warm = (count as f32 / self.config.warmup.max(1) as f32).min(1.0);
-        let rate = self.config.rate * scale * warm * unbias(BETA1);
-        let step = Step { rate, unbias_squares: unbias(BETA2), clip: self.config.clip };
+        let rate = self.config.rate * scale * warm;
+        let kept = (1.0 - rate * self.weight_decay).max(0.0);
+        let step = Step { rate: rate * unbias(BETA1), unbias_squares: unbias(BETA2), clip: self.config.clip, kept };
         if fused {
             let slots = self.slots.par_iter().zip(&squares).with_max_len(1);
             slots.try_for_each(|(slot, square)| slot.apply_fused(step, square.sqrt()))?;
@@ -224,7 +232,7 @@ impl Slot {
         self.squares = ((&self.squares * f64::from(BETA2))? + (grad.sqr()? * f64::from(1.0 - BETA2))?)?;
         let scaled = (grad / ((&self.squares * f64::from(step.unbias_squares))?.sqrt()? + f64::from(EPSILON))?)?;
         self.momentum = ((&self.momentum * f64::from(BETA1))? + (scaled * f64::from(1.0 - BETA1))?)?;
-        Ok(self.param.var.set(&(value - (&self.momentum * f64::from(step.rate))?)?)?)
+        Ok(self.param.var.set(&((value * f64::from(step.kept))? - (&self.momentum * f64::from(step.rate))?)?)?)
     }
 }
 
@@ -237,6 +245,6 @@ fn update(values: &mut [f32], grad: &[f32], momentum: &mut [f32], squares: &mut 
         *square = flush(BETA2.mul_add(*square, (1.0 - BETA2) * grad * grad));
         let scaled = grad / ((*square * step.unbias_squares).sqrt() + EPSILON);
         *momentum = flush(BETA1.mul_add(*momentum, (1.0 - BETA1) * scaled));
-        *value = momentum.mul_add(-step.rate, *value);
+        *value = momentum.mul_add(-step.rate, *value * step.kept);
     }
 }

@@ -101,6 +101,18 @@ struct Tape {
     sink: Sink,
 }
 
+impl Tape {
+    fn unwind(mut self) -> Result<Grads> {
+        for (id, backward) in self.steps.into_iter().rev() {
+            match self.sink.pending.remove(&id) {
+                Some(grad) if !grad.is_empty() => backward(grad, &mut self.sink)?,
+                _ => {}
+            }
+        }
+        Ok(self.sink.grads)
+    }
+}
+
 /// The context that every layer runs in. Take gradients with [`Pass::backward`], not `Tensor::backward`.
 pub struct Pass {
     backend: Backend,
@@ -125,18 +137,28 @@ impl Pass {
 
     /// The gradients of the sum of `loss`.
     pub fn backward(self, loss: &Tensor) -> Result<Grads> {
-        let tape = self.tape.ok_or_else(|| Error::Setting("an inference pass has no gradients".into()))?;
-        let Tape { steps, mut sink } = tape.into_inner();
+        let mut tape = self.into_tape()?;
         // Summing a scalar allocates no bytes for its shape, which some CUDA drivers refuse.
         let total = if loss.rank() == 0 { loss.clone() } else { loss.sum_all()? };
-        sink.through_candle(&total)?;
-        for (id, backward) in steps.into_iter().rev() {
-            match sink.pending.remove(&id) {
-                Some(grad) if !grad.is_empty() => backward(grad, &mut sink)?,
-                _ => {}
-            }
+        tape.sink.through_candle(&total)?;
+        tape.unwind()
+    }
+
+    /// The gradients of a loss whose `slopes` with respect to the elements of `output` were worked out on the host.
+    pub fn backward_from(self, output: &Tensor, slopes: Vec<f32>) -> Result<Grads> {
+        Error::same_shape("the slopes of an output", &[slopes.len()], &[output.elem_count()])?;
+        let mut tape = self.into_tape()?;
+        if tape.sink.pending.contains_key(&output.id()) {
+            tape.sink.input(output, slopes);
+        } else {
+            let slopes = Tensor::from_vec(slopes, output.shape(), output.device())?;
+            tape.sink.through_candle(&(output * slopes)?.sum_all()?)?;
         }
-        Ok(sink.grads)
+        tape.unwind()
+    }
+
+    fn into_tape(self) -> Result<Tape> {
+        self.tape.map(RefCell::into_inner).ok_or_else(|| Error::Setting("an inference pass has no gradients".into()))
     }
 
     pub(crate) fn learns(&self) -> bool {

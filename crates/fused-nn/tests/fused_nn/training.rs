@@ -72,6 +72,18 @@ fn a_gradient_that_is_not_finite_changes_nothing() -> Result<()> {
 }
 
 #[test]
+fn weight_decay_shrinks_parameters_at_the_rate_with_no_gradient() -> Result<()> {
+    for backend in backends() {
+        let params = Params::new(0, backend);
+        params.declare("weight", &[1, 1], Init::Constant(2.0))?;
+        let config = OptimizerConfig { rate: 0.1, warmup: 0, ..OptimizerConfig::default() };
+        Optimizer::new(&params, &config)?.with_weight_decay(3.0).step(&[], 0.5)?;
+        assert_close(&params.tensors()["weight"], &[2.0 * (1.0 - 0.1 * 0.5 * 3.0)], "the weight");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_wrong_width_names_the_layer_and_both_shapes() -> Result<()> {
     let learner = Learner::new(0, Backend::fused())?;
     let error = learner
