@@ -16,13 +16,13 @@ pub(crate) struct Trunk {
 }
 
 impl Trunk {
-    fn new(params: &Params, config: &LevelConfig, shape: &InputShape) -> Result<Self> {
-        let rest = || Mlp::new(params, config.hidden, config.hidden, config.layers - 1);
-        let stem = Stem::new(&params.scope("stem"), shape, config.hidden)?;
-        Ok(Self { stem, rest: (config.layers > 1).then(rest).transpose()? })
+    pub fn new(params: &Params, shape: &InputShape, hidden: usize, layers: usize) -> Result<Self> {
+        let rest = || Mlp::new(params, hidden, hidden, layers - 1);
+        let stem = Stem::new(&params.scope("stem"), shape, hidden)?;
+        Ok(Self { stem, rest: (layers > 1).then(rest).transpose()? })
     }
 
-    fn forward(&self, inputs: &Inputs, pass: &Pass) -> Result<Tensor> {
+    pub fn forward(&self, inputs: &Inputs, pass: &Pass) -> Result<Tensor> {
         let first = self.stem.forward(inputs, pass)?;
         let Some(rest) = &self.rest else { return Ok(first) };
         pass.add(&rest.forward(&first, pass)?, &first)
@@ -36,7 +36,7 @@ pub(crate) struct Critic {
 
 impl Critic {
     pub fn new(params: &Params, config: &LevelConfig, shape: &InputShape, streams: usize) -> Result<Self> {
-        let trunk = Trunk::new(params, config, shape)?;
+        let trunk = Trunk::new(params, shape, config.hidden, config.layers)?;
         Ok(Self { trunk, head: Linear::scaled(&params.scope("values"), config.hidden, streams * config.bins, 0.0)? })
     }
 
@@ -49,31 +49,32 @@ impl Critic {
 #[derive(Clone, Debug)]
 pub(crate) struct ActorInputs {
     pub features: Inputs,
-    /// One for the actions that the prior favours.
-    pub prior_actions: Option<Tensor>,
+    pub action_priors: Vec<Tensor>,
     /// One for the actions that may be taken, if not all may.
     pub action_mask: Option<Tensor>,
 }
 
 impl ActorInputs {
     pub fn stack(batches: &[&Self]) -> Result<Self> {
-        let stack = |part: fn(&Self) -> Option<&Tensor>| {
+        let stack = |part: &dyn Fn(&Self) -> Option<&Tensor>| {
             let parts: Option<Vec<&Tensor>> = batches.iter().map(|batch| part(batch)).collect();
             parts.map(|parts| Tensor::cat(&parts, 0)).transpose()
         };
+        let priors = 0..batches.first().map_or(0, |batch| batch.action_priors.len());
+        let priors = priors.filter_map(|index| stack(&|batch| batch.action_priors.get(index)).transpose());
         Ok(Self {
             features: Inputs::stack(batches.iter().map(|batch| &batch.features))?,
-            prior_actions: stack(|batch| batch.prior_actions.as_ref())?,
-            action_mask: stack(|batch| batch.action_mask.as_ref())?,
+            action_priors: priors.collect::<Result<_, _>>()?,
+            action_mask: stack(&|batch| batch.action_mask.as_ref())?,
         })
     }
 
     pub fn select(&self, rows: &[u32]) -> Result<Self> {
-        let select = |part: &Option<Tensor>| part.as_ref().map(|part| select_rows(part, rows)).transpose();
+        let select = |part| select_rows(part, rows);
         Ok(Self {
             features: self.features.select(rows)?,
-            prior_actions: select(&self.prior_actions)?,
-            action_mask: select(&self.action_mask)?,
+            action_priors: self.action_priors.iter().map(select).collect::<Result<_>>()?,
+            action_mask: self.action_mask.as_ref().map(select).transpose()?,
         })
     }
 }
@@ -125,8 +126,8 @@ pub(crate) struct ActorCritic {
     critic: Critic,
     own_trunk: Option<Trunk>,
     actor: Linear,
-    /// The action prior's gate and its fixed part.
-    prior: Option<(Linear, f32)>,
+    /// Each action prior's gate and fixed strength.
+    priors: Vec<(Linear, f32)>,
 }
 
 impl ActorCritic {
@@ -136,17 +137,22 @@ impl ActorCritic {
         shape: InputShape,
         head: ActionHead,
         streams: Streams,
-        action_prior: f32,
+        action_priors: &[f32],
     ) -> Result<Self> {
         let actor = params.scope("actor");
-        let gate = || Linear::scaled(&actor.scope("gate"), config.hidden, 1, 0.01).map(|gate| (gate, action_prior));
+        let gate = |(index, &strength): (usize, &f32)| {
+            let name = if index == 0 { "gate".into() } else { format!("gate{index}") };
+            Ok((Linear::scaled(&actor.scope(name), config.hidden, 1, 0.01)?, strength))
+        };
         Ok(Self {
             config: config.clone(),
             bins: TwoHot::new(config.bins, config.bin_range, params.backend())?,
             critic: Critic::new(&params.scope("critic"), config, &shape, streams.head_weights().len())?,
-            own_trunk: (!config.shared).then(|| Trunk::new(&actor, config, &shape)).transpose()?,
+            own_trunk: (!config.shared)
+                .then(|| Trunk::new(&actor, &shape, config.hidden, config.layers))
+                .transpose()?,
             actor: Linear::scaled(&actor, config.hidden, head.outputs(), 0.01)?,
-            prior: (action_prior > 0.0).then(gate).transpose()?,
+            priors: action_priors.iter().enumerate().map(gate).collect::<Result<_>>()?,
             shape,
             head,
             streams,
@@ -159,9 +165,9 @@ impl ActorCritic {
         let own = self.own_trunk.as_ref().map(|trunk| trunk.forward(&inputs.features, pass)).transpose()?;
         let actor_hidden = own.as_ref().unwrap_or(&hidden);
         let mut logits = self.actor.forward(actor_hidden, pass)?;
-        if let (Some((gate, fixed)), Some(prior_actions)) = (&self.prior, &inputs.prior_actions) {
-            let bonus = (gate.forward(actor_hidden, pass)? + f64::from(*fixed))?;
-            logits = (logits + prior_actions.broadcast_mul(&bonus)?)?;
+        for ((gate, fixed), prior) in self.priors.iter().zip(&inputs.action_priors) {
+            let strength = (gate.forward(actor_hidden, pass)? + f64::from(*fixed))?;
+            logits = (logits + self.head.prior_outputs(prior)?.broadcast_mul(&strength)?)?;
         }
         if let Some(action_mask) = &inputs.action_mask {
             logits = (logits + action_mask.affine(MASK_PENALTY, -MASK_PENALTY)?)?;

@@ -46,8 +46,6 @@ pub struct LevelConfig {
 
 impl Default for LevelConfig {
     fn default() -> Self {
-        let mut optimizer = OptimizerConfig::default();
-        optimizer.rate = 5e-4;
         Self {
             hidden: 256,
             layers: 3,
@@ -63,7 +61,7 @@ impl Default for LevelConfig {
             clip: 0.2,
             value_weight: 0.5,
             slow_critic: 0.0,
-            optimizer,
+            optimizer: OptimizerConfig { rate: 5e-4, ..OptimizerConfig::default() },
         }
     }
 }

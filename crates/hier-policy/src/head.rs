@@ -5,6 +5,11 @@ use fused_nn::{Backend, Categorical, Gaussian, Noise, Pass};
 
 use crate::Result;
 
+/// A continuous prior's action is scaled by this, which keeps the mean's tanh from saturating.
+const MOST_PRIOR_MEAN: f64 = 0.95;
+/// Taken from the logit of the deviation where a continuous prior is decided, in proportion to its action's size.
+const PRIOR_NARROWING: f64 = 2.0;
+
 pub(crate) enum ActionHead {
     /// `groups` one-hot choices among `classes`.
     Discrete {
@@ -41,6 +46,14 @@ impl ActionHead {
             Self::Discrete { groups, .. } => *groups,
             Self::Continuous { dims, .. } => 2 * dims,
         }
+    }
+
+    /// What an action `prior` adds to the network's outputs at a strength of one.
+    pub fn prior_outputs(&self, prior: &Tensor) -> Result<Tensor> {
+        let Self::Continuous { .. } = self else { return Ok(prior.clone()) };
+        let action = (prior.clamp(-1f32, 1f32)? * MOST_PRIOR_MEAN)?;
+        let atanh = (((&action + 1.0)? / action.affine(-1.0, 1.0)?)?.log()? * 0.5)?;
+        Ok(Tensor::cat(&[atanh, (action.abs()? * -PRIOR_NARROWING)?], 1)?)
     }
 
     /// Probabilities, or a Gaussian's moments.

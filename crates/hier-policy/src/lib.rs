@@ -6,6 +6,7 @@ mod autoencoder;
 mod config;
 mod experience;
 mod head;
+pub mod hindsight;
 mod learner;
 mod likeliest;
 pub mod maths;

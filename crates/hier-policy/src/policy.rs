@@ -95,9 +95,7 @@ impl Policy {
     pub fn new(params: &Params, config: &PolicyConfig, shape: &PolicyShape) -> Result<Self> {
         config.check()?;
         Error::require(shape.state > 0 || !config.hierarchy, || "a hierarchy needs a state for its goals".into())?;
-        Error::require(!shape.continuous || shape.action_prior == 0.0, || {
-            "an action prior needs discrete actions".into()
-        })?;
+        shape.action_priors.iter().try_for_each(|&strength| Error::within("an action prior", strength, 0.0, 100.0))?;
         for (at, (name, _)) in shape.streams.iter().enumerate() {
             let is_taken =
                 OWN_STREAMS.contains(&name.as_str()) || shape.streams[..at].iter().any(|(other, _)| other == name);
@@ -118,7 +116,7 @@ impl Policy {
             shape.inputs(worker_guide + goal_width),
             head,
             streams(config, &config.worker, shape, ("goal", config.goal_weight)),
-            shape.action_prior,
+            &shape.action_priors,
         )?;
         let manager = || -> Result<Manager> {
             let level = ActorCritic::new(
@@ -127,7 +125,7 @@ impl Policy {
                 shape.inputs(guide_width),
                 ActionHead::discrete(config.goals.latents, config.goals.classes, config.manager.unimix, backend)?,
                 streams(config, &config.manager, shape, ("explore", config.explore_weight)),
-                0.0,
+                &[],
             )?;
             Ok(Manager {
                 level,
@@ -185,7 +183,7 @@ impl Policy {
         };
         let features = self.worker_features(view, goal.as_ref(), pass)?;
         let inputs =
-            ActorInputs { features, prior_actions: view.prior_actions.clone(), action_mask: view.action_mask.clone() };
+            ActorInputs { features, action_priors: view.action_priors.clone(), action_mask: view.action_mask.clone() };
         let mut worker = self.worker.decide(inputs, None, actions, noise, pass)?;
         if actions.is_none() {
             self.worker.apply_mask(&mut worker, options.greedy, pass)?;
@@ -212,7 +210,7 @@ impl Policy {
         let inputs = |guide: Option<&Tensor>| -> Result<ActorInputs> {
             Ok(ActorInputs {
                 features: view.inputs(&self.config, guide, None, pass)?,
-                prior_actions: None,
+                action_priors: Vec::new(),
                 action_mask: None,
             })
         };

@@ -50,7 +50,7 @@ impl Rollout {
         Error::within("interval", interval, 1, usize::MAX)?;
         let renew = if self.steps.len().is_multiple_of(interval) { Renew::All } else { Renew::Keep };
         let options = ActOptions { goal: self.steps.last().and_then(Step::goal), renew, ..ActOptions::default() };
-        let rows = view.state.as_ref().map_or(Ok(view.observation.rows()), |state| state.dim(0))?;
+        let rows = view.rows()?;
         let step = policy.step(view, options, &Noise::new(rows * policy.draws(), rng, policy.params.backend())?)?;
         let action = step.action().clone();
         self.steps.push(step);

@@ -12,8 +12,8 @@ use crate::{ActOptions, Error, Metrics, PolicyConfig, PolicyShape, Renew, Result
 
 /// A policy over options: each choice holds until the row's next, and is paid the task's rewards in between.
 ///
-/// Its [`PolicyShape::actions`] are the goals. The advice is [`View::guide`] as an input, and [`View::prior_actions`] as a
-/// gated bonus on its logit. It takes its sizes from [`PolicyConfig::manager`].
+/// Its [`PolicyShape::actions`] are the goals. The advice is [`View::guide`] as an input, and one of
+/// [`View::action_priors`] as a gated bonus on its logit. It takes its sizes from [`PolicyConfig::manager`].
 pub struct SkillManager {
     config: PolicyConfig,
     shape: PolicyShape,
@@ -48,7 +48,7 @@ impl SkillManager {
         let streams = Streams { named: vec![("task".into(), 1.0)], summed: false };
         let inputs = shape.inputs(shape.no_goal.len());
         let level =
-            ActorCritic::new(&params.scope("manager"), &config.manager, inputs, head, streams, shape.action_prior)?;
+            ActorCritic::new(&params.scope("manager"), &config.manager, inputs, head, streams, &shape.action_priors)?;
         Ok(Self { config: config.clone(), shape: shape.clone(), params: params.clone(), level })
     }
 
@@ -61,15 +61,17 @@ impl SkillManager {
         let count = options.dim(0)?;
         let inputs = |hidden: Option<&Tensor>| -> Result<ActorInputs> {
             let mut guide = view.guide.clone();
-            let mut prior_actions = view.prior_actions.clone();
+            let mut action_priors = view.action_priors.clone();
             if let (Some(hidden), Some(advice)) = (hidden, &view.guide) {
                 guide = Some(blend(hidden, &backend.matrix(self.shape.no_goal.repeat(count), count)?, advice, pass)?);
             }
-            if let (Some(hidden), Some(advice)) = (hidden, &view.prior_actions) {
-                prior_actions = Some(pass.scale_rows(advice, &hidden.affine(-1.0, 1.0)?)?);
+            if let Some(hidden) = hidden {
+                for advice in &mut action_priors {
+                    *advice = pass.scale_rows(advice, &hidden.affine(-1.0, 1.0)?)?;
+                }
             }
             let features = view.inputs(&self.config, guide.as_ref(), None, pass)?;
-            Ok(ActorInputs { features, prior_actions, action_mask: Some(options.clone()) })
+            Ok(ActorInputs { features, action_priors, action_mask: Some(options.clone()) })
         };
         let without_advice = || inputs(Some(&backend.matrix(vec![1f32; count], count)?));
         let unconditioned = (control.guidance_scale != 0.0).then(without_advice).transpose()?;

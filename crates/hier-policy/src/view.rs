@@ -19,8 +19,8 @@ pub struct PolicyShape {
     pub state: usize,
     /// The embedding that stands for no goal from the guide, and so its width; empty for no guide.
     pub no_goal: Vec<f32>,
-    /// If above zero, this plus a learned gate is added to the logits of [`View::prior_actions`] actions.
-    pub action_prior: f32,
+    /// The fixed strength of each of [`View::action_priors`]. Each has a learned gate, which is added to it.
+    pub action_priors: Vec<f32>,
     /// The name and weight of each reward stream besides the task's and the guide's. Each gets a value head.
     pub streams: Vec<(String, f32)>,
 }
@@ -34,7 +34,7 @@ impl PolicyShape {
             observation: InputShape::default(),
             state: 0,
             no_goal: Vec::new(),
-            action_prior: 0.0,
+            action_priors: Vec::new(),
             streams: Vec::new(),
         }
     }
@@ -48,10 +48,13 @@ impl PolicyShape {
 
     pub(crate) fn check(&self, view: &View) -> Result<()> {
         Error::require(view.action_mask.is_none() || !self.continuous, || "a mask needs discrete actions".into())?;
+        Error::same_shape("the view's action priors", &[view.action_priors.len()], &[self.action_priors.len()])?;
+        for prior in &view.action_priors {
+            Error::same_shape("an action prior", prior.dims(), &[view.rows()?, self.actions])?;
+        }
         let parts = [
             ("a state", view.state.is_some(), self.state > 0),
             ("a guide's goal", view.guide.is_some(), !self.no_goal.is_empty()),
-            ("prior actions", view.prior_actions.is_some(), self.action_prior > 0.0),
         ];
         parts.into_iter().try_for_each(|(part, given, wanted)| {
             Error::require(given == wanted, || format!("a view must have {part} exactly if the policy's shape does"))
@@ -69,8 +72,9 @@ pub struct View {
     pub state: Option<Tensor>,
     /// The embedding of the guide's goal.
     pub guide: Option<Tensor>,
-    /// `[rows, actions]`: one for the actions that the action prior favours, and zero elsewhere.
-    pub prior_actions: Option<Tensor>,
+    /// `[rows, actions]` each. A discrete prior, times its strength, is added to the logits. A continuous one is an
+    /// action: at a strength of one, an untrained worker's mean is that action, and the larger it is, the less the noise.
+    pub action_priors: Vec<Tensor>,
     /// `[rows, actions]`: one for the discrete actions that the worker may take, if it may not take all.
     pub action_mask: Option<Tensor>,
 }
@@ -79,6 +83,10 @@ impl View {
     /// A view of the state alone.
     pub fn of_state(state: &Tensor) -> Self {
         Self { state: Some(state.clone()), ..Self::default() }
+    }
+
+    pub(crate) fn rows(&self) -> Result<usize> {
+        Ok(self.state.as_ref().or(self.guide.as_ref()).map_or(Ok(self.observation.rows()), |part| part.dim(0))?)
     }
 
     /// A network's inputs: the observation, then the state, `guide` and `goal`, each times its input gain.

@@ -29,7 +29,7 @@ fn rows(row: &[f32]) -> Result<Tensor> {
 }
 
 fn noise(seed: u64) -> Result<Noise> {
-    Noise::new(4 * ROWS, &mut generator(seed, "noise"), &Backend::fused())
+    Noise::new(6 * ROWS, &mut generator(seed, "noise"), &Backend::fused())
 }
 
 /// One pull in each row, which ends its episode.
@@ -85,13 +85,52 @@ fn given_actions_are_scored_and_learned_from_with_ppos_diagnostics() -> Result<(
 #[test]
 fn the_prior_favours_an_action_before_any_training() -> Result<()> {
     let mut shape = shape(3);
-    shape.action_prior = 3.0;
+    shape.action_priors = vec![3.0];
     let policy = Policy::new(&Params::new(0, Backend::fused()), &settings(), &shape)?;
     let mut view = View::of_state(&rows(&[1.0])?);
     assert!(policy.step(&view, ActOptions::default(), &noise(0)?).is_err());
-    view.prior_actions = Some(rows(&[0.0, 0.0, 1.0])?);
+    view.action_priors = vec![rows(&[0.0, 0.0, 1.0])?];
     let probabilities = to_vec::<f32>(policy.step(&view, ActOptions::default(), &noise(0)?)?.distribution())?;
     assert!((probabilities[2] - 3f32.exp() / (2.0 + 3f32.exp())).abs() < 0.01, "{probabilities:?}");
+    Ok(())
+}
+
+#[test]
+fn each_prior_has_its_own_strength_and_gate() -> Result<()> {
+    let mut shape = shape(3);
+    shape.action_priors = vec![1.0, 2.0];
+    let params = Params::new(0, Backend::fused());
+    let policy = Policy::new(&params, &settings(), &shape)?;
+    let mut trainer = PolicyTrainer::new(&policy)?;
+    let mut view = View::of_state(&rows(&[1.0])?);
+    view.action_priors = vec![rows(&[1.0, 0.0, 0.0])?, rows(&[0.0, 1.0, 0.0])?];
+    let probabilities = to_vec::<f32>(policy.step(&view, ActOptions::default(), &noise(0)?)?.distribution())?;
+    for action in [0, 1] {
+        assert!(((probabilities[action] / probabilities[2]).ln() - shape.action_priors[action]).abs() < 0.05);
+    }
+    // Only the first prior's action is rewarded.
+    for seed in 0..20 {
+        let step = policy.step(&view, ActOptions::default(), &noise(seed)?)?;
+        let rewards = to_vec::<f32>(step.action())?.into_iter().step_by(3).collect();
+        trainer.update(&policy, &pull(step, rewards), &Schedule::default(), &mut generator(seed, "update"))?;
+    }
+    let gate = |name| to_vec::<f32>(&params.tensors()[&format!("worker.actor.{name}.bias")]);
+    assert!(gate("gate")?[0] > 0.0 && gate("gate1")?[0] < 0.0);
+    Ok(())
+}
+
+#[test]
+fn a_continuous_prior_moves_the_mean_to_its_action_and_narrows_the_noise_there() -> Result<()> {
+    let mut shape = shape(3);
+    shape.continuous = true;
+    shape.action_priors = vec![1.0];
+    let policy = Policy::new(&Params::new(0, Backend::fused()), &settings(), &shape)?;
+    let mut view = View::of_state(&rows(&[1.0])?);
+    let action = [-1.0, 0.5, 0.0];
+    view.action_priors = vec![rows(&action)?];
+    let moments = to_vec::<f32>(policy.step(&view, ActOptions::default(), &noise(0)?)?.distribution())?;
+    assert!(moments.iter().zip(action).all(|(mean, action)| (mean - action).abs() < 0.07), "{:?}", &moments[..6]);
+    assert!(moments[3] < moments[4] && moments[4] < moments[5], "{:?}", &moments[..6]);
     Ok(())
 }
 
@@ -99,11 +138,11 @@ fn the_prior_favours_an_action_before_any_training() -> Result<()> {
 #[test]
 fn a_skill_manager_starts_from_the_advice_and_learns_the_best_goal_on_offer() -> Result<()> {
     let mut shape = shape(3);
-    shape.action_prior = 1.0;
+    shape.action_priors = vec![1.0];
     let manager = SkillManager::new(&Params::new(0, Backend::fused()), &settings(), &shape)?;
     let mut trainer = SkillTrainer::new(&manager)?;
     let mut view = View::of_state(&rows(&[1.0])?);
-    view.prior_actions = Some(rows(&[1.0, 0.0, 0.0])?);
+    view.action_priors = vec![rows(&[1.0, 0.0, 0.0])?];
     let choose = |seed, guidance_scale| {
         let mut options = ActOptions::default();
         options.renew = Renew::All;

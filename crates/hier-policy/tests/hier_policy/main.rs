@@ -2,4 +2,5 @@
 
 mod actions;
 mod equations;
+mod hindsight;
 mod learning;

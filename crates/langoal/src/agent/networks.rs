@@ -53,14 +53,14 @@ impl Networks {
         shape.observation.dense += recall;
         shape.state = if networks.model.is_some() { config.model.deter } else { 0 };
         shape.no_goal = vocabulary.map(|vocabulary| vocabulary.summary(&[])).unwrap_or_default();
-        shape.action_prior = agent.action_prior();
+        shape.action_priors.extend(Some(agent.action_prior()).filter(|strength| *strength > 0.0));
         networks.policy = Some(Policy::new(&params.scope("policy"), &config.policy, &shape)?);
         if architecture.manager == ManagerKind::Skills {
             shape.actions = captions;
             shape.continuous = false;
             shape.observation = policy_inputs(agent, false)?;
             shape.observation.dense += recall;
-            shape.action_prior = ADVICE_PRIOR;
+            shape.action_priors = vec![ADVICE_PRIOR];
             networks.skills = Some(SkillManager::new(&params.scope("skills"), &config.policy, &shape)?);
         }
         Ok(networks)

@@ -46,7 +46,7 @@ impl Agent {
             }
             inputs.codes = Some(backend.matrix(codes, percept.maps.len())?);
             if captions.is_some() && self.action_prior() > 0.0 {
-                view.prior_actions = Some(self.one_hot(favoured.into_iter(), self.spec.actions)?);
+                view.action_priors = vec![self.one_hot(favoured.into_iter(), self.spec.actions)?];
             }
         }
         let latents = percept.state.map(|state| state.stoch.clone());

@@ -61,8 +61,8 @@ impl Player {
         }
         let embeddings = offer.advice.iter().flat_map(|goals| vocabulary.summary(goals)).collect();
         let mut view = agent.view(self.perception.percept(), Some(agent.backend().matrix(embeddings, count)?), None)?;
-        view.prior_actions =
-            Some(agent.one_hot(advised.iter().map(|&goal| (goal != nothing).then_some(goal.into())), width)?);
+        view.action_priors =
+            vec![agent.one_hot(advised.iter().map(|&goal| (goal != nothing).then_some(goal.into())), width)?];
         let mask = agent.column(offer.options.iter().map(Option::is_some))?;
         let hide = if self.trains { agent.config.language.hide } else { 0.0 };
         let hidden = agent.column((0..count).map(|_| self.rng.random::<f32>() < hide))?;
