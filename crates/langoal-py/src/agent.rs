@@ -21,7 +21,7 @@ use crate::{exception, to_json, value_error};
 /// A loaded agent, with its memory of the episodes and its orders.
 #[pyclass(frozen, module = "langoal._native")]
 pub struct Agent {
-    actor: Mutex<Actor<'static>>,
+    actor: Mutex<Actor>,
     /// Whether one row is work for several threads too.
     asks_model: bool,
     pool: Mutex<Option<Pool>>,
@@ -200,7 +200,7 @@ impl Agent {
 }
 
 impl Agent {
-    fn actor(&self) -> PyResult<MutexGuard<'_, Actor<'static>>> {
+    fn actor(&self) -> PyResult<MutexGuard<'_, Actor>> {
         let busy =
             "this Agent is busy in another thread or in its own guide; give each thread a copy, or use act_batch";
         self.actor.try_lock().map_err(|_| PyRuntimeError::new_err(busy))

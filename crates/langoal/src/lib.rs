@@ -6,19 +6,29 @@ mod error;
 
 mod files;
 
+mod migrate;
+
 mod config;
 
 mod task;
 
 mod knowledge;
 
+mod prior;
+
+mod grounded;
+
+mod agent;
+
+mod perception;
+
 mod goals;
 
 mod missions;
 
-mod agent;
-
 mod play;
+
+mod method;
 
 mod evaluation;
 
@@ -37,7 +47,7 @@ pub use config::{
     AgentKind, Config, DomainSource, EvalConfig, GroundingConfig, LanguageConfig, Obs, Preset, Settings, TrainConfig,
 };
 pub use error::{Error, Result};
-pub use evaluation::{Compliance, Moment, Obedience, Trials};
+pub use evaluation::{Compliance, Imagined, Moment, Obedience, Trials};
 pub use files::write_atomically;
 pub use goals::{GoalRules, GoalTracker, Tracked};
 pub use grid_world::{Cell, Conventions, Metric, Tiling};
@@ -45,14 +55,12 @@ pub use hier_policy::PolicyConfig;
 pub use knowledge::Goal;
 pub use lang_guide::guide::{self, EmbeddingSimilarity, Scene};
 pub use lang_guide::{TextEncoder, url_without_secrets};
-pub use play::{Actor, Collected, Imagined, Perception, Player};
+pub use method::{Collected, Learner};
+pub use perception::Perception;
+pub use play::{Actor, Player};
 pub use recording::Recording;
 pub use rssm::{Action, Field, Observation, Replay, ReplayConfig, RssmConfig, Space};
 pub use run::{Checkpoint, Run};
-#[doc(hidden)]
-pub use task::figure;
-pub use task::{Env, Episode, Evaluation, Outcome, Rendering, Scores, Spec, Task, TimeStep, VecEnv};
-#[doc(hidden)]
-pub use training::Workload;
-pub use training::{Estimate, Iteration, Learner, Progress, Trainer};
+pub use task::{Env, Episode, Evaluation, Outcome, Rendering, Scores, Spec, Task, TimeStep, VecEnv, figure};
+pub use training::{Estimate, Iteration, Progress, Trainer, Workload};
 pub use {fused_nn, hier_policy, lang_guide, plan_verify, rssm};

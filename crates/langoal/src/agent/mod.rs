@@ -1,12 +1,11 @@
 //! An agent: its networks, and the tables that it has learned beside them.
 
 mod architecture;
-mod grounding;
 mod memory;
 mod networks;
 mod stored;
 mod summary;
-mod v1;
+mod textures;
 mod view;
 
 use std::sync::Arc;
@@ -18,16 +17,15 @@ use plan_verify::Domain;
 use rssm::{Frame, Observation, Replay, ReplayShape, Space};
 
 use crate::config::{AgentKind, Config};
+use crate::grounded::Grounding;
 use crate::guide::GuideKind;
 use crate::knowledge::Knowledge;
 use crate::task::{Spec, Task};
 use crate::{Error, Result};
 pub(crate) use architecture::{Architecture, ManagerKind, PolicyInput};
-pub(crate) use grounding::Grounding;
 pub(crate) use memory::GIB;
 pub(crate) use networks::Networks;
 pub(crate) use stored::{DESCRIPTION, Description, WEIGHTS};
-pub(crate) use view::{Bearing, Percept};
 
 /// A trained or training agent. Clones share the weights.
 #[derive(Clone)]
@@ -88,7 +86,7 @@ impl Agent {
         agent.grounding = agent.blank_grounding();
         let takes_goals =
             matches!(config.guide.kind, GuideKind::Own | GuideKind::Random) || config.agent == AgentKind::LangoalSkills;
-        Error::require(!(agent.runs_errands() && takes_goals), || {
+        Error::require(!(agent.follows_missions() && takes_goals), || {
             "on a grid with named cells, goals come from the mission: use the guide nearest, local or openai, and no skill manager".into()
         })?;
         agent.with_params(Params::counting())
@@ -123,8 +121,9 @@ impl Agent {
         let navigator = Navigator::new(&self.space(), &self.spec.action_names, &self.knowledge.objects, illegible)?
             .with_conventions(self.spec.conventions);
         let navigator = navigator.with_cells(&self.spec.cells);
+        let prior_actions = (grounding.action_prior > 0.0 && guided).then_some(self.spec.actions);
         // Without a heading or named moves, nothing tells which way the view has scrolled.
-        navigator.can_follow().then_some(Grounding { navigator, options })
+        navigator.can_follow().then_some(Grounding { navigator, options, prior_actions })
     }
 
     /// The settings that it was trained with.
@@ -160,6 +159,11 @@ impl Agent {
     /// Whether it can [play on its own](crate::Player::on_its_own). That takes a grid, rules and the recall of deeds, and
     /// training in which it has learned to read its scenes.
     pub fn can_play_alone(&self) -> bool {
+        self.reads_own_scenes()
+    }
+
+    /// Whether it has learned to read a scene from its grid.
+    pub(crate) fn reads_own_scenes(&self) -> bool {
         self.architecture.recall && self.grounding.as_ref().is_some_and(|grounding| grounding.navigator.reads_counts())
     }
 
@@ -184,19 +188,13 @@ impl Agent {
         if self.grounding.is_some() && self.vocabulary().is_some() { self.config.grounding.action_prior } else { 0.0 }
     }
 
-    /// Whether rewards are shaped by the domain.
-    pub(crate) fn shapes_rewards(&self) -> bool {
-        let grounding = &self.config.grounding;
-        self.domain().is_some() && self.vocabulary().is_some() && grounding.item_reward + grounding.vital_reward > 0.0
-    }
-
     /// Whether it learns from scenes which cells are its objects.
     pub(crate) fn names_cells(&self) -> bool {
         self.grounding.is_some() && !self.knowledge.objects.is_empty() && self.spec.cells.is_empty()
     }
 
     /// Whether its goals come from missions about things with attributes.
-    pub(crate) fn runs_errands(&self) -> bool {
+    pub(crate) fn follows_missions(&self) -> bool {
         !self.spec.cells.is_empty()
             && self.vocabulary().is_some()
             && self.domain().is_some()

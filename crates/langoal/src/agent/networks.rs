@@ -67,7 +67,7 @@ impl Networks {
     }
 }
 
-/// The shape of what [`Agent::view`] gives as the observation, before the recall.
+/// The shape of what [`Agent::worker_view`] gives as the observation, before the recall.
 fn policy_inputs(agent: &Agent, pointer: bool) -> Result<InputShape> {
     let model = &agent.config.model;
     let mut shape = match &agent.grounding {

@@ -10,14 +10,14 @@ use lang_guide::Vocabulary;
 use plan_verify::{Domain, Verifier};
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Architecture, Networks, v1};
+use super::{Agent, Architecture, Networks};
 use crate::config::{Config, DomainSource, GroundingConfig};
 use crate::knowledge::{Knowledge, Skill};
 use crate::task::{Spec, Task};
-use crate::{Error, Result, files};
+use crate::{Error, Result, files, migrate};
 
 /// The version of `agent.json`.
-pub(super) const VERSION: u32 = 2;
+const VERSION: u32 = 2;
 pub(crate) const DESCRIPTION: &str = "agent.json";
 pub(crate) const WEIGHTS: &str = "weights.safetensors";
 
@@ -52,7 +52,7 @@ impl Description {
     }
 
     fn parse(stored: serde_json::Value) -> serde_json::Result<Self> {
-        if stored["version"] == 1 { v1::description(stored) } else { serde_json::from_value(stored) }
+        serde_json::from_value(migrate::agent(stored))
     }
 
     /// The agent, with its parameters only counted.

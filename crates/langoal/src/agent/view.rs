@@ -2,70 +2,53 @@
 
 use candle_core::Tensor;
 use fused_nn::{Inputs, Pass, to_vec};
-use grid_world::{EpisodeMap, Pointer};
+use grid_world::EpisodeMap;
 use hier_policy::{Step, View};
-use rssm::State;
 
 use super::{Agent, PolicyInput};
+use crate::prior::{ActionPrior, Percept, Query};
 use crate::{Action, Result};
 
-/// Where a row's goal is, and the action that the prior favours.
-pub(crate) type Bearing = (Option<Pointer>, Option<usize>);
-
-/// What an agent knows in a batch of rows.
-#[derive(Clone, Copy)]
-pub(crate) struct Percept<'a> {
-    pub observation: &'a Inputs,
-    pub state: Option<&'a State>,
-    pub recall: Option<&'a Tensor>,
-    pub maps: &'a [EpisodeMap],
-    /// For goals that are about one thing. Without them, each goal is about the nearest of its objects.
-    pub bearings: &'a [Bearing],
-}
-
 impl Agent {
-    /// What a policy reads. `guide` embeds each row's goal, and `captions` holds the caption that it counts as.
-    /// A skill manager, which has yet to choose the goal, gives no `captions`.
-    pub(crate) fn view(&self, percept: Percept, guide: Option<Tensor>, captions: Option<&[u16]>) -> Result<View> {
-        let backend = self.backend();
-        let mut view = View::default();
-        let mut inputs = percept.observation.clone();
-        if let Some(grounding) = &self.grounding {
-            let mut options = grounding.options;
-            options.pointer &= captions.is_some();
-            let mut codes = Vec::new();
-            let mut favoured = Vec::new();
-            for (row, map) in percept.maps.iter().enumerate() {
-                let skill = captions.and_then(|captions| self.knowledge.skills.get(usize::from(*captions.get(row)?)));
-                let (pointer, action) = percept.bearings.get(row).copied().unwrap_or_else(|| {
-                    let pointer = skill.and_then(|skill| grounding.pointer(map, skill));
-                    (pointer, skill.and_then(|skill| grounding.favoured(map, skill, pointer)))
-                });
-                grounding.navigator.write_pointed_inputs(map, pointer, options, &mut codes);
-                favoured.push(action);
-            }
-            inputs.codes = Some(backend.matrix(codes, percept.maps.len())?);
-            if captions.is_some() && self.action_prior() > 0.0 {
-                view.action_priors = vec![self.one_hot(favoured.into_iter(), self.spec.actions)?];
-            }
-        }
-        let latents = percept.state.map(|state| state.stoch.clone());
-        let inputs = match self.architecture.policy_input {
-            PolicyInput::Observation => inputs,
-            PolicyInput::IdsAndLatents => Inputs::new(inputs.codes, latents, None),
-            PolicyInput::Latents => Inputs::new(None, latents, None),
-        };
-        view.observation = inputs.with(percept.recall.as_slice(), &Pass::inference(backend))?;
-        view.state = percept.state.map(|state| state.deter.clone());
-        view.guide = guide;
+    /// Whatever advises the worker's action.
+    fn priors(&self) -> impl Iterator<Item = &dyn ActionPrior> {
+        self.grounding.iter().map(|grounding| grounding as _)
+    }
+
+    /// Whether any prior advises the worker.
+    pub(crate) fn has_priors(&self) -> bool {
+        self.priors().next().is_some()
+    }
+
+    /// What the worker reads. `guide` embeds each row's goal, and `goals` holds the caption that it counts as.
+    pub(crate) fn worker_view(&self, percept: Percept, guide: Option<Tensor>, goals: &[u16]) -> Result<View> {
+        let mut view = self.plain_view(percept, guide)?;
+        let query = Query { percept, goals, knowledge: &self.knowledge, backend: self.backend() };
+        self.priors().try_for_each(|prior| prior.advise(&query, &mut view))?;
         Ok(view)
     }
 
-    /// A row of `width` for each of `ids`, with a one at the id, if there is one.
-    pub(crate) fn one_hot(&self, ids: impl ExactSizeIterator<Item = Option<usize>>, width: usize) -> Result<Tensor> {
-        let rows = ids.len();
-        let values = ids.flat_map(|id| (0..width).map(move |at| f32::from(id == Some(at))));
-        Ok(self.backend().matrix(values.collect(), rows)?)
+    /// What a network reads that has yet to choose the goal.
+    pub(crate) fn chooser_view(&self, percept: Percept, guide: Option<Tensor>) -> Result<View> {
+        let mut view = self.plain_view(percept, guide)?;
+        if let Some(grounding) = &self.grounding {
+            view.observation.codes = Some(self.backend().matrix(grounding.inputs(percept.maps), percept.maps.len())?);
+        }
+        Ok(view)
+    }
+
+    fn plain_view(&self, percept: Percept, guide: Option<Tensor>) -> Result<View> {
+        let latents = percept.state.map(|state| state.stoch.clone());
+        let inputs = match self.architecture.policy_input {
+            PolicyInput::Observation => percept.observation.clone(),
+            PolicyInput::IdsAndLatents => Inputs::new(percept.observation.codes.clone(), latents, None),
+            PolicyInput::Latents => Inputs::new(None, latents, None),
+        };
+        let mut view = View::default();
+        view.observation = inputs.with(percept.recall.as_slice(), &Pass::inference(self.backend()))?;
+        view.state = percept.state.map(|state| state.deter.clone());
+        view.guide = guide;
+        Ok(view)
     }
 
     /// A column that is one where `flags` holds.

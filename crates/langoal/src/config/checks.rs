@@ -1,6 +1,6 @@
 //! What is refused in a config, and what is warned of.
 
-use super::settings::{covers, keys_of};
+use super::keys::{covers, keys_of};
 use super::{AgentKind, Config, Obs, VERSION};
 use crate::{Error, Result};
 

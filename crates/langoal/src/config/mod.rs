@@ -1,8 +1,8 @@
 //! Every setting of a run.
 
 mod checks;
-mod defaults;
 mod domain;
+mod keys;
 mod names;
 mod presets;
 mod settings;
@@ -25,8 +25,7 @@ const VERSION: u32 = 1;
 
 /// A run's `config.toml`. Start from [`Config::new`], or from [`Settings`] for what users type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default = "Config::released", deny_unknown_fields)]
-#[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct Config {
     /// The version of the format.
     pub version: u32,
@@ -70,7 +69,7 @@ pub struct Config {
     pub grounding: GroundingConfig,
     /// Who sets the goals.
     pub guide: GuideConfig,
-    /// How goals are read and paid for.
+    /// How goals are read and rewarded.
     pub language: LanguageConfig,
     /// The final protocol.
     pub eval: EvalConfig,
@@ -78,8 +77,7 @@ pub struct Config {
 
 /// The `[train]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct TrainConfig {
     /// Environments played side by side.
     pub envs: usize,
@@ -101,7 +99,7 @@ pub struct TrainConfig {
     pub horizon: usize,
     /// Updates of the world model before its imagination is first learned from.
     pub imagine_after: u64,
-    /// Sequences or rollouts in one thread's share. Smaller shares keep more threads busy, and give another run.
+    /// Sequences or rollouts in one shard of a batch. Smaller shards keep more threads busy, and give another run.
     pub shard: usize,
     /// A rollout is played while the updates for the one before it run, so it acts on weights that lack those.
     pub overlap: bool,
@@ -127,8 +125,7 @@ pub struct TrainConfig {
 
 /// The `[grounding]` table. By default all is off. A part that the task cannot support is left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct GroundingConfig {
     /// The worker reads where the nearest object of its goal is. It needs a grid and a domain.
     pub pointer: bool,
@@ -150,16 +147,15 @@ pub struct GroundingConfig {
 
 /// The `[language]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct LanguageConfig {
     /// The sentence encoder: a hub name or a folder.
     pub encoder: String,
-    /// A caption pays its cosine with a goal if that is above this.
+    /// r_LLM is the cosine of a caption and a goal, if that is above this.
     pub threshold: f32,
-    /// How often a goal pays in full in an episode; zero for every time, as the papers print it.
+    /// How often a goal is rewarded in full in an episode; zero for every time, as the papers print it.
     pub payouts: usize,
-    /// The share of its reward that a goal pays after that.
+    /// The fraction of its reward that a goal earns after that.
     pub repeat_share: f32,
     /// Keeps only the part of an embedding that lies in the span of the captions. Every reward stays the same.
     pub compress: bool,
@@ -174,8 +170,7 @@ pub struct LanguageConfig {
 
 /// The `[eval]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
+#[serde(deny_unknown_fields)]
 pub struct EvalConfig {
     /// Episodes on fresh worlds.
     pub episodes: usize,

@@ -1,77 +1,78 @@
-//! The presets, which are the TOML files in `presets/`, and what each agent changes in them.
+//! The presets, which are the TOML files in `presets/`. They hold every default.
 
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::keys::{Keys, config_of, flatten};
 use super::{AgentKind, Config, Preset};
 
-const QUICK: &str = include_str!("../../presets/quick.toml");
-const CPU: &str = include_str!("../../presets/cpu.toml");
-const PAPER: &str = include_str!("../../presets/paper.toml");
-const GENERAL: &str = include_str!("../../presets/general.toml");
-const DREAMER: &str = include_str!("../../presets/dreamer.toml");
-const MISSIONS: &str = include_str!("../../presets/missions.toml");
+/// A preset's file.
+#[derive(Deserialize)]
+struct File {
+    #[serde(default, rename = "case")]
+    cases: Vec<Case>,
+    #[serde(flatten)]
+    settings: Value,
+}
+
+/// Defaults that depend on other settings.
+#[derive(Deserialize)]
+pub(super) struct Case {
+    /// Each of these keys must have one of its values.
+    when: BTreeMap<String, Vec<Value>>,
+    /// The case does not apply if the user has set any of these.
+    #[serde(default)]
+    pub unless_set: Vec<String>,
+    set: Value,
+}
+
+impl Case {
+    /// The keys that it sets in a config with `keys`.
+    pub fn changes(&self, keys: &Keys) -> Keys {
+        let applies = self.when.iter().all(|(key, values)| keys.get(key).is_some_and(|own| values.contains(own)));
+        if applies { flatten(self.set.clone()) } else { Keys::new() }
+    }
+}
+
+impl Preset {
+    /// `quick`, and then the file that changes it.
+    fn files(self) -> [File; 2] {
+        let changes = match self {
+            Self::Quick => "",
+            Self::Cpu => include_str!("../../presets/cpu.toml"),
+            Self::Paper => include_str!("../../presets/paper.toml"),
+            Self::General => include_str!("../../presets/general.toml"),
+            Self::Dreamer => include_str!("../../presets/dreamer.toml"),
+            Self::Missions => include_str!("../../presets/missions.toml"),
+        };
+        [include_str!("../../presets/quick.toml"), changes].map(|text| toml::from_str(text).expect("a preset is TOML"))
+    }
+
+    pub(super) fn cases(self) -> impl Iterator<Item = Case> {
+        self.files().into_iter().flat_map(|file| file.cases)
+    }
+}
 
 /// The `quick` preset of the `langoal` agent.
 impl Default for Config {
     fn default() -> Self {
-        Self::new(Preset::Quick, AgentKind::Langoal)
-    }
-}
-
-fn merge(base: &mut toml::Table, changes: toml::Table) {
-    for (key, value) in changes {
-        match (base.get_mut(&key), value) {
-            (Some(toml::Value::Table(table)), toml::Value::Table(changes)) => merge(table, changes),
-            (_, value) => _ = base.insert(key, value),
-        }
+        Self::new(Preset::default(), AgentKind::default())
     }
 }
 
 impl Config {
     /// The settings of `agent` under `preset`.
     pub fn new(preset: Preset, agent: AgentKind) -> Self {
-        let changes = match preset {
-            Preset::Quick => "",
-            Preset::Cpu => CPU,
-            Preset::Paper => PAPER,
-            Preset::General => GENERAL,
-            Preset::Dreamer => DREAMER,
-            Preset::Missions => MISSIONS,
-        };
-        let mut table = toml::Table::new();
-        for text in [QUICK, changes] {
-            let mut preset: toml::Table = text.parse().expect("the presets are TOML");
-            let crafter = preset.remove("crafter");
-            let unguided = preset.remove("unguided").filter(|_| !agent.is_guided());
-            let hierarchical = preset.remove("hierarchical").filter(|_| agent.has_latent_manager());
-            for changes in [Some(preset.into()), crafter, unguided, hierarchical].into_iter().flatten() {
-                merge(&mut table, changes.try_into().expect("these are tables"));
-            }
+        let files = preset.files();
+        let mut keys: Keys = files.iter().flat_map(|file| flatten(file.settings.clone())).collect();
+        keys.insert("preset".into(), preset.to_string().into());
+        keys.insert("agent".into(), agent.to_string().into());
+        keys.insert("version".into(), super::VERSION.into());
+        for case in files.iter().flat_map(|file| &file.cases) {
+            keys.extend(case.changes(&keys));
         }
-        let mut config = Self { preset, agent, ..table.try_into().expect("the presets hold only known keys") };
-        config.policy.hierarchy = agent.has_latent_manager();
-        if !agent.has_world_model() {
-            config.train.worker_real = true;
-            config.train.worker_imagined = false;
-        }
-        if agent.has_world_model() && !agent.is_guided() {
-            // Without a guide, real steps pay so rarely that imagined ones are worth as much.
-            config.train.imagined_weight = 1.0;
-        }
-        if agent == AgentKind::LangoalSkills {
-            // Few goals are on offer at a time, so no share of the entropy over all of them can be a target.
-            config.policy.manager.entropy_target = 0.0;
-            config.policy.manager.entropy = 0.12;
-            config.policy.manager.hidden = 128;
-            config.policy.manager.bin_range = if preset == Preset::General { 8.0 } else { 4.0 };
-            config.policy.manager.optimizer.rate = 1.5e-3;
-            config.policy.manager_discount = 0.988;
-            config.policy.explore_weight = 3.0;
-        }
-        if matches!(agent, AgentKind::LlmvAge | AgentKind::Ellm) {
-            config.guide.goals = 3;
-            config.guide.verify = agent == AgentKind::LlmvAge;
-            // Goals that no verifier has put into the captions' words must be able to pay too.
-            config.language.threshold = 0.6;
-        }
-        config
+        config_of(&keys).expect("the presets hold every key, and no other")
     }
 }

@@ -9,7 +9,9 @@ use hier_policy::maths::max_cosine;
 use rssm::{State, WorldModel};
 
 use crate::agent::Agent;
-use crate::play::{Player, SharedGuide, imagine};
+use crate::goals::SharedGuide;
+use crate::method::imagine;
+use crate::play::Player;
 use crate::task::{Task, VecEnv};
 use crate::{Error, Result};
 
@@ -38,7 +40,7 @@ struct Segment {
 }
 
 /// An agent at play on fresh worlds, under observation.
-struct Examination<'a> {
+struct Diagnostics<'a> {
     agent: &'a Agent,
     model: &'a WorldModel,
     envs: VecEnv,
@@ -52,13 +54,13 @@ fn rows_of(tensor: Option<&Tensor>) -> Result<Vec<Vec<f32>>> {
     Ok(tensor.map(|tensor| tensor.to_vec2()).transpose()?.unwrap_or_default())
 }
 
-impl Examination<'_> {
+impl Diagnostics<'_> {
     /// Plays `train.horizon` steps, and holds them against what the model expected at their start.
     fn open_loop_rollout(&mut self) -> Result<()> {
         let Some(start) = self.player.perception.belief().map(|belief| belief.state.clone()) else { return Ok(()) };
         let starts = self.player.transitions.clone();
         self.swap_guidance()?;
-        let imagined = imagine(self.agent, start.clone(), &starts, &mut self.rng)?;
+        let imagined = imagine(self.agent, start.clone(), &starts, &mut self.rng, |_, _| {})?;
         let mut predicted = start.clone();
         let mut living: Vec<bool> = starts.iter().map(|start| !start.last).collect();
         let mut survival = vec![1.0; ROWS];
@@ -104,7 +106,7 @@ impl Examination<'_> {
     /// One step, whose action it returns as the model reads it. Where a whole segment ends, notes whether the state is
     /// nearer to its goal than to the goal not given.
     fn step(&mut self) -> Result<Tensor> {
-        let renews: Vec<bool> = (0..ROWS).map(|row| self.player.goals.renews(row)).collect();
+        let renews: Vec<bool> = (0..ROWS).map(|row| self.player.tracker.renews(row)).collect();
         let others = rows_of(self.player.decide()?.as_ref().and_then(Step::goal))?;
         let actions = self.player.act()?;
         let step = self.player.last_step().ok_or_else(|| Error::Config("the agent has no policy".into()))?;
@@ -132,12 +134,12 @@ impl Examination<'_> {
         if self.agent.vocabulary().is_none() {
             return Ok(());
         }
-        let goal_of = |row: usize| self.player.goals.first_goal(row % ROWS);
+        let goal_of = |row: usize| self.player.tracker.first_goal(row % ROWS);
         let decide = |shift: usize, renews: bool| {
             let mut player = self.player.clone();
             for row in 0..ROWS {
-                player.goals.set_goals(row, vec![goal_of(row + shift)]);
-                player.goals.state.rows[row].renews = renews;
+                player.tracker.set_goals(row, vec![goal_of(row + shift)]);
+                player.tracker.state.rows[row].renews = renews;
             }
             player.decide()
         };
@@ -162,11 +164,11 @@ pub(crate) fn diagnose(agent: &Agent, task: &Task, guide: Option<&SharedGuide>) 
     };
     let mut envs = VecEnv::for_evaluation(task, ROWS, u64::MAX, config.seed)?;
     let mut player = Player::new(agent, ROWS, config.seed).with_shared_guide(guide.cloned());
-    player.shapes_rewards = true;
+    player.shaping.weights = config.grounding.clone();
     player.observe(&envs.reset()?)?;
     let rng = generator(config.seed, "diagnose");
-    let mut examination =
-        Examination { agent, model, envs, player, rng, means: Means::default(), segments: vec![None; ROWS] };
-    (0..ROLLOUTS).try_for_each(|_| examination.open_loop_rollout())?;
-    Ok(examination.means.0.into_iter().map(|(name, (sum, count))| (name, sum / count)).collect())
+    let mut diagnostics =
+        Diagnostics { agent, model, envs, player, rng, means: Means::default(), segments: vec![None; ROWS] };
+    (0..ROLLOUTS).try_for_each(|_| diagnostics.open_loop_rollout())?;
+    Ok(diagnostics.means.0.into_iter().map(|(name, (sum, count))| (name, sum / count)).collect())
 }

@@ -1,6 +1,7 @@
 //! Measuring a trained agent: the final protocol, and the closer looks of the modules here.
 
 mod diagnose;
+mod inspect;
 mod obedience;
 mod watch;
 
@@ -8,10 +9,13 @@ use std::sync::atomic::AtomicBool;
 
 use crate::Result;
 use crate::agent::Agent;
+use crate::goals::SharedGuide;
 use crate::guide::{Fallback, GuideConfig};
-use crate::play::{Player, SharedGuide, check_stop};
+use crate::method::check_stop;
+use crate::play::Player;
 use crate::task::{Evaluation, Scores, Task, VecEnv};
 pub(crate) use diagnose::diagnose;
+pub use inspect::Imagined;
 pub(crate) use obedience::obedience;
 pub use obedience::{Compliance, Obedience, Trials};
 pub use watch::Moment;
@@ -60,7 +64,7 @@ fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {
         player.observe(&envs.step(&actions)?)?;
     }
     let scores = Scores::of(&envs.take_episodes(), &player.agent.spec.deeds);
-    Ok(Scores { reached_goal: player.goals.reached_share(), cut: envs.cut, ..scores })
+    Ok(Scores { reached_goal: player.tracker.reached_share(), cut: envs.cut, ..scores })
 }
 
 impl Evaluation {

@@ -46,7 +46,7 @@ pub(crate) fn watch(mut player: Player, task: &Task, seed: u64, most: usize, ord
         let outcome = step.outcome.clone().unwrap_or_default();
         player.observe(&steps)?;
         if moments.is_empty() {
-            player.give_orders(0, std::mem::take(&mut orders));
+            player.give_orders(0, std::mem::take(&mut orders), false);
         }
         let before = moments.last();
         let mut moment = Moment {
@@ -67,7 +67,7 @@ pub(crate) fn watch(mut player: Player, task: &Task, seed: u64, most: usize, ord
             let state = open_loop.take().filter(|_| moment.blind > 0).unwrap_or_else(|| belief.state.clone());
             moment.predicted = Some(player.predicted(model, &state, &belief.state.observation)?);
             let noise = Noise::new(model.draws(), rng, agent.backend())?;
-            if player.goals.renews(0) {
+            if player.tracker.renews(0) {
                 moment.manager_goal = player.manager_goals()?.pop();
             }
             open_loop = Some(model.predict(&state, &agent.action_inputs(decided, &player.perception.maps)?, &noise)?);

@@ -31,7 +31,6 @@ const RULES: GoalRules = GoalRules {
     interval: 4,
     shared_clock: false,
     ends_when_reached: false,
-    ends_when_similar: None,
     span: 1,
     threshold: 0.6,
     payouts: 1,
@@ -49,17 +48,17 @@ impl Row {
         let mut spec = Spec::new(Space::new(), 1);
         spec.deeds = vec!["chop".into(), "mine".into()];
         let mut tracker = GoalTracker::new(&spec, rules, 1);
-        tracker.advance(&[Some(TimeStep::new(Observation::new(), None))], None)?;
+        tracker.advance(&[Some(TimeStep::new(Observation::new(), None))], None, None)?;
         Ok(Self { tracker, vocabulary: Vocabulary::new(&spec.captions(), &Plane, true)? })
     }
 
     fn step(&mut self, deed: Option<u16>, moved: [i32; 2]) -> Tracked {
         let outcome = Outcome { deeds: deed.map(usize::from).into_iter().collect(), moved, ..Outcome::default() };
         let steps = [Some(TimeStep::new(Observation::new(), Some(outcome)))];
-        self.tracker.advance(&steps, Some(&self.vocabulary)).expect("a sound step")[0]
+        self.tracker.advance(&steps, None, Some(&self.vocabulary)).expect("a sound step")[0]
     }
 
-    fn percent_paid(&mut self, deed: Option<u16>) -> f32 {
+    fn percent_rewarded(&mut self, deed: Option<u16>) -> f32 {
         (100.0 * self.step(deed, [0, 0]).reward).round()
     }
 }
@@ -86,9 +85,9 @@ fn the_best_goal_above_the_threshold_pays_its_cosine_once_and_then_its_repeat_sh
         let mut row = Row::new(rules)?;
         let fell = row.vocabulary.intern("fell", &Plane)?;
         row.tracker.set_goals(0, vec![fell, MINE]);
-        assert_eq!(deeds.map(|deed| row.percent_paid(deed)), expected);
+        assert_eq!(deeds.map(|deed| row.percent_rewarded(deed)), expected);
         row.tracker.set_goals(0, vec![NOTHING]);
-        assert_eq!(row.percent_paid(None), 0.0);
+        assert_eq!(row.percent_rewarded(None), 0.0);
     }
     Ok(())
 }
@@ -99,14 +98,14 @@ fn a_sure_imagined_caption_pays_what_the_real_one_does() -> Result<()> {
     let mut row = Row::new(rules)?;
     row.tracker.set_goals(0, vec![MINE]);
     row.step(Some(MINE), [0, 0]);
-    let mut expected = ExpectedPayouts::new(row.tracker.spent(0), 7);
+    let mut expected = crate::method::ExpectedGuidance::new(row.tracker.exhausted(0), 7);
     let mut total = 0.0;
     for (goal, deed) in [(MINE, Some(MINE)), (CHOP, None), (CHOP, Some(MINE)), (CHOP, Some(CHOP)), (NOTHING, None)] {
         row.tracker.set_goals(0, vec![goal]);
         let real = row.step(deed, [0, 0]);
         let cosines: Vec<f32> = (0..7).map(|caption| row.vocabulary.likeness(goal, caption)).collect();
         let outcomes = (0..7).map(|caption| (f32::from(caption == real.caption), cosines[usize::from(caption)]));
-        assert!((expected.pay(&rules, &cosines, outcomes) - real.reward).abs() < 1e-6, "{goal} {deed:?}");
+        assert!((expected.reward(&rules, &cosines, outcomes) - real.reward).abs() < 1e-6, "{goal} {deed:?}");
         total += real.reward;
     }
     assert!((total - 1.3).abs() < 1e-5);
@@ -117,11 +116,7 @@ fn a_sure_imagined_caption_pays_what_the_real_one_does() -> Result<()> {
 #[test]
 fn a_goal_that_ends_early_is_renewed_at_once_and_counted_on_the_plain_clock() -> Result<()> {
     let deeds = [Some(CHOP), Some(CHOP), Some(CHOP), None, None, None, None, None];
-    let cases = [
-        (RULES, "...r...r"),
-        (GoalRules { ends_when_reached: true, ..RULES }, "rrr...r."),
-        (GoalRules { ends_when_similar: Some(0.9), ..RULES }, "rrr...r."),
-    ];
+    let cases = [(RULES, "...r...r"), (GoalRules { ends_when_reached: true, ..RULES }, "rrr...r.")];
     for (rules, expected) in cases {
         let mut row = Row::new(rules)?;
         row.tracker.set_goals(0, vec![CHOP]);
@@ -143,7 +138,7 @@ fn a_reached_goal_is_paid_before_it_is_replaced_at_any_step_of_a_span() -> Resul
         row.tracker.set_goals(0, vec![CHOP]);
         let mut paid = Vec::new();
         while paid.is_empty() || !row.tracker.renews(0) {
-            paid.push(row.percent_paid((paid.len() == wait % 4).then_some(CHOP)));
+            paid.push(row.percent_rewarded((paid.len() == wait % 4).then_some(CHOP)));
         }
         assert_eq!(paid, if wait % 4 < 2 { &[0.0, 100.0][..] } else { &[0.0, 0.0, 0.0, 100.0] });
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Captioner, Events, GoalRules, Novelty};
 use crate::Result;
+use crate::knowledge::Knowledge;
 use crate::task::{Spec, TimeStep};
 
 /// What a [`GoalTracker`] makes of one step.
@@ -58,8 +59,9 @@ pub(crate) struct GoalState {
     pub window: Segment,
     /// The steps that a caption covers.
     pub recent: VecDeque<Events>,
-    /// The class of each goal that has paid in full, once for each payment.
-    pub paid: Vec<u16>,
+    /// The class of each goal that has been rewarded in full, once for each time.
+    #[serde(rename = "paid")]
+    pub rewarded: Vec<u16>,
     /// A segment begins at this step.
     pub renews: bool,
     /// A bit for each deed of the episode so far.
@@ -67,21 +69,21 @@ pub(crate) struct GoalState {
 }
 
 impl GoalState {
-    fn is_spent(&self, class: u16, rules: &GoalRules) -> bool {
-        rules.payouts > 0 && self.paid.iter().filter(|&&paid| paid == class).count() >= rules.payouts
+    fn is_exhausted(&self, class: u16, rules: &GoalRules) -> bool {
+        rules.payouts > 0 && self.rewarded.iter().filter(|&&rewarded| rewarded == class).count() >= rules.payouts
     }
 
     /// The best reward for `caption` under any of the goals.
-    fn pay(&mut self, caption: u16, vocabulary: &Vocabulary, rules: &GoalRules) -> f32 {
+    fn reward(&mut self, caption: u16, vocabulary: &Vocabulary, rules: &GoalRules) -> f32 {
         let offer = |&goal: &u16| {
             let reward = Some(vocabulary.reward(goal, caption, rules.threshold)).filter(|&reward| reward > 0.0)?;
             let class = Some(vocabulary.class(goal)).filter(|&class| class != vocabulary.nothing())?;
-            Some((if self.is_spent(class, rules) { reward * rules.repeat_share } else { reward }, class))
+            Some((if self.is_exhausted(class, rules) { reward * rules.repeat_share } else { reward }, class))
         };
         let best = self.segment.goals.iter().filter_map(offer).max_by(|a, b| a.0.total_cmp(&b.0));
         let Some((reward, class)) = best else { return 0.0 };
-        if rules.payouts > 0 && !self.is_spent(class, rules) {
-            self.paid.push(class);
+        if rules.payouts > 0 && !self.is_exhausted(class, rules) {
+            self.rewarded.push(class);
         }
         reward
     }
@@ -113,6 +115,8 @@ pub struct GoalTracker {
     pub(crate) rules: GoalRules,
     spec: Spec,
     pub(crate) state: TrackerState,
+    /// Of each row's latest step.
+    pub(crate) latest: Vec<Tracked>,
 }
 
 impl GoalTracker {
@@ -125,27 +129,24 @@ impl GoalTracker {
             ticks: 0,
             counts: GoalCounts::default(),
         };
-        Self { rules, spec: spec.clone(), state }
+        Self { rules, spec: spec.clone(), state, latest: vec![Tracked::default(); rows] }
     }
 
     /// Takes in a step of each row, and decides which rows [renew](Self::renews) their goals.
-    /// Without a vocabulary there are no goals and no rewards.
-    pub fn advance(&mut self, steps: &[Option<TimeStep>], vocabulary: Option<&Vocabulary>) -> Result<Vec<Tracked>> {
-        self.advance_by(steps, None, vocabulary)
-    }
-
-    /// As [`advance`](Self::advance), with the bits of each row's `perceived` deeds in place of the reported ones.
-    pub(crate) fn advance_by(
+    ///
+    /// The bits of each row's `perceived` deeds take the place of the reported ones. Without a vocabulary there are
+    /// no goals and no rewards.
+    pub fn advance(
         &mut self,
         steps: &[Option<TimeStep>],
         perceived: Option<&[u64]>,
         vocabulary: Option<&Vocabulary>,
-    ) -> Result<Vec<Tracked>> {
-        let Self { rules, spec, state: TrackerState { rows, captioner, novelty, ticks, counts } } = self;
+    ) -> Result<&[Tracked]> {
+        let Self { rules, spec, latest, state: TrackerState { rows, captioner, novelty, ticks, counts } } = self;
         fused_nn::Error::same_shape("the steps of a batch", &[steps.len()], &[rows.len()])?;
-        let mut tracked = vec![Tracked::default(); rows.len()];
-        for (index, ((row, step), tracked)) in rows.iter_mut().zip(steps).zip(&mut tracked).enumerate() {
+        for (index, ((row, step), tracked)) in rows.iter_mut().zip(steps).zip(&mut *latest).enumerate() {
             let Some(step) = step else { continue };
+            *tracked = Tracked::default();
             let Some(outcome) = &step.outcome else {
                 *row = GoalState::default();
                 continue;
@@ -170,7 +171,7 @@ impl GoalTracker {
         }
 
         let is_shared_end = ticks.is_multiple_of(rules.interval as u64);
-        for ((row, step), tracked) in rows.iter_mut().zip(steps).zip(&mut tracked) {
+        for ((row, step), tracked) in rows.iter_mut().zip(steps).zip(&mut *latest) {
             row.renews = false;
             let Some(step) = step else { continue };
             let ends_window = if rules.shared_clock { is_shared_end } else { row.window.steps >= rules.interval };
@@ -184,19 +185,14 @@ impl GoalTracker {
             }
             let age = row.segment.steps;
             let is_reached = vocabulary.is_some_and(|vocabulary| row.segment.reached(vocabulary));
-            let similarity = |vocabulary| row.segment.similarity(captioner, vocabulary);
-            let is_similar =
-                rules.ends_when_similar.zip(vocabulary).is_some_and(|(least, own)| similarity(own) > least);
-            row.renews = step.outcome.is_none()
-                || rules.ends_goal(age, is_reached)
-                || is_similar
-                || (rules.shared_clock && is_shared_end);
-            // Spans are paid for end to end, since a sliding window would pay for one deed many times.
+            row.renews =
+                step.outcome.is_none() || rules.ends_goal(age, is_reached) || (rules.shared_clock && is_shared_end);
+            // Spans are rewarded end to end, since a sliding window would reward one deed many times.
             let ends_span = age > 0 && (rules.ends_span(age) || row.renews || step.is_last());
             if let Some(vocabulary) = vocabulary.filter(|_| ends_span) {
-                let unpaid = row.recent.iter().rev().take((age - 1) % rules.span + 1);
-                let caption = captioner.caption(unpaid.fold(Events::default(), |all, step| all.and(*step)));
-                tracked.reward = row.pay(caption, vocabulary, rules);
+                let unrewarded = row.recent.iter().rev().take((age - 1) % rules.span + 1);
+                let caption = captioner.caption(unrewarded.fold(Events::default(), |all, step| all.and(*step)));
+                tracked.reward = row.reward(caption, vocabulary, rules);
             }
             if row.renews {
                 row.segment.steps = 0;
@@ -204,7 +200,7 @@ impl GoalTracker {
             }
         }
         *ticks += 1;
-        Ok(tracked)
+        Ok(latest)
     }
 
     /// Whether a segment begins in `row` at the latest step, so that its goals are to be set anew.
@@ -223,15 +219,28 @@ impl GoalTracker {
         self.state.rows[row].renews = true;
     }
 
+    /// Ends the segment in `row` before its time.
+    pub(crate) fn end_segment(&mut self, row: usize) {
+        self.set_goals(row, self.goals(row).into());
+    }
+
+    /// The caption that the first goal of `row` counts as.
+    pub(crate) fn goal_caption(&self, row: usize, knowledge: &Knowledge) -> u16 {
+        knowledge.caption_of(self.first_goal(row), self.rules.threshold)
+    }
+
     /// The first goal of `row`, or the id of "no operation".
     pub(crate) fn first_goal(&self, row: usize) -> u16 {
         self.goals(row).first().copied().unwrap_or(self.state.captioner.nothing())
     }
 
-    /// A bit for each caption whose goals no longer pay in full in `row`'s episode.
-    pub(crate) fn spent(&self, row: usize) -> u128 {
+    /// A bit for each caption whose goals are no longer rewarded in full in `row`'s episode.
+    pub(crate) fn exhausted(&self, row: usize) -> u128 {
         let row = &self.state.rows[row];
-        row.paid.iter().filter(|&&class| row.is_spent(class, &self.rules)).fold(0, |bits, class| bits | 1 << class)
+        row.rewarded
+            .iter()
+            .filter(|&&class| row.is_exhausted(class, &self.rules))
+            .fold(0, |bits, class| bits | 1 << class)
     }
 
     /// Of the windows of [`interval`](GoalRules::interval) steps that began with a goal, the share in which it happened.

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use lang_guide::{TextEncoder, Vocabulary};
 use plan_verify::{Domain, Name, State, Verifier};
 
-use crate::config::GroundingConfig;
 use crate::task::Spec;
 use crate::{Error, Result};
 pub use goal::Goal;
@@ -160,20 +159,5 @@ impl Knowledge {
         let Some(vocabulary) = &self.vocabulary else { return id };
         let class = vocabulary.class(id);
         if class == id || vocabulary.reward(id, class, threshold) > 0.0 { class } else { vocabulary.nothing() }
-    }
-
-    /// The shaping potential `Φ = vital_reward * Σ √level - item_reward * Σ max(0, needed - held)`, over the vitals
-    /// and the items that unreached goals still need. Without rules it is zero.
-    ///
-    /// A step is paid `Φ(s') - Φ(s)`. That sums to zero around any cycle of states, so it cannot be farmed.
-    pub fn potential(&self, state: &State, config: &GroundingConfig) -> f32 {
-        let Some(domain) = self.domain() else { return 0.0 };
-        let lacking: u32 = domain
-            .still_needed(state)
-            .iter()
-            .map(|(item, needed)| needed.saturating_sub(state.count(item)))
-            .fold(0, u32::saturating_add);
-        let vitality: f32 = domain.vitals().map(|(vital, _)| (state.count(vital) as f32).sqrt()).sum();
-        config.vital_reward * vitality - config.item_reward * lacking as f32
     }
 }

@@ -3,17 +3,19 @@
 //! Rules are about kinds of things, so what is learned of one colour holds for all. They are ordinary rules of a
 //! domain, whose items are the kind that is carried, [`FREE_HAND`], and that kind as [`matching`] the faced thing.
 
-mod errand;
+mod instruction;
 mod means;
 mod methods;
+mod source;
 
 use grid_world::Cell;
 use plan_verify::{State, Trial};
 
 use crate::task::Spec;
-pub(crate) use errand::{Errand, Phrasebook};
-pub(crate) use means::{Aim, Means};
-pub(crate) use methods::{Hand, Methods};
+use instruction::{Instruction, Phrasebook};
+use means::{Means, Subgoal};
+use methods::{Hand, Methods};
+pub(crate) use source::{MissionState, Missions};
 
 const FREE_HAND: &str = "free_hand";
 
@@ -32,13 +34,13 @@ fn verb_and_kind<'a>(spec: &'a Spec, deed: &str) -> Option<(String, &'a str)> {
 
 /// The classes that an agent faces and carries.
 #[derive(Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Grasp {
+pub(crate) struct HandState {
     pub faced: Option<u8>,
     pub carried: Option<u8>,
 }
 
-/// The trial of an `action` that led from one grasp to another, and brought about `deeds`.
-pub(crate) fn trial(spec: &Spec, before: Grasp, action: usize, after: Grasp, deeds: &[usize]) -> Trial {
+/// The trial of an `action` that led from one state of the hand to another, and brought about `deeds`.
+pub(crate) fn trial(spec: &Spec, before: HandState, action: usize, after: HandState, deeds: &[usize]) -> Trial {
     let cell = |class: Option<u8>| spec.cells.get(usize::from(class?));
     let faced = cell(before.faced);
     let state = |carried: Option<&Cell>| match carried {

@@ -1,6 +1,5 @@
 //! Acting in environments that the caller drives.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use fused_nn::generator;
@@ -16,13 +15,9 @@ use crate::{Action, Error, Observation, Result};
 /// An [`Agent`] at play in episodes that the caller drives: one, unless it is given [more](Self::resize).
 ///
 /// Without an order, an agent that [can](Agent::can_play_alone) chooses its own goals.
-///
-/// It owns all that it needs, so keep it as an `Actor<'static>`.
-pub struct Actor<'a> {
+pub struct Actor {
     pub(super) player: Player,
     pub(super) rows: Vec<Row>,
-    /// Released programs name the lifetime.
-    lifetime: PhantomData<&'a ()>,
 }
 
 /// One episode.
@@ -37,7 +32,7 @@ pub(super) struct Row {
 
 impl Agent {
     /// A player at the start of an episode. Its actions are drawn with `seed`.
-    pub fn actor(&self, seed: u64) -> Actor<'static> {
+    pub fn actor(&self, seed: u64) -> Actor {
         Player::build(self.clone(), 1, generator(seed, "actor"), false).into_actor()
     }
 }
@@ -45,14 +40,14 @@ impl Agent {
 impl Player {
     /// This player as an [`Actor`], with its rows and its guide. Where a step has no scene, the guide is shown the
     /// one that the agent perceives, if it [can](Agent::can_play_alone).
-    pub fn into_actor(self) -> Actor<'static> {
-        let alone = self.guide.is_none().then(|| self.clone().on_its_own().ok()).flatten();
+    pub fn into_actor(self) -> Actor {
+        let alone = self.guide().is_none().then(|| self.clone().on_its_own().ok()).flatten();
         let player = alone.unwrap_or_else(|| self.with_own_judgement());
-        Actor { rows: vec![Row::default(); player.rows()], player, lifetime: PhantomData }
+        Actor { rows: vec![Row::default(); player.rows()], player }
     }
 }
 
-impl Actor<'_> {
+impl Actor {
     /// The agent.
     pub fn agent(&self) -> &Agent {
         self.player.agent()
@@ -64,9 +59,9 @@ impl Actor<'_> {
         &self.player
     }
 
-    /// Lets a language model read the orders that the word rules cannot, as [`Player::with_reader`] does.
+    /// Lets a language model read the orders that the word rules cannot. Without one, the guide's does.
     pub fn set_reader(&mut self, reader: WishReader, encoder: Option<Arc<dyn TextEncoder>>) {
-        self.player = self.player.clone().with_reader(reader, encoder);
+        self.player.sources.reader = Some(Arc::new((reader.into(), encoder)));
     }
 
     /// Forgets every episode and its goal. The next observation is the first of a new one.
@@ -79,11 +74,10 @@ impl Actor<'_> {
     pub fn resize(&mut self, rows: usize) -> Result<()> {
         fused_nn::Error::within("rows", rows, 1, 4096)?;
         if rows != self.rows.len() {
-            let Player { agent, rng, guide, reader, greedy, reads_own_scenes, .. } = self.player.clone();
-            let player = Player::build(agent, rows, rng, false).with_shared_guide(guide).with_greedy(greedy);
-            self.player = player.with_own_judgement();
-            self.player.reads_own_scenes = reads_own_scenes;
-            self.player.reader = reader;
+            let Player { agent, rng, sources, protocol, .. } = self.player.clone();
+            self.player = Player::build(agent, rows, rng, false).with_shared_guide(sources.guide);
+            self.player.protocol = protocol;
+            self.player.sources.reader = sources.reader;
             self.rows = vec![Row { waiting: self.rows[0].waiting.take(), ..Row::default() }; rows];
         }
         Ok(())
@@ -91,7 +85,7 @@ impl Actor<'_> {
 
     /// Whether the worker takes its likeliest action from now on, instead of drawing one.
     pub fn set_greedy(&mut self, greedy: bool) {
-        self.player.greedy = greedy;
+        self.player.protocol.greedy = greedy;
     }
 
     /// Sets the goal of a guided agent, such as `collect wood`, until the next call or the episode's end.
@@ -135,7 +129,7 @@ impl Actor<'_> {
         for (index, row) in self.rows.iter_mut().enumerate() {
             row.has_begun = true;
             if let Some(goal) = row.waiting.take() {
-                self.player.give_standing_order(index, goal);
+                self.player.give_orders(index, vec![goal], true);
             }
         }
         self.player.act()

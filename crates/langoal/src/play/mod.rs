@@ -1,31 +1,15 @@
-//! An agent at play, in real episodes and inside its world model.
+//! An agent at play in real episodes.
 
+mod acting;
 mod actor;
-mod alone;
-mod collect;
-mod errands;
-mod experiments;
-mod imagination;
-mod inspect;
-mod masks;
-mod orders;
-mod perception;
 mod player;
-mod rewards;
-mod skills;
+mod replay;
 mod snapshot;
-mod source;
+mod sources;
 mod state;
-mod textures;
 mod trials;
 
 pub use actor::Actor;
-pub use collect::Collected;
-pub(crate) use collect::check_stop;
-pub(crate) use imagination::imagine;
-pub use inspect::Imagined;
-pub(crate) use orders::SharedReader;
-pub use perception::Perception;
 pub use player::Player;
-pub(crate) use source::SharedGuide;
+pub(crate) use replay::ReplayStep;
 pub(crate) use state::PlayerState;

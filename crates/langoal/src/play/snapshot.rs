@@ -41,7 +41,7 @@ fn damaged(reason: impl std::fmt::Display) -> Error {
     Error::damaged(Path::new(NAME), reason)
 }
 
-impl Actor<'_> {
+impl Actor {
     /// The agent, its episodes and its orders, for [`from_bytes`](Actor::from_bytes).
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let player = &self.player;
@@ -51,26 +51,24 @@ impl Actor<'_> {
             has_known_textures: row.has_known_textures,
             waiting: row.waiting.as_ref().and_then(order),
             order: player.order(index).and_then(order),
-            action: player.actions[index].clone(),
+            action: player.last.actions[index].clone(),
         };
         let rows = self.rows.iter().enumerate().map(stored).collect();
         let mut state = Vec::new();
         ciborium::into_writer(
-            &State { version: VERSION, player: player.state(), rows, greedy: player.greedy },
+            &State { version: VERSION, player: player.state(), rows, greedy: player.protocol.greedy },
             &mut state,
         )
         .map_err(damaged)?;
         let [(_, weights), (_, description)] = player.agent.files()?;
-        let guide = player.guide.as_ref().map(|guide| guide.lock().save()).unwrap_or_default();
+        let guide = player.guide().map(|guide| guide.lock().save()).unwrap_or_default();
         let parts = [weights, description, files::tensor_bytes(&player.tensors())?, guide, state];
         let parts = PARTS.into_iter().zip(parts.map(ciborium::Value::Bytes));
         let mut bytes = Vec::new();
         ciborium::into_writer(&std::collections::BTreeMap::from_iter(parts), &mut bytes).map_err(damaged)?;
         Ok(bytes)
     }
-}
 
-impl Actor<'static> {
     /// An actor on the CPU with the same future as the one that gave `bytes`.
     ///
     /// A guide cannot be stored, so `guided` must give the player a new one of the same kind, if it had one.
@@ -87,9 +85,10 @@ impl Actor<'static> {
         })?;
         let agent = Agent::from_bytes(part("agent")?, part("weights")?, &Device::Cpu)?;
         let player = guided(Player::build(agent, rows.len(), generator(0, "actor"), false))?;
-        let mut actor = player.with_greedy(greedy).into_actor();
+        let mut actor = player.into_actor();
+        actor.set_greedy(greedy);
         let player = &mut actor.player;
-        if let Some(guide) = &player.guide {
+        if let Some(guide) = player.guide() {
             guide.lock().restore(part("guide")?)?;
         }
         let mut restored = Vec::new();
@@ -97,9 +96,9 @@ impl Actor<'static> {
             let mut goal = |(text, count): Order| Ok::<_, Error>(Goal { count, ..player.read_order(&text, None)? });
             let waiting = row.waiting.map(&mut goal).transpose()?;
             if let Some(order) = row.order.map(&mut goal).transpose()? {
-                player.give_standing_order(index, order);
+                player.give_orders(index, vec![order], true);
             }
-            player.actions[index] = row.action;
+            player.last.actions[index] = row.action;
             restored.push(Row { waiting, has_begun: row.has_begun, has_known_textures: row.has_known_textures });
         }
         // This comes last, since giving an order begins a segment.

@@ -6,48 +6,48 @@ use rssm::{Belief, Frame, State, Transition};
 use serde::{Deserialize, Serialize};
 
 use super::Player;
-use super::errands::ErrandState;
-use super::rewards::Rewards;
-use super::skills::Offer;
 use super::trials::TrialState;
-use crate::agent::Bearing;
-use crate::goals::TrackerState;
+use crate::goals::{Offer, TrackerState};
+use crate::grounded::Rewards;
+use crate::missions::MissionState;
+use crate::prior::GoalDirection;
 use crate::{Error, Result};
 
 /// All of it but its tensors.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct PlayerState {
-    pub frames: Vec<Frame>,
-    pub maps: Vec<EpisodeMap>,
-    pub goals: TrackerState,
-    pub transitions: Vec<Transition>,
+    frames: Vec<Frame>,
+    maps: Vec<EpisodeMap>,
+    goals: TrackerState,
+    transitions: Vec<Transition>,
     #[serde(default)]
-    pub rewards: Vec<Rewards>,
-    pub potentials: Vec<Option<f32>>,
+    rewards: Vec<Rewards>,
+    potentials: Vec<Option<f32>>,
     #[serde(default)]
-    pub offer: Option<Offer>,
+    offer: Option<Offer>,
     #[serde(default)]
-    pub trials: Vec<TrialState>,
+    trials: Vec<TrialState>,
     #[serde(default)]
-    pub allowed: Vec<Vec<bool>>,
-    #[serde(default)]
-    pub errands: Vec<(ErrandState, Bearing)>,
-    pub rng: Generator,
+    allowed: Vec<Vec<bool>>,
+    #[serde(default, rename = "errands")]
+    missions: Vec<(MissionState, GoalDirection)>,
+    rng: Generator,
 }
 
 impl Player {
     pub(crate) fn state(&self) -> PlayerState {
+        let missions = &self.sources.missions;
         PlayerState {
             frames: self.perception.frames.clone(),
             maps: self.perception.maps.clone(),
-            goals: self.goals.state.clone(),
+            goals: self.tracker.state.clone(),
             transitions: self.transitions.clone(),
-            rewards: self.rewards.clone(),
-            potentials: self.potentials.clone(),
-            offer: self.offer.clone(),
-            trials: self.trial_states.clone(),
-            allowed: self.allowed.clone(),
-            errands: self.errands.iter().cloned().zip(self.bearings.iter().copied()).collect(),
+            rewards: self.shaping.rewards.clone(),
+            potentials: self.shaping.potentials.clone(),
+            offer: self.sources.skills.offer.clone(),
+            trials: self.trials.rows.clone(),
+            allowed: self.perception.masks.clone(),
+            missions: missions.rows.iter().cloned().zip(missions.directions.iter().copied()).collect(),
             rng: self.rng.clone(),
         }
     }
@@ -58,17 +58,17 @@ impl Player {
             ("player.deter", belief.map(|belief| &belief.state.deter)),
             ("player.stoch", belief.map(|belief| &belief.state.stoch)),
             ("player.recall", belief.and_then(|belief| belief.recall.as_ref())),
-            ("player.goal", self.manager_goal.as_ref()),
+            ("player.goal", self.last.manager_goal.as_ref()),
         ];
         parts.into_iter().filter_map(|(name, part)| Some((name.to_owned(), part?.clone()))).collect()
     }
 
     pub(crate) fn restore(&mut self, state: PlayerState, tensors: &NamedTensors) -> Result<()> {
         let rows = [state.frames.len(), state.goals.rows.len(), state.transitions.len(), state.potentials.len()];
-        let optional = [state.maps.len(), state.trials.len(), state.errands.len()];
+        let optional = [state.maps.len(), state.trials.len(), state.missions.len()];
         Error::require(
             rows == [self.rows(); 4]
-                && optional == [self.perception.maps.len(), self.trial_states.len(), self.errands.len()],
+                && optional == [self.perception.maps.len(), self.trials.rows.len(), self.sources.missions.rows.len()],
             || "the checkpoint's state does not fit its settings".into(),
         )?;
         let backend = self.agent.backend();
@@ -80,21 +80,21 @@ impl Player {
             }
             _ => None,
         };
-        self.manager_goal = part("player.goal")?;
+        self.last.manager_goal = part("player.goal")?;
         self.perception.inputs = inputs;
         self.perception.frames = state.frames;
         self.perception.maps = state.maps;
-        self.goals.state = state.goals;
+        self.tracker.state = state.goals;
         self.transitions = state.transitions;
-        self.rewards = state.rewards;
-        self.rewards.resize(self.transitions.len(), Rewards::default());
-        self.potentials = state.potentials;
-        self.offer = state.offer;
-        self.trial_states = state.trials;
-        self.allowed = state.allowed;
-        self.allowed.resize(self.transitions.len(), Vec::new());
-        self.bearings = state.errands.iter().map(|(_, bearing)| *bearing).collect();
-        self.errands = state.errands.into_iter().map(|(errand, _)| errand).collect();
+        self.shaping.rewards = state.rewards;
+        self.shaping.rewards.resize(self.transitions.len(), Rewards::default());
+        self.shaping.potentials = state.potentials;
+        self.sources.skills.offer = state.offer;
+        self.trials.rows = state.trials;
+        self.perception.masks = state.allowed;
+        self.perception.masks.resize(self.transitions.len(), Vec::new());
+        self.sources.missions.directions = state.missions.iter().map(|(_, direction)| *direction).collect();
+        self.sources.missions.rows = state.missions.into_iter().map(|(mission, _)| mission).collect();
         self.rng = state.rng;
         Ok(())
     }

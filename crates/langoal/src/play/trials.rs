@@ -4,7 +4,8 @@ use grid_world::{EpisodeMap, Navigator};
 use plan_verify::{Name, State, Trial};
 use serde::{Deserialize, Serialize};
 
-use super::Player;
+use crate::agent::Agent;
+use crate::perception::Perception;
 use crate::task::TimeStep;
 use crate::{Action, Scene};
 
@@ -52,22 +53,32 @@ fn state<'a>(scene: &Scene, near: impl Iterator<Item = &'a String>) -> State {
     near.fold(state, |state, thing| state.with_nearby(thing))
 }
 
-impl Player {
-    fn grid(&self, row: usize) -> Grid<'_> {
-        self.agent.grounding.as_ref().map(|grounding| (&grounding.navigator, &self.perception.maps[row]))
+fn grid<'a>(agent: &'a Agent, perception: &'a Perception, row: usize) -> Grid<'a> {
+    agent.grounding.as_ref().map(|grounding| (&grounding.navigator, &perception.maps[row]))
+}
+
+/// The trials of a batch of episodes. It has no rows unless the agent is learning its rules from scenes.
+#[derive(Clone)]
+pub(super) struct TrialLog {
+    pub rows: Vec<TrialState>,
+    pub ended: Vec<Trial>,
+}
+
+impl TrialLog {
+    pub fn new(rows: usize) -> Self {
+        Self { rows: vec![TrialState::default(); rows], ended: Vec::new() }
     }
 
-    /// Notes the last actions, before their outcomes are observed.
-    pub(super) fn begin_trials(&mut self) {
-        let reach = self.agent.spec.conventions.reach.into();
-        for row in 0..self.trial_states.len() {
-            let scene = self.trial_states[row].scene.take();
-            let (Some(scene), &Action::Discrete(action)) = (scene, &self.actions[row]) else { continue };
-            let grid = self.grid(row);
-            if grid.is_some_and(|(navigator, map)| navigator.is_dormant(map)) {
-                self.trial_states[row].is_slow = true;
+    /// Notes the last `actions`, before their outcomes are observed.
+    pub fn begin(&mut self, agent: &Agent, perception: &Perception, actions: &[Action]) {
+        let reach = agent.spec.conventions.reach.into();
+        for (row, (own, action)) in self.rows.iter_mut().zip(actions).enumerate() {
+            let (Some(scene), &Action::Discrete(action)) = (own.scene.take(), action) else { continue };
+            if perception.is_asleep(agent, row) {
+                own.is_slow = true;
                 continue;
             }
+            let grid = grid(agent, perception, row);
             let moves = grid.and_then(|(navigator, _)| navigator.moves()).filter(|moves| moves.contains(&action));
             let attempt = Attempt {
                 action: moves.map_or(action, |moves| moves[0]),
@@ -75,38 +86,32 @@ impl Player {
                 faced: aimed_at(grid, &scene, action),
                 scene,
             };
-            self.trial_states[row] = TrialState { scene: None, attempt: Some(attempt), is_slow: false };
+            *own = TrialState { scene: None, attempt: Some(attempt), is_slow: false };
         }
     }
 
     /// Makes a trial of each attempt that the observed `steps` have ended.
-    pub(super) fn end_trials(&mut self, steps: &[Option<TimeStep>]) {
-        for (row, step) in steps.iter().enumerate().take(self.trial_states.len()) {
+    pub fn end(&mut self, agent: &Agent, perception: &Perception, steps: &[Option<TimeStep>]) {
+        let reach = agent.spec.conventions.reach.into();
+        for (row, (own, step)) in self.rows.iter_mut().zip(steps).enumerate() {
             let Some(TimeStep { scene: Some(scene), outcome, .. }) = step else { continue };
-            self.trial_states[row].scene = Some(scene.clone());
-            let attempt = self.trial_states[row].attempt.take();
-            let (Some(attempt), Some(outcome)) = (attempt, outcome) else { continue };
-            let is_slow = self.trial_states[row].is_slow;
-            let is_dormant = self.grid(row).is_some_and(|(navigator, map)| navigator.is_dormant(map));
-            if is_dormant && (is_slow || outcome.deeds.is_empty()) {
-                self.trial_states[row].attempt = Some(attempt);
-            } else {
-                self.trials.push(self.trial(row, attempt, scene, &outcome.deeds));
+            own.scene = Some(scene.clone());
+            let (Some(attempt), Some(outcome)) = (own.attempt.take(), outcome) else { continue };
+            if perception.is_asleep(agent, row) && (own.is_slow || outcome.deeds.is_empty()) {
+                own.attempt = Some(attempt);
+                continue;
             }
+            let grid = grid(agent, perception, row);
+            let before = state(&attempt.scene, attempt.reached.iter());
+            let before = attempt.scene.achieved.iter().fold(before, |state, goal| state.with_achieved(goal));
+            let after = state(scene, within_reach(grid, scene, reach).iter());
+            let mut trial = Trial::new(attempt.action, before, after, outcome.deeds.clone());
+            let moves = grid.and_then(|(navigator, _)| navigator.moves());
+            let is_move = moves.is_some_and(|moves| moves[0] == attempt.action);
+            trial.faced = attempt.faced;
+            trial.faced_after = aimed_at(grid, scene, attempt.action).filter(|_| !is_move);
+            trial.is_slow = own.is_slow;
+            self.ended.push(trial);
         }
-    }
-
-    fn trial(&self, row: usize, attempt: Attempt, scene: &Scene, deeds: &[usize]) -> Trial {
-        let reach = self.agent.spec.conventions.reach.into();
-        let before = state(&attempt.scene, attempt.reached.iter());
-        let before = attempt.scene.achieved.iter().fold(before, |state, goal| state.with_achieved(goal));
-        let after = state(scene, within_reach(self.grid(row), scene, reach).iter());
-        let mut trial = Trial::new(attempt.action, before, after, deeds.into());
-        let is_move =
-            self.grid(row).and_then(|(navigator, _)| navigator.moves()).is_some_and(|moves| moves[0] == attempt.action);
-        trial.faced = attempt.faced;
-        trial.faced_after = aimed_at(self.grid(row), scene, attempt.action).filter(|_| !is_move);
-        trial.is_slow = self.trial_states[row].is_slow;
-        trial
     }
 }

@@ -144,7 +144,7 @@ pub(crate) fn fill_replay(path: &Path, task: &Task, agent: &mut Agent, replay: &
     for pushed in 0.. {
         let mut steps = Vec::new();
         let mut potentials = Vec::new();
-        for (index, action) in player.actions.iter_mut().enumerate().take(rows.len()) {
+        for (index, action) in player.last.actions.iter_mut().enumerate().take(rows.len()) {
             if rows[index].is_over() {
                 // The old episode is closed before the next is opened.
                 rows.remove(index);
@@ -157,7 +157,7 @@ pub(crate) fn fill_replay(path: &Path, task: &Task, agent: &mut Agent, replay: &
             let step = row.recording.steps[row.next_step].clone();
             row.done.extend(step.outcome.iter().flat_map(|outcome| &outcome.deeds));
             steps.push(Some(step));
-            potentials.push(Player::potential(agent, || row.state()));
+            potentials.push(player.shaping.potential(&agent.knowledge, || row.state()));
             row.next_step += 1;
         }
         player.observe_with(&steps, &potentials)?;

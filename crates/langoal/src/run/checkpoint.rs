@@ -13,8 +13,9 @@ use super::store::{self, Found};
 use crate::agent::{Agent, DESCRIPTION, Description, WEIGHTS};
 use crate::config::Config;
 use crate::evaluation::{Moment, Obedience};
+use crate::goals::{SharedGuide, SharedReader};
 use crate::guide::{GuideKind, WishReader};
-use crate::play::{Player, SharedGuide, SharedReader};
+use crate::play::Player;
 use crate::recording::Recording;
 use crate::task::{Evaluation, Spec, Task};
 use crate::{Error, Result, evaluation};
@@ -182,7 +183,7 @@ impl Checkpoint {
     /// `nearest` plays [on its own](Player::on_its_own) instead, if it can.
     pub fn watch_following(&mut self, seed: u64, steps: usize, orders: &[&str]) -> Result<Vec<Moment>> {
         let mut player = Player::new(&self.agent, 1, seed).with_shared_guide(self.guide.clone());
-        player.reader.clone_from(&self.reader);
+        player.sources.reader.clone_from(&self.reader);
         if self.agent.can_play_alone() && self.agent.config.guide.kind == GuideKind::Nearest {
             player = player.on_its_own()?;
         }

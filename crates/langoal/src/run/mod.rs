@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use crate::agent::{Agent, DESCRIPTION, WEIGHTS};
 use crate::config::{Config, Settings};
-use crate::play::SharedGuide;
+use crate::goals::SharedGuide;
 use crate::task::{Episode, Evaluation, Task};
 use crate::training::{Iteration, Trainer};
 use crate::{Error, Result, files};

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::format::{self, VERSION};
-use crate::{Error, Result, files};
+use crate::{Error, Result, files, migrate};
 
 pub const CHECKPOINTS: &str = "checkpoints";
 pub const REPLAY: &str = "replay";
@@ -103,7 +103,7 @@ fn segment_name(first: u64, end: u64, extension: &str) -> String {
 fn is_segment_name(name: &str) -> bool {
     let bounds = name.split_once('.').and_then(|(stem, _)| stem.split_once('-'));
     let Some((Ok(first), Ok(end))) = bounds.map(|(first, end)| (first.parse(), end.parse())) else { return false };
-    [format::REPLAY_EXTENSION, format::v1::REPLAY_EXTENSION]
+    [format::REPLAY_EXTENSION, migrate::REPLAY_EXTENSION_1]
         .iter()
         .any(|extension| name == segment_name(first, end, extension))
 }

@@ -8,7 +8,7 @@ use rand::Rng;
 use serde::{Deserialize, Serialize};
 
 use super::{Env, Episode, Outcome, Rendering, Spec, Task, TimeStep};
-use crate::config::EvalConfig;
+use crate::config::Config;
 use crate::{Action, Error, Observation, Result};
 
 /// An episode that has ended.
@@ -146,7 +146,7 @@ impl VecEnv {
     /// lasts for the default `eval.max_steps` is cut there, and no further one begins.
     pub fn for_evaluation(task: &Task, slots: usize, episodes: u64, seed: u64) -> Result<Self> {
         let envs = Self::new(task, slots, episodes, generator(seed, "test worlds"))?;
-        Ok(Self { most_steps: EvalConfig::default().max_steps, ..envs })
+        Ok(Self { most_steps: Config::default().eval.max_steps, ..envs })
     }
 
     /// The number of slots.

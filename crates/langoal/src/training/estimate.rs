@@ -7,8 +7,8 @@ use super::Trainer;
 use super::progress::Clock;
 use crate::agent::{Agent, GIB};
 use crate::config::Config;
+use crate::goals::SharedGuide;
 use crate::guide::{Guide, GuideError};
-use crate::play::SharedGuide;
 use crate::task::Task;
 use crate::{Result, Scene};
 

@@ -1,12 +1,10 @@
-//! LanGoal's Algorithm 1. Every agent is a setting of this one loop.
+//! Running the method: when it acts and when it learns, what it reports, and its state.
 
 mod estimate;
-mod idle;
-mod imagined;
-mod learner;
 mod progress;
 mod rules;
 mod state;
+mod warnings;
 mod workload;
 
 use std::collections::BTreeSet;
@@ -21,17 +19,18 @@ use rssm::Replay;
 use crate::agent::{Agent, Networks};
 use crate::config::Config;
 use crate::evaluation::evaluate;
-use crate::play::{Collected, Player, SharedGuide, check_stop};
+use crate::goals::SharedGuide;
+use crate::method::{Collected, Learner, check_stop};
+use crate::play::Player;
 use crate::task::{Evaluation, Task, VecEnv};
 use crate::{Error, Result};
 pub use estimate::Estimate;
-use idle::Signs;
-pub use learner::Learner;
+use progress::MetricMeans;
 use progress::Pace;
-pub(crate) use progress::Tally;
 pub use progress::{Iteration, Progress};
 use rules::RuleLearner;
 pub(crate) use state::TrainerState;
+use warnings::GuidanceSeen;
 pub use workload::Workload;
 
 /// Trains an agent in memory. A [`Run`](crate::Run) adds logs and checkpoints.
@@ -46,9 +45,9 @@ pub struct Trainer {
     rules: Option<RuleLearner>,
     /// Under `train.overlap`: a copy of the weights from the end of the last iteration, to play with.
     acting: Option<Arc<Networks>>,
-    tally: Tally,
+    means: MetricMeans,
     warnings: Vec<String>,
-    signs: Signs,
+    seen: GuidanceSeen,
     /// When this process began to train.
     began: Instant,
     pace: Pace,
@@ -71,8 +70,8 @@ impl Trainer {
                     let collected = self.or_rewind(Self::collect)?;
                     self.learn_from_real_steps(&collected)?;
                 }
-                let Self { learner, player, replay, tally, envs, stop, .. } = self;
-                catch_up(learner, &player.agent, replay.as_mut(), envs.steps(), tally, stop)?;
+                let Self { learner, player, replay, means, envs, stop, .. } = self;
+                catch_up(learner, &player.agent, replay.as_mut(), envs.steps(), means, stop)?;
             }
             Ok(self.close_iteration())
         })
@@ -84,13 +83,13 @@ impl Trainer {
 
     /// Plays with the weights `acting`, while the agent's own get the updates for the steps before this rollout.
     fn collect_while_updating(&mut self, acting: &Arc<Networks>) -> Result<Collected> {
-        let Self { learner, player, replay, tally, envs, stop, .. } = self;
+        let Self { learner, player, replay, means, envs, stop, .. } = self;
         let agent = player.agent.clone();
         let step = envs.steps();
         player.agent.networks = acting.clone();
         let (collected, updated) = agent.backend().join(
             || player.collect_until(envs, stop),
-            || catch_up(learner, &agent, replay.as_mut(), step, tally, stop),
+            || catch_up(learner, &agent, replay.as_mut(), step, means, stop),
         );
         player.agent.networks = agent.networks;
         updated.and(collected)
@@ -98,12 +97,12 @@ impl Trainer {
 
     /// Keeps the fresh rollout for replay, learns the rules from it, and runs PPO for the worker and a skill manager.
     fn learn_from_real_steps(&mut self, collected: &Collected) -> Result<()> {
-        self.warn_of_idle_play(collected);
+        self.warn_of_ineffective_guidance(collected);
         self.agent().backend().clone().autoreleased(|| {
             self.replay.iter_mut().try_for_each(|replay| collected.store(replay))?;
             self.rules.iter_mut().try_for_each(|rules| rules.end_rollout(&collected.trials, &mut self.player))?;
             self.learner.decay_rates(self.step());
-            self.tally.add(self.learner.learn_from_collected(collected)?);
+            self.means.add(self.learner.learn_from_collected(collected)?);
             Ok(())
         })
     }
@@ -127,14 +126,14 @@ fn catch_up(
     agent: &Agent,
     replay: Option<&mut Replay>,
     step: u64,
-    tally: &mut Tally,
+    means: &mut MetricMeans,
     stop: &AtomicBool,
 ) -> Result<()> {
     let Some(replay) = replay.filter(|replay| !replay.chunks().is_empty()) else { return Ok(()) };
     learner.decay_rates(step);
     while learner.updates() < updates_due(agent, step) {
         check_stop(stop)?;
-        tally.add(agent.backend().autoreleased(|| learner.update(agent, replay))?);
+        means.add(agent.backend().autoreleased(|| learner.update(agent, replay))?);
     }
     Ok(())
 }
@@ -159,7 +158,7 @@ impl Trainer {
             let agent = &mut trainer.player.agent;
             trainer.pool.install(|| crate::recording::fill_replay(path, task, agent, replay))?;
         }
-        trainer.warn_of_idle_settings();
+        trainer.warn_of_ineffective_settings();
         Ok(trainer)
     }
 
@@ -181,9 +180,9 @@ impl Trainer {
             acting: (config.train.overlap && config.agent.has_world_model())
                 .then(|| agent.copy_networks())
                 .transpose()?,
-            tally: Tally::default(),
+            means: MetricMeans::default(),
             warnings: Vec::new(),
-            signs: Signs::default(),
+            seen: GuidanceSeen::default(),
             began: Instant::now(),
             pace: Pace::from_now(0, 0),
             stop,
@@ -238,7 +237,7 @@ impl Trainer {
     pub fn evaluate(&mut self) -> Result<Evaluation> {
         let Self { task, player, stop, pool, .. } = &*self;
         let step = self.step();
-        let evaluation = pool.install(|| evaluate(&player.agent, task, player.guide.as_ref(), step, stop))?;
-        Ok(evaluation.with_sources(&player.agent.config.guide, player.guide.as_ref()))
+        let evaluation = pool.install(|| evaluate(&player.agent, task, player.guide(), step, stop))?;
+        Ok(evaluation.with_sources(&player.agent.config.guide, player.guide()))
     }
 }

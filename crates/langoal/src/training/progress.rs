@@ -101,13 +101,13 @@ impl fmt::Display for Progress {
 
 /// What has been measured and not yet reported, and the latest episodes.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Tally {
+pub(crate) struct MetricMeans {
     /// Each metric's sum and count.
     pub sums: BTreeMap<String, (f64, u32)>,
     pub recent: VecDeque<Episode>,
 }
 
-impl Tally {
+impl MetricMeans {
     pub fn add(&mut self, metrics: impl IntoIterator<Item = (String, f32)>) {
         for (key, value) in metrics {
             let (sum, count) = self.sums.entry(key).or_default();
@@ -124,7 +124,7 @@ impl Trainer {
         let ended = &mut self.envs.state.ended;
         let within = ended.partition_point(|ended| ended.step <= budget);
         let episodes: Vec<_> = ended.drain(..within).map(|ended| ended.episode).collect();
-        let recent = &mut self.tally.recent;
+        let recent = &mut self.means.recent;
         recent.extend(episodes.iter().cloned());
         recent.drain(..recent.len().saturating_sub(RECENT));
         episodes
@@ -136,17 +136,15 @@ impl Trainer {
             self.pace = Pace::from_now(self.step(), requests);
         }
         let episodes = self.release_episodes();
-        let sums = std::mem::take(&mut self.tally.sums);
+        let sums = std::mem::take(&mut self.means.sums);
         let mut metrics: BTreeMap<_, _> =
             sums.into_iter().map(|(key, (sum, count))| (key, sum / f64::from(count))).collect();
         self.warn_of_clipping(&metrics);
-        for warning in self.player.guide.iter().flat_map(|guide| guide.lock().warnings()) {
-            if !self.warnings.contains(&warning) {
-                self.warnings.push(warning);
-            }
+        for warning in self.player.guide().map(|guide| guide.lock().warnings()).unwrap_or_default() {
+            self.warn(warning);
         }
         let recent = self.progress().recent;
-        let goals = std::mem::take(&mut self.player.goals.state.counts);
+        let goals = std::mem::take(&mut self.player.tracker.state.counts);
         let recorded = self.agent().recorded_steps;
         let measures = [
             ("recorded_steps", recorded > 0, recorded as f64),
@@ -157,7 +155,7 @@ impl Trainer {
             ("goal/similar", goals.set > 0, goals.similar as f64 / goals.set as f64),
         ];
         metrics.extend(measures.into_iter().filter(|measure| measure.1).map(|(key, _, value)| (key.into(), value)));
-        let counts = self.player.guide.iter().flat_map(|guide| guide.lock().counts());
+        let counts = self.player.guide().into_iter().flat_map(|guide| guide.lock().counts());
         metrics.extend(counts.map(|(key, value)| (format!("guide/{key}"), value)));
         Iteration { step: self.step(), episodes, metrics }
     }
@@ -178,7 +176,7 @@ impl Trainer {
         Progress {
             step,
             steps,
-            recent: Scores::of(&self.tally.recent, &self.agent().spec.deeds),
+            recent: Scores::of(&self.means.recent, &self.agent().spec.deeds),
             goal: (0..self.player.rows()).find_map(|row| self.player.goals(row).first().map(|&goal| goal.to_owned())),
             elapsed: self.began.elapsed(),
             remaining: Duration::try_from_secs_f64(seconds_per_step * steps.saturating_sub(step) as f64).ok(),

@@ -6,9 +6,10 @@ use candle_core::Tensor;
 use fused_nn::{Generator, NamedTensors};
 use serde::{Deserialize, Serialize};
 
-use super::{Pace, RuleLearner, Tally, Trainer};
+use super::{MetricMeans, Pace, RuleLearner, Trainer};
 use crate::Result;
-use crate::play::{Collected, PlayerState};
+use crate::method::Collected;
+use crate::play::PlayerState;
 use crate::task::vec_env::VecEnvState;
 
 /// The prefix of the names of the weights that an overlapped rollout is played with.
@@ -17,13 +18,14 @@ const ACTING: &str = "acting.";
 /// All of a trainer but its agent, its tensors, its guide and its replay's steps.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct TrainerState {
-    pub envs: VecEnvState,
-    pub player: PlayerState,
-    pub updates: u64,
-    pub learner_rng: Generator,
-    pub tally: Tally,
+    envs: VecEnvState,
+    player: PlayerState,
+    updates: u64,
+    learner_rng: Generator,
+    #[serde(rename = "tally")]
+    means: MetricMeans,
     #[serde(default)]
-    pub rules: Option<RuleLearner>,
+    rules: Option<RuleLearner>,
 }
 
 impl Trainer {
@@ -42,21 +44,21 @@ impl Trainer {
     }
 
     pub(crate) fn guide_state(&self) -> Vec<u8> {
-        self.player.guide.as_ref().map(|guide| guide.lock().save()).unwrap_or_default()
+        self.player.guide().map(|guide| guide.lock().save()).unwrap_or_default()
     }
 
     pub(crate) fn restore_guide(&self, state: &[u8]) -> Result<()> {
-        Ok(self.player.guide.iter().try_for_each(|guide| guide.lock().restore(state))?)
+        Ok(self.player.guide().iter().try_for_each(|guide| guide.lock().restore(state))?)
     }
 
     /// What the guide and its language model have said since the last call.
     pub fn take_exchanges(&mut self) -> Vec<crate::guide::Exchange> {
-        self.player.guide.as_ref().map(|guide| guide.lock().take_exchanges()).unwrap_or_default()
+        self.player.guide().map(|guide| guide.lock().take_exchanges()).unwrap_or_default()
     }
 
     /// How many requests the guide has made of a language model.
     pub(crate) fn guide_requests(&self) -> u64 {
-        let counts = self.player.guide.as_ref().map(|guide| guide.lock().counts()).unwrap_or_default();
+        let counts = self.player.guide().map(|guide| guide.lock().counts()).unwrap_or_default();
         counts.get("budget_used").map_or(0, |&requests| requests as u64)
     }
 
@@ -66,7 +68,7 @@ impl Trainer {
             player: self.player.state(),
             updates: self.learner.updates,
             learner_rng: self.learner.rng.clone(),
-            tally: self.tally.clone(),
+            means: self.means.clone(),
             rules: self.rules.clone(),
         }
     }
@@ -99,7 +101,7 @@ impl Trainer {
                  changed, or depends on more than its seed and the actions"
             ));
         }
-        self.tally = state.tally;
+        self.means = state.means;
         self.rules = state.rules;
         self.began = Instant::now();
         self.pace = Pace::from_now(self.step(), self.guide_requests());

@@ -119,10 +119,10 @@ fn a_key_in_a_url_is_never_written() -> Result<()> {
 }
 
 #[test]
-fn a_syntax_error_names_its_line_and_a_character_that_cannot_be_seen_but_no_secret() {
+fn a_syntax_error_names_its_line_but_no_secret() {
     let error = |text| from_file(text).expect_err("a refusal").to_string();
     let unseen = error("seed = 1\nsteps =\u{a0}100");
-    assert!(unseen.contains("line 2") && unseen.contains("no-break space (U+00A0)"), "{unseen}");
+    assert!(unseen.contains("line 2") && unseen.contains("column 8"), "{unseen}");
     let unquoted = error("[guide]\nurl = http://localhost/v1?key=hunter2");
     assert!(unquoted.contains("line 2") && !unquoted.contains("hunter2"), "{unquoted}");
 }

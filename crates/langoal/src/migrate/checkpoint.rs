@@ -1,18 +1,16 @@
-//! Format 1, frozen, and its migration to today's.
+//! Checkpoints of format 1.
 //!
 //! `state.bin` and the replay are postcard, which stores fields by position alone. Never change these types.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use candle_core::{Device, Tensor, WithDType};
+use ciborium::{Value, cbor};
 use fused_nn::{Generator, NamedTensors};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::task::{self, vec_env};
-use crate::{goals, play, training};
-
-pub const STATE: &str = "state.bin";
-pub const REPLAY_EXTENSION: &str = "bin";
+pub const STATE_1: &str = "state.bin";
+pub const REPLAY_EXTENSION_1: &str = "bin";
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -84,13 +82,13 @@ struct Row {
     spent: u128,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Events {
     deeds: u64,
     moved: [i32; 2],
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Episode {
     length: u64,
     reward: f64,
@@ -111,29 +109,13 @@ struct Chunk {
     images: Vec<Vec<u8>>,
 }
 
-impl From<Episode> for task::Episode {
-    fn from(Episode { length, reward, deeds }: Episode) -> Self {
-        Self { length, reward, deeds }
-    }
-}
-
-impl From<Events> for goals::Events {
-    fn from(Events { deeds, moved }: Events) -> Self {
-        Self { deeds, moved }
-    }
-}
-
 impl Lane {
-    fn slot(&self) -> vec_env::Slot {
-        vec_env::Slot {
-            running: !self.row.last,
-            number: self.number,
-            seed: self.seed,
-            actions: self.actions.iter().map(|&action| rssm::Action::Discrete(action.into())).collect(),
-            reward: self.reward,
-            deeds: self.counts.clone(),
-            checksum: None,
-        }
+    fn slot(&self) -> Result<Value> {
+        let actions: Vec<_> = self.actions.iter().map(|&action| rssm::Action::Discrete(action.into())).collect();
+        Ok(cbor!({
+            "running" => !self.row.last, "number" => self.number, "seed" => self.seed,
+            "actions" => actions, "reward" => self.reward, "deeds" => self.counts,
+        })?)
     }
 
     fn frame(&self) -> rssm::Frame {
@@ -143,17 +125,12 @@ impl Lane {
         frame
     }
 
-    fn goal_state(&self) -> goals::GoalState {
-        let segment = goals::Segment { goals: self.goals.clone(), steps: self.age, events: self.since.into() };
-        let recent = self.recent.iter().map(|&events| events.into()).collect();
-        goals::GoalState {
-            window: segment.clone(),
-            segment,
-            recent,
-            paid: self.paid.clone(),
-            renews: self.renew,
-            done: 0,
-        }
+    fn goal_state(&self) -> Result<Value> {
+        let segment = cbor!({ "goals" => self.goals, "steps" => self.age, "events" => self.since })?;
+        Ok(cbor!({
+            "segment" => segment, "window" => segment, "recent" => self.recent,
+            "paid" => self.paid, "renews" => self.renew, "done" => 0,
+        })?)
     }
 
     fn transition(&self) -> rssm::Transition {
@@ -178,8 +155,8 @@ fn put<T: WithDType>(tensors: &mut NamedTensors, name: &str, values: impl Iterat
     Ok(())
 }
 
-/// Today's state from `state.bin`. `tensors` get today's names, and the replay's stored states.
-pub fn state(bytes: &[u8], tensors: &mut NamedTensors) -> Result<super::State> {
+/// `state.cbor` from `state.bin`. `tensors` get today's names, and the replay's stored states.
+pub fn state(bytes: &[u8], tensors: &mut NamedTensors) -> Result<Vec<u8>> {
     let State { log_lengths, play, updates, rng, sums, recent, first_chunk, latents } = postcard::from_bytes(bytes)?;
     for part in ["deter", "stoch", "recall", "goal"] {
         if let Some(tensor) = tensors.remove(&format!("mind.{part}")) {
@@ -192,39 +169,34 @@ pub fn state(bytes: &[u8], tensors: &mut NamedTensors) -> Result<super::State> {
 
     let lanes = || play.lanes.iter();
     let [set, reached, similar] = play.goal_counts;
-    let ended = |(episode, number, step): (Episode, u64, u64)| vec_env::Ended { episode: episode.into(), number, step };
-    let envs = vec_env::VecEnvState {
-        slots: lanes().map(Lane::slot).collect(),
-        steps: play.step,
-        begun: play.begun,
-        seeds: play.seeds,
-        ended: play.ended.into_iter().map(ended).collect(),
-    };
-    let goals = goals::TrackerState {
-        rows: lanes().map(Lane::goal_state).collect(),
-        captioner: goals::Captioner { counts: play.deed_counts, movement: true },
-        novelty: goals::Novelty::default(),
-        ticks: play.ticks,
-        counts: goals::GoalCounts { set, reached, similar },
-    };
-    let player = play::PlayerState {
-        errands: Vec::new(),
-        allowed: Vec::new(),
-        frames: lanes().map(Lane::frame).collect(),
-        maps: Vec::new(),
-        goals,
-        transitions: lanes().map(Lane::transition).collect(),
-        potentials: vec![Some(0.0); play.lanes.len()],
-        rewards: Vec::new(),
-        offer: None,
-        trials: Vec::new(),
-        rng: play.rng,
-    };
-    let tally = training::Tally { sums, recent: recent.into_iter().map(Into::into).collect() };
-    Ok(super::State {
-        log_lengths,
-        trainer: training::TrainerState { envs, player, updates, learner_rng: rng, tally, rules: None },
-    })
+    let ended = |(episode, number, step): &(Episode, u64, u64)| cbor!({ "episode" => episode, "number" => number, "step" => step });
+    let ended = play.ended.iter().map(ended).collect::<std::result::Result<Vec<_>, _>>()?;
+    let slots = lanes().map(Lane::slot).collect::<Result<Vec<_>>>()?;
+    let envs = cbor!({
+        "slots" => slots, "steps" => play.step, "begun" => play.begun, "seeds" => play.seeds, "ended" => ended,
+    })?;
+    let rows = lanes().map(Lane::goal_state).collect::<Result<Vec<_>>>()?;
+    let goals = cbor!({
+        "rows" => rows,
+        "captioner" => { "counts" => play.deed_counts, "movement" => true },
+        "novelty" => { "shares" => [] },
+        "ticks" => play.ticks,
+        "counts" => { "set" => set, "reached" => reached, "similar" => similar },
+    })?;
+    let frames: Vec<_> = lanes().map(Lane::frame).collect();
+    let transitions: Vec<_> = lanes().map(Lane::transition).collect();
+    let potentials = vec![0f32; frames.len()];
+    let player = cbor!({
+        "frames" => frames, "maps" => [], "goals" => goals, "transitions" => transitions,
+        "potentials" => potentials, "rng" => play.rng,
+    })?;
+    let trainer = cbor!({
+        "envs" => envs, "player" => player, "updates" => updates, "learner_rng" => rng,
+        "tally" => { "sums" => sums, "recent" => recent },
+    })?;
+    let mut bytes = Vec::new();
+    ciborium::into_writer(&cbor!({ "log_lengths" => log_lengths, "trainer" => trainer })?, &mut bytes)?;
+    Ok(bytes)
 }
 
 /// Today's columns from a file of replay.

@@ -39,7 +39,7 @@ impl Description {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Errand {
+pub(crate) struct Instruction {
     /// That of some deeds, or [`GO`].
     pub(super) verb: String,
     pub(super) thing: Description,
@@ -86,29 +86,29 @@ impl<'a> Phrasebook<'a> {
         })
     }
 
-    /// The errand of a clause in the task's own words.
-    pub fn read(&self, clause: &str) -> Option<Errand> {
+    /// The instruction of a clause in the task's own words.
+    pub fn read(&self, clause: &str) -> Option<Instruction> {
         let words: Vec<&str> = clause.split(' ').collect();
         if let Some(at) = words.iter().position(|word| BESIDE.contains(word))
             && let (Some(thing), beside @ Some(_)) = (self.describe(&words[..at]), self.describe(&words[at..]))
         {
-            return Some(Errand { verb: String::new(), thing, beside });
+            return Some(Instruction { verb: String::new(), thing, beside });
         }
         let verbs = self.phrases.iter().map(|(verb, _)| (verb.as_str(), verb.as_str()));
         GOING.into_iter().map(|said| (said, GO)).chain(verbs).find_map(|(said, verb)| {
             let said: Vec<&str> = said.split(' ').collect();
             let at = words.windows(said.len()).position(|window| window == said)?;
-            Some(Errand { verb: verb.into(), thing: self.describe(&words[at + said.len()..])?, beside: None })
+            Some(Instruction { verb: verb.into(), thing: self.describe(&words[at + said.len()..])?, beside: None })
         })
     }
 
-    /// The errand of a clause in other words. `choose` picks the phrase that it means: first a verb with a noun, and then
+    /// The instruction of a clause in other words. `choose` picks the phrase that it means: first a verb with a noun, and then
     /// an attribute. The words of the clause that name a thing settle that.
     pub fn interpret(
         &self,
         clause: &str,
         mut choose: impl FnMut(&[String]) -> Result<Option<usize>>,
-    ) -> Result<Option<Errand>> {
+    ) -> Result<Option<Instruction>> {
         let named = self.describe(&clause.split(' ').collect::<Vec<_>>()).filter(|thing| thing.noun.is_some());
         let fits = |(_, noun): &&(String, &str)| named.as_ref().is_none_or(|thing| thing.noun.as_deref() == Some(noun));
         let phrases: Vec<&(String, &str)> = self.phrases.iter().filter(fits).collect();
@@ -124,6 +124,6 @@ impl<'a> Phrasebook<'a> {
                 Description { noun: Some(noun.to_string()), attribute, ..named.unwrap_or_default() }
             }
         };
-        Ok(Some(Errand { verb: verb.clone(), thing, beside: None }))
+        Ok(Some(Instruction { verb: verb.clone(), thing, beside: None }))
     }
 }

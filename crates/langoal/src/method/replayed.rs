@@ -1,31 +1,12 @@
-//! What the policies learn from in an update: rollouts that are imagined from replayed states.
+//! DreamerV3's critic loss on replayed sequences.
 
 use fused_nn::{Generator, Inputs, Pass};
 use hier_policy::{Experience, Policy, Replayed, View};
 use rssm::{Posterior, State, Transition};
 
+use super::learn::experiences;
 use crate::Result;
 use crate::agent::Agent;
-use crate::play::imagine;
-
-/// Rollouts from `states`, which `transitions` led to, with each level's rewards and returns.
-pub(super) fn experiences(
-    agent: &Agent,
-    policy: &Policy,
-    states: &State,
-    transitions: &[Transition],
-    rng: &mut Generator,
-) -> Result<Vec<Experience>> {
-    let train = &agent.config.train;
-    // On the CPU a few dozen shares keep the threads busy, and large ones multiply faster. A GPU takes them whole.
-    let shard = if agent.backend().is_fused() { train.shard.max(train.starts.div_ceil(32)) } else { usize::MAX };
-    let weight = if train.worker_real { train.imagined_weight } else { 1.0 };
-    agent.backend().sharded(transitions.len(), shard, rng, |range, rng| {
-        let start = states.select(&range.clone().map(|row| row as u32).collect::<Vec<_>>())?;
-        let rollout = imagine(agent, start, &transitions[range], rng)?;
-        Ok(policy.experience(&rollout, train.imagined.lambda, rng)?.with_worker_weight(weight))
-    })
-}
 
 /// The last steps of each sequence, for the critic's loss on replay, and the rollouts that are imagined from them.
 ///

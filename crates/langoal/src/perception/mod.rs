@@ -1,5 +1,8 @@
 //! From observations to what an agent knows of its episodes.
 
+mod imagined;
+mod masks;
+
 use candle_core::Tensor;
 use fused_nn::{Generator, Inputs};
 use grid_world::{EpisodeMap, Reading};
@@ -7,9 +10,11 @@ use plan_verify::Name;
 use rayon::prelude::*;
 use rssm::{Belief, Frame};
 
-use crate::agent::{Agent, Percept};
+use crate::agent::Agent;
+use crate::prior::Percept;
 use crate::task::TimeStep;
 use crate::{Action, Error, Result};
+pub(crate) use imagined::ImaginedPerception;
 
 /// An agent's state in a batch of episodes: the latest frames, the world model's belief, and the episodes' maps.
 #[derive(Clone)]
@@ -21,13 +26,16 @@ pub struct Perception {
     pub(crate) belief: Option<Belief>,
     /// Empty for an agent that is not grounded.
     pub(crate) maps: Vec<EpisodeMap>,
+    /// Each row's action mask; empty if it never had one.
+    pub(crate) masks: Vec<Vec<bool>>,
 }
 
 impl Perception {
     /// The state before the first observation of `rows` episodes. If it `learns`, it changes the agent's tables.
     pub fn new(agent: &Agent, rows: usize, learns: bool) -> Self {
         let maps = if agent.grounding.is_some() { vec![EpisodeMap::default(); rows] } else { Vec::new() };
-        Self { learns, frames: vec![Frame::default(); rows], inputs: Inputs::default(), belief: None, maps }
+        let masks = vec![Vec::new(); rows];
+        Self { learns, frames: vec![Frame::default(); rows], inputs: Inputs::default(), belief: None, maps, masks }
     }
 
     /// Each row's latest observation as the networks read it: with a codebook, as codes.
@@ -52,6 +60,10 @@ impl Perception {
         Error::require(steps.len() == rows && actions.len() == rows, || {
             format!("{} steps and {} actions were given for {rows} rows", steps.len(), actions.len())
         })?;
+        self.observe_masks(&agent.spec, steps)?;
+        if agent.networks.policy.is_none() {
+            return Ok(());
+        }
         self.read_frames(agent, steps)?;
         self.update_maps(agent, steps, actions)?;
         self.inputs = Frame::batch(&self.frames, agent.backend())?;
@@ -128,13 +140,18 @@ impl Perception {
         Ok(())
     }
 
+    /// Whether the agent is asleep in `row`.
+    pub(crate) fn is_asleep(&self, agent: &Agent, row: usize) -> bool {
+        agent.grounding.as_ref().is_some_and(|grounding| grounding.navigator.is_dormant(&self.maps[row]))
+    }
+
     pub(crate) fn percept(&self) -> Percept<'_> {
         Percept {
             observation: &self.inputs,
             state: self.belief.as_ref().map(|belief| &belief.state),
             recall: self.belief.as_ref().and_then(|belief| belief.recall.as_ref()),
             maps: &self.maps,
-            bearings: &[],
+            directions: &[],
         }
     }
 }

@@ -7,8 +7,8 @@ use fused_nn::{Inputs, Noise, generator, to_vec};
 use rand::Rng;
 use rssm::{State, WorldModel};
 
-use super::Player;
-use super::imagination::imagine_watched;
+use crate::method::imagine;
+use crate::play::Player;
 use crate::{Action, Error, Observation, Result};
 
 /// The most steps of [`Player::imagine`].
@@ -40,7 +40,7 @@ impl Player {
     /// Each row's goal state at the last [`act`](Self::act), decoded by the world model. It is empty without a latent
     /// manager.
     pub fn manager_goals(&self) -> Result<Vec<Observation>> {
-        let (Some(model), Some(goals)) = (&self.agent.networks.model, &self.manager_goal) else {
+        let (Some(model), Some(goals)) = (&self.agent.networks.model, &self.last.manager_goal) else {
             return Ok(Vec::new());
         };
         // With the same draws at every step, a goal looks the same for as long as it stands.
@@ -70,8 +70,8 @@ impl Player {
         let visit = |state: &State, action: &Tensor| visited.push((state.clone(), action.clone()));
         // An order may have come since the observation.
         let mut transition = self.transitions[row].clone();
-        transition.goal = self.goals.first_goal(row);
-        let rollout = imagine_watched(&agent, start, &[transition], rng, visit)?;
+        transition.goal = self.tracker.first_goal(row);
+        let rollout = imagine(&agent, start, &[transition], rng, visit)?;
         let imagined = |t: usize| {
             Ok(Imagined {
                 action: self.read_action(&visited[t].1)?,
@@ -96,9 +96,5 @@ impl Player {
             true => self.agent.scaled(&Action::Continuous(values.into())),
             false => Action::Discrete(values.iter().position(|&flag| flag > 0.5).unwrap_or(0)),
         })
-    }
-
-    pub(super) fn require_row(&self, row: usize) -> Result<()> {
-        Error::require(row < self.rows(), || format!("there is no row {row} among {}", self.rows()))
     }
 }

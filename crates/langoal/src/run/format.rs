@@ -1,10 +1,8 @@
-//! The files of a checkpoint, in today's format and in every released one.
+//! The files of a checkpoint, in today's format.
 //!
 //! Format 2 stores every field under its name: `state.cbor` is CBOR, and the rest is JSON or safetensors. A field that
 //! is added later needs a `#[serde(default)]` that means what the program did before. Any other change needs a new
-//! version, and a frozen reader like [`v1`].
-
-pub(crate) mod v1;
+//! version, and a step in [`migrate`].
 
 use std::path::Path;
 
@@ -12,7 +10,7 @@ use fused_nn::NamedTensors;
 use serde::{Deserialize, Serialize};
 
 use crate::training::TrainerState;
-use crate::{Error, Result, files};
+use crate::{Error, Result, files, migrate};
 
 /// The version of a checkpoint's manifest.
 pub const VERSION: u32 = 2;
@@ -40,18 +38,21 @@ impl State {
     /// The state and the tensors of the checkpoint in `folder`, of format `version`. `read` gives its files by name.
     pub fn read(version: u32, folder: &Path, read: impl Fn(&str) -> Result<Vec<u8>>) -> Result<(Self, NamedTensors)> {
         let mut tensors = files::parse_tensors(&read(TENSORS)?, folder)?;
-        let state = match version {
-            1 => v1::state(&read(v1::STATE)?, &mut tensors).map_err(|error| Error::damaged(folder, error))?,
-            _ => ciborium::from_reader(&read(STATE)?[..]).map_err(|error| Error::damaged(folder, error))?,
+        let bytes = match version {
+            1 => {
+                migrate::state(&read(migrate::STATE_1)?, &mut tensors).map_err(|error| Error::damaged(folder, error))?
+            }
+            _ => read(STATE)?,
         };
+        let state = ciborium::from_reader(&bytes[..]).map_err(|error| Error::damaged(folder, error))?;
         Ok((state, tensors))
     }
 }
 
 /// The columns in a file of replay. A run that was resumed from format 1 has files of both kinds.
 pub fn replay_columns(path: &Path, bytes: &[u8]) -> Result<NamedTensors> {
-    if path.extension().is_some_and(|extension| extension == v1::REPLAY_EXTENSION) {
-        v1::replay_columns(bytes).map_err(|error| Error::damaged(path, error))
+    if path.extension().is_some_and(|extension| extension == migrate::REPLAY_EXTENSION_1) {
+        migrate::replay_columns(bytes).map_err(|error| Error::damaged(path, error))
     } else {
         files::parse_tensors(bytes, path)
     }

@@ -1,14 +1,14 @@
-//! Warnings of training that cannot do what it seems to.
+//! Warnings about ineffective settings and guides.
 
 use super::Trainer;
-use crate::play::Collected;
+use crate::method::Collected;
 
 /// A guide and its deeds are judged after so many steps, or at the end of a smaller budget.
 const TRIAL_STEPS: u64 = 4000;
 
 /// What guided training has met since this process began it.
 #[derive(Default)]
-pub(super) struct Signs {
+pub(super) struct GuidanceSeen {
     /// The step before the first rollout.
     since: Option<u64>,
     deed: bool,
@@ -25,7 +25,7 @@ impl Trainer {
     }
 
     /// Warns of what follows from the config and the recordings.
-    pub(super) fn warn_of_idle_settings(&mut self) {
+    pub(super) fn warn_of_ineffective_settings(&mut self) {
         let config = self.config().clone();
         let recorded = self.agent().recorded_steps;
         let train = &config.train;
@@ -46,11 +46,11 @@ impl Trainer {
     }
 
     /// Warns of what the rollouts up to the `latest` have lacked.
-    pub(super) fn warn_of_idle_play(&mut self, latest: &Collected) {
+    pub(super) fn warn_of_ineffective_guidance(&mut self, latest: &Collected) {
         let most = self.config().eval.max_steps;
         let state = &self.envs.state;
         let episodes = state.slots.iter().map(|slot| &slot.deeds).chain(state.ended.iter().map(|e| &e.episode.deeds));
-        self.signs.deed |= episodes.flatten().any(|&count| count > 0);
+        self.seen.deed |= episodes.flatten().any(|&count| count > 0);
         if state.slots.iter().any(|slot| slot.actions.len() > most) {
             self.warn(format!(
                 "an episode has not ended after eval.max_steps ({most}), and only those that end are logged; give the \
@@ -58,28 +58,29 @@ impl Trainer {
             ));
         }
         let agent = &self.player.agent;
-        let Some(vocabulary) = agent.vocabulary().filter(|_| !self.signs.is_judged) else { return };
-        let tracker = &self.player.goals;
+        let Some(vocabulary) = agent.vocabulary().filter(|_| !self.seen.is_judged) else { return };
+        let tracker = &self.player.tracker;
         let goals = || (0..self.player.rows()).flat_map(|row| tracker.goals(row));
-        let can_pay = |&goal: &u16| agent.knowledge.caption_of(goal, tracker.rules.threshold) != vocabulary.nothing();
-        self.signs.goal |= goals().any(can_pay) || latest.rollout.guidance.iter().any(|&reward| reward > 0.0);
+        let is_reachable =
+            |&goal: &u16| agent.knowledge.caption_of(goal, tracker.rules.threshold) != vocabulary.nothing();
+        self.seen.goal |= goals().any(is_reachable) || latest.rollout.guidance.iter().any(|&reward| reward > 0.0);
         let since =
-            *self.signs.since.get_or_insert(self.envs.steps().saturating_sub(latest.rollout.rewards.len() as u64));
+            *self.seen.since.get_or_insert(self.envs.steps().saturating_sub(latest.rollout.rewards.len() as u64));
         let steps = self.envs.steps() - since;
         if steps < TRIAL_STEPS.min(agent.config.steps) {
             return;
         }
-        self.signs.is_judged = true;
+        self.seen.is_judged = true;
         let said = goals().next().map(|&goal| format!(", such as {:?}", format!("{:.60}", vocabulary.text(goal))));
         let is_crafter = agent.spec.is_crafter();
-        if !self.signs.goal {
+        if !self.seen.goal {
             let found = said.map_or("it has set none".into(), |said| format!("its goals name no deed{said}"));
             self.warn(format!("the guide has had no effect in {steps} steps: {found}"));
         }
         // Crafter reports its deeds, however few a short run does.
-        if !self.signs.deed && !is_crafter {
+        if !self.seen.deed && !is_crafter {
             self.warn(format!(
-                "the environment has reported no deed in {steps} steps, so no goal has paid; a step must name its \
+                "the environment has reported no deed in {steps} steps, so no goal was rewarded; a step must name its \
                  deeds in its outcome, or in Python in info[\"deeds\"]"
             ));
         }

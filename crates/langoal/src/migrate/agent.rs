@@ -1,14 +1,19 @@
-//! `agent.json` of format 1, frozen, and its migration to today's.
+//! `agent.json`.
 
 use serde_json::{Value, json};
-
-use super::Description;
 
 /// The captions that followed the deeds.
 const OTHER_CAPTIONS: usize = 5;
 
-/// Today's description from `agent.json`, whose architecture followed from its config by the rules below.
-pub fn description(stored: Value) -> serde_json::Result<Description> {
+/// Today's `agent.json` from one of any release.
+pub fn agent(stored: Value) -> Value {
+    let mut stored = if stored["version"] == 1 { from_format_1(&stored) } else { stored };
+    stored.get_mut("config").into_iter().for_each(super::config);
+    stored
+}
+
+/// In format 1, the architecture followed from the config by the rules below.
+fn from_format_1(stored: &Value) -> Value {
     let config = &stored["config"];
     let is_any = |agents: &[&str]| agents.iter().any(|agent| config["agent"] == *agent);
     let deeds = stored["spec"]["deeds"].as_array().map_or(0, Vec::len);
@@ -22,8 +27,8 @@ pub fn description(stored: Value) -> serde_json::Result<Description> {
     if vocabulary.is_object() {
         vocabulary["captions"] = json!(deeds + OTHER_CAPTIONS);
     }
-    serde_json::from_value(json!({
-        "version": super::stored::VERSION,
+    json!({
+        "version": 2,
         "config": config,
         "spec": stored["spec"],
         "architecture": {
@@ -34,5 +39,5 @@ pub fn description(stored: Value) -> serde_json::Result<Description> {
         "codebook": stored["senses"]["codebook"],
         "vocabulary": vocabulary,
         "meanings": [],
-    }))
+    })
 }

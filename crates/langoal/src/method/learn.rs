@@ -1,15 +1,15 @@
-//! Every gradient step of an agent.
+//! Training: every gradient step of an agent.
 
 use std::sync::Arc;
 
 use fused_nn::{Generator, NamedTensors, generator};
-use hier_policy::{Experience, Metrics, PolicyTrainer, Rollout, Schedule, SkillTrainer};
-use rssm::{Batch, ModelTrainer, Replay};
+use hier_policy::{Experience, Metrics, Policy, PolicyTrainer, Schedule, SkillTrainer};
+use rssm::{Batch, ModelTrainer, Replay, State, Transition};
 
-use super::imagined::{experiences, replayed};
+use super::replayed::replayed;
+use super::{Collected, imagine};
 use crate::agent::{Agent, Networks};
 use crate::config::Config;
-use crate::play::Collected;
 use crate::{Error, Result};
 
 /// The optimizers of one [`Agent`]. It changes the weights, which the agent's clones and players share.
@@ -39,72 +39,28 @@ impl Learner {
         })
     }
 
-    /// How many [updates](Self::update) it has made.
-    pub fn updates(&self) -> u64 {
-        self.updates
-    }
-
-    /// Sets the policies' learning rates to those for environment step `step`: see `train.decay_steps`.
-    pub fn decay_rates(&mut self, step: u64) {
-        let decay_steps = self.config.train.decay_steps;
-        let scale = if decay_steps == 0 { 1.0 } else { 1.0 - 0.8 * (step as f32 / decay_steps as f32).min(1.0) };
-        self.policy.iter_mut().for_each(|trainer| trainer.rate_scale = scale);
-        self.skills.iter_mut().for_each(|trainer| trainer.rate_scale = scale);
-    }
-
-    /// PPO for the worker on real steps that it has just taken, if `train.worker_real` is on.
-    pub fn learn_from_rollout(&mut self, rollout: &Rollout) -> Result<Metrics> {
-        let train = &self.config.train;
-        let (Some(policy), Some(trainer), true) = (&self.networks.policy, &mut self.policy, train.worker_real) else {
-            return Ok(Metrics::new());
-        };
-        let experience = policy.worker_experience(rollout, train.real.lambda)?;
-        let metrics = trainer.train_worker(policy, &[experience], &train.real, &mut self.rng)?;
-        Ok(metrics.into_iter().map(|(key, value)| (key.replace("worker/", "worker_real/"), value)).collect())
-    }
-
-    /// PPO on a fresh rollout: for the worker as in [`learn_from_rollout`](Self::learn_from_rollout), and for a skill
-    /// manager on its choices.
-    pub fn learn_from_collected(&mut self, collected: &Collected) -> Result<Metrics> {
-        let mut metrics = self.learn_from_rollout(&collected.rollout)?;
-        metrics.extend(self.learn_skills(collected)?);
-        Ok(metrics)
-    }
-
-    /// The skill manager is paid the rewards and each transition's novelty.
-    fn learn_skills(&mut self, Collected { choices, rollout, novelty, .. }: &Collected) -> Result<Metrics> {
-        let (Some(manager), Some(trainer)) = (&self.networks.skills, &mut self.skills) else {
-            return Ok(Metrics::new());
-        };
-        // A rollout holds only a few segments of each row, and their returns are noisy, so the critic is trusted more.
-        let mut schedule = Schedule::default();
-        schedule.epochs = 4;
-        schedule.lambda = 0.3;
-        let mut rollout = rollout.clone();
-        for (reward, bonus) in rollout.rewards.iter_mut().zip(novelty) {
-            *reward += self.config.policy.explore_weight * bonus;
-        }
-        Ok(trainer.train(manager, choices, &rollout, &schedule, &mut self.rng)?)
-    }
-
     /// One update: the world model on a batch of `replay`, then the goal autoencoder on its states, and the manager
     /// and the worker on what the model imagines from them. It needs no environment.
     ///
     /// `agent` is the one that filled the replay, and knows its goals.
     pub fn update(&mut self, agent: &Agent, replay: &mut Replay) -> Result<Metrics> {
+        // Eq. 2 and 3.
         let (batch, mut experiences) = self.learn_world_model(agent, replay)?;
+        // Imagined trajectories, with the rewards of Eq. 6 and the returns of Eq. 10.
         if self.imagines() && experiences.is_empty() {
             experiences = self.imagine(agent, &batch)?;
         }
         let Config { train, policy: settings, .. } = &self.config;
         let mut metrics = batch.metrics.clone();
         if let (Some(policy), Some(trainer)) = (&self.networks.policy, &mut self.policy) {
+            // Eq. 4.
             if settings.hierarchy {
                 let pairs = batch.pairs(if settings.goals.relative { train.interval } else { 0 })?;
                 if !pairs.is_empty() {
                     metrics.extend(trainer.train_goals(policy, &pairs, &mut self.rng)?);
                 }
             }
+            // Eq. 9 and 11, for each level.
             metrics.extend(trainer.train_manager(policy, &experiences, &mut self.rng)?);
             if train.worker_imagined && !experiences.is_empty() {
                 metrics.extend(trainer.train_worker(policy, &experiences, &train.imagined, &mut self.rng)?);
@@ -119,7 +75,7 @@ impl Learner {
     }
 
     /// If the critic learns from replay too, that takes imagined rollouts, which are returned.
-    pub(super) fn learn_world_model(&mut self, agent: &Agent, replay: &mut Replay) -> Result<(Batch, Vec<Experience>)> {
+    pub(crate) fn learn_world_model(&mut self, agent: &Agent, replay: &mut Replay) -> Result<(Batch, Vec<Experience>)> {
         Error::require(Arc::ptr_eq(&agent.networks, &self.networks), || "this learner is another agent's".into())?;
         let train = &self.config.train;
         let trains_critic = train.replay_critic > 0.0 && self.config.critic_learns_from_replay() && self.imagines();
@@ -141,11 +97,53 @@ impl Learner {
     }
 
     /// Rollouts from random states of `batch`.
-    pub(super) fn imagine(&mut self, agent: &Agent, batch: &Batch) -> Result<Vec<Experience>> {
+    pub(crate) fn imagine(&mut self, agent: &Agent, batch: &Batch) -> Result<Vec<Experience>> {
         let Some(policy) = &self.networks.policy else { return Ok(Vec::new()) };
         let starts = batch.starts(self.config.train.starts, &mut self.rng)?;
         let Some((states, transitions)) = starts else { return Ok(Vec::new()) };
         experiences(agent, policy, &states, &transitions, &mut self.rng)
+    }
+
+    /// How many [updates](Self::update) it has made.
+    pub fn updates(&self) -> u64 {
+        self.updates
+    }
+
+    /// Sets the policies' learning rates to those for environment step `step`: see `train.decay_steps`.
+    pub fn decay_rates(&mut self, step: u64) {
+        let decay_steps = self.config.train.decay_steps;
+        let scale = if decay_steps == 0 { 1.0 } else { 1.0 - 0.8 * (step as f32 / decay_steps as f32).min(1.0) };
+        self.policy.iter_mut().for_each(|trainer| trainer.rate_scale = scale);
+        self.skills.iter_mut().for_each(|trainer| trainer.rate_scale = scale);
+    }
+
+    /// PPO on a fresh rollout: for the worker if `train.worker_real` is on, and for a skill manager on its choices.
+    pub fn learn_from_collected(&mut self, collected: &Collected) -> Result<Metrics> {
+        let train = &self.config.train;
+        let mut metrics = Metrics::new();
+        if let (Some(policy), Some(trainer), true) = (&self.networks.policy, &mut self.policy, train.worker_real) {
+            let experience = policy.worker_experience(&collected.rollout, train.real.lambda)?;
+            let own = trainer.train_worker(policy, &[experience], &train.real, &mut self.rng)?;
+            metrics.extend(own.into_iter().map(|(key, value)| (key.replace("worker/", "worker_real/"), value)));
+        }
+        metrics.extend(self.learn_skills(collected)?);
+        Ok(metrics)
+    }
+
+    /// The skill manager gets the rewards and each transition's novelty.
+    fn learn_skills(&mut self, Collected { choices, rollout, novelty, .. }: &Collected) -> Result<Metrics> {
+        let (Some(manager), Some(trainer)) = (&self.networks.skills, &mut self.skills) else {
+            return Ok(Metrics::new());
+        };
+        // A rollout holds only a few segments of each row, and their returns are noisy, so the critic is trusted more.
+        let mut schedule = Schedule::default();
+        schedule.epochs = 4;
+        schedule.lambda = 0.3;
+        let mut rollout = rollout.clone();
+        for (reward, bonus) in rollout.rewards.iter_mut().zip(novelty) {
+            *reward += self.config.policy.explore_weight * bonus;
+        }
+        Ok(trainer.train(manager, choices, &rollout, &schedule, &mut self.rng)?)
     }
 
     /// The optimizers' moments, the slow critics and the running scales.
@@ -162,4 +160,23 @@ impl Learner {
         self.policy.iter_mut().try_for_each(|trainer| trainer.load(tensors))?;
         Ok(self.skills.iter_mut().try_for_each(|trainer| trainer.load(tensors))?)
     }
+}
+
+/// Rollouts from `states`, which `transitions` led to, with each level's rewards and returns.
+pub(super) fn experiences(
+    agent: &Agent,
+    policy: &Policy,
+    states: &State,
+    transitions: &[Transition],
+    rng: &mut Generator,
+) -> Result<Vec<Experience>> {
+    let train = &agent.config.train;
+    // On the CPU a few dozen shards keep the threads busy, and large ones multiply faster. A GPU takes them whole.
+    let shard = if agent.backend().is_fused() { train.shard.max(train.starts.div_ceil(32)) } else { usize::MAX };
+    let weight = if train.worker_real { train.imagined_weight } else { 1.0 };
+    agent.backend().sharded(transitions.len(), shard, rng, |range, rng| {
+        let start = states.select(&range.clone().map(|row| row as u32).collect::<Vec<_>>())?;
+        let rollout = imagine(agent, start, &transitions[range], rng, |_, _| {})?;
+        Ok(policy.experience(&rollout, train.imagined.lambda, rng)?.with_worker_weight(weight))
+    })
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use grid_world::Tiling;
 
-use crate::agent::Agent;
+use super::Agent;
 use crate::{Error, Observation, Result};
 
 /// A tile whose brightness correlates so well with a known one's is that tile, under any light.
@@ -36,7 +36,7 @@ fn pattern(tile: &[u16]) -> Option<Vec<f32>> {
 impl Agent {
     /// Refuses a frame that shows none of the codebook's tiles. It returns whether the frame settles the matter,
     /// which one that is blank or lost in noise does not.
-    pub(super) fn check_textures(&self, observation: &Observation) -> Result<bool> {
+    pub(crate) fn check_textures(&self, observation: &Observation) -> Result<bool> {
         let (Some(codebook), Some(tiling), Some(shape)) = (&self.codebook, self.spec.tiling, self.spec.space.image())
         else {
             return Ok(true);

@@ -1,4 +1,4 @@
-//! One rollout of real steps.
+//! Acting: one rollout of real steps.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -6,8 +6,7 @@ use hier_policy::{Choice, Rollout, Source};
 use plan_verify::Trial;
 use rssm::Replay;
 
-use super::Player;
-use super::rewards::ReplayStep;
+use crate::play::{Player, ReplayStep};
 use crate::task::{TimeStep, VecEnv};
 use crate::{Error, Result};
 
@@ -15,9 +14,9 @@ use crate::{Error, Result};
 pub struct Collected {
     pub(crate) rollout: Rollout,
     /// The skill manager's choices, with their steps.
-    pub(crate) choices: Vec<(usize, Choice)>,
+    pub(super) choices: Vec<(usize, Choice)>,
     /// The skill manager's r_expl for each transition.
-    pub(crate) novelty: Vec<f32>,
+    pub(super) novelty: Vec<f32>,
     /// For an agent that learns its rules.
     pub(crate) trials: Vec<Trial>,
     /// For an agent with a world model: the step before the rollout, and then each of its own.
@@ -40,53 +39,57 @@ impl Player {
                 let steps = envs.reset()?;
                 self.observe_at(envs.steps(), &steps)?;
             }
-            // The last rollout's final choice only supplied its values. It is made again, to be learned from in this one.
-            self.choose_skills()?;
-            let mut collected = Collected {
-                rollout: Rollout::new(Source::Real),
-                choices: self.choice.iter().map(|choice| (0, choice.clone())).collect(),
-                novelty: Vec::new(),
-                trials: Vec::new(),
-                for_replay: self.replay_step().into_iter().collect(),
-            };
+            let mut collected = Collected::begin(self)?;
             for _ in 0..self.agent.config.train.rollout {
                 check_stop(stop)?;
-                let steps = envs.step(&self.act()?)?;
+                // z ~ manager(s, v) where a segment begins, and a ~ worker(s, z).
+                let actions = self.act()?;
+                let steps = envs.step(&actions)?;
+                // The posterior s, the caption with its r_LLM, and the guide's goal v where a segment ends.
                 self.observe_at(envs.steps(), &steps)?;
                 collected.record(self);
             }
             // This step is never taken. It supplies the values that the returns bootstrap from.
             collected.rollout.steps.extend(self.decide()?);
-            collected.trials = std::mem::take(&mut self.trials);
+            collected.trials = self.take_trials();
             Ok(collected)
         })
     }
 
     fn observe_at(&mut self, step: u64, steps: &[Option<TimeStep>]) -> Result<()> {
-        self.guide.iter().for_each(|guide| guide.lock().set_step(step));
+        self.guide().iter().for_each(|guide| guide.lock().set_step(step));
         self.observe(steps)
     }
 }
 
 impl Collected {
-    /// The policy's steps, with the shaped rewards and r_LLM.
-    pub fn rollout(&self) -> &Rollout {
-        &self.rollout
+    fn begin(player: &mut Player) -> Result<Self> {
+        // A skill manager's last choice only supplied its values. It is made again, to be learned from in this rollout.
+        let (sources, mut now) = player.situation(&[]);
+        sources.skills.choose(&mut now)?;
+        Ok(Self {
+            rollout: Rollout::new(Source::Real),
+            choices: sources.skills.choice.iter().map(|choice| (0, choice.clone())).collect(),
+            novelty: Vec::new(),
+            trials: Vec::new(),
+            for_replay: player.replay_step().into_iter().collect(),
+        })
     }
 
     /// Adds the player's last action and what it led to.
     fn record(&mut self, player: &Player) {
         self.for_replay.extend(player.replay_step());
         let rollout = &mut self.rollout;
+        let tracked = &player.tracker.latest;
         rollout.steps.extend(player.last_step().cloned());
         rollout.rewards.extend(player.transitions.iter().map(|transition| transition.reward));
         rollout.continues.extend(player.transitions.iter().map(|transition| f32::from(!transition.terminal)));
         rollout.resets.extend(player.transitions.iter().map(|transition| transition.first));
         if player.agent.vocabulary().is_some() {
-            rollout.guidance.extend(player.tracked.iter().map(|tracked| tracked.reward));
+            rollout.guidance.extend(tracked.iter().map(|tracked| tracked.reward));
         }
-        self.novelty.extend(player.tracked.iter().map(|tracked| tracked.novelty));
-        self.choices.extend(player.choice.clone().map(|choice| (rollout.steps.len(), choice)));
+        self.novelty.extend(tracked.iter().map(|tracked| tracked.novelty));
+        self.choices.extend(player.sources.skills.choice.clone().map(|choice| (rollout.steps.len(), choice)));
     }
 
     /// Adds the steps to the [agent's replay](crate::Agent::replay) as one chunk.

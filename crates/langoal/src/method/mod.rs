@@ -1,0 +1,30 @@
+//! LanGoal's Algorithm 1. Every agent is a setting of it.
+//!
+//! ```text
+//! while acting:                                                   act.rs
+//!     step the environment, and update the posterior s            Eq. 1
+//!     every H steps: v = the guide's goal, z ~ manager(s, v)      Eq. 5
+//!     a ~ worker(s, z)                                            Eq. 5
+//! while training:                                                 learn.rs
+//!     update the world model on a batch of replay                 Eq. 2, 3
+//!     update the goal autoencoder on its states                   Eq. 4
+//!     imagine trajectories from them                              imagine.rs
+//!     predict r, r_LLM, r_goal and r_expl                         rewards.rs, Eq. 6
+//!     update the manager on segments, and the worker on steps     Eq. 7, 9 to 11
+//! ```
+//!
+//! The equations themselves are in `rssm` (1 to 3) and `hier-policy` (4 to 11). Nothing here knows where goals come
+//! from, or what advises the worker's action.
+
+mod act;
+mod imagine;
+mod learn;
+mod replayed;
+mod rewards;
+
+pub use act::Collected;
+pub(crate) use act::check_stop;
+pub(crate) use imagine::imagine;
+pub use learn::Learner;
+#[cfg(test)]
+pub(crate) use rewards::ExpectedGuidance;

@@ -1,0 +1,211 @@
+//! Missions as a source of goals.
+
+use std::collections::BTreeMap;
+
+use plan_verify::Trial;
+use rand::seq::IndexedRandom;
+use serde::{Deserialize, Serialize};
+
+use super::{Hand, HandState, Instruction, Means, Methods, Phrasebook, Subgoal, trial};
+use crate::goals::{Experiments, GoalSource, Orders, Reader, Request, Situation};
+use crate::guide::{Wish, clauses};
+use crate::prior::GoalDirection;
+use crate::task::{Spec, TimeStep};
+use crate::{Action, Result};
+
+/// How many interpreted clauses are remembered.
+const MOST_CLAUSES: usize = 4096;
+/// A deed that has never been done is tried so often at each class of thing in an episode.
+const MOST_TRIES: u8 = 6;
+
+/// What is left of a [`Subgoal`] to judge the next step by.
+#[derive(Clone, Serialize, Deserialize)]
+struct Attempt {
+    deed: Option<usize>,
+    class: u8,
+    /// The cell, from the episode's start.
+    place: (isize, isize),
+    has_arrived: bool,
+    #[serde(rename = "ends_errand")]
+    ends_instruction: bool,
+}
+
+/// One episode's mission.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct MissionState {
+    mission: String,
+    #[serde(rename = "errands")]
+    instructions: Vec<Instruction>,
+    /// The index of the instruction in hand. If the episode outlasts the last, they are all done again.
+    next: usize,
+    /// The deeds and classes of the goals that have been rewarded.
+    reached: Vec<(Option<usize>, u8)>,
+    #[serde(rename = "hunch")]
+    hypothesis: Hand,
+    tries: BTreeMap<u8, u8>,
+    #[serde(rename = "grasp")]
+    hand: HandState,
+    attempt: Option<Attempt>,
+}
+
+/// The missions of a batch of episodes. It has no rows unless the agent follows missions.
+#[derive(Clone)]
+pub(crate) struct Missions {
+    pub rows: Vec<MissionState>,
+    pub directions: Vec<GoalDirection>,
+    /// The steps so far, for an agent that learns its rules.
+    pub trials: Vec<Trial>,
+    interpreted: BTreeMap<String, Option<Instruction>>,
+}
+
+impl Missions {
+    pub fn new(rows: usize) -> Self {
+        Self {
+            rows: vec![MissionState::default(); rows],
+            directions: vec![GoalDirection::default(); rows],
+            trials: Vec::new(),
+            interpreted: BTreeMap::new(),
+        }
+    }
+
+    /// Judges each row's latest step, which `actions` led to, and sets the next goal of its order or its scene's
+    /// mission. It needs no requests, as the way there is planned anew at every step.
+    pub fn source(
+        &mut self,
+        orders: &mut Orders,
+        experiments: &Experiments,
+        reader: Reader,
+        actions: &[Action],
+    ) -> impl GoalSource {
+        move |_: &mut Vec<Request>, now: &mut Situation| {
+            let methods = Methods::new(&now.agent.spec, &now.agent.knowledge, |deed| experiments.is_guess(deed));
+            for (row, step) in Situation::live_rows(now.steps) {
+                if self.judge(row, step, &actions[row], now) {
+                    orders.finish(row);
+                }
+                if step.is_last() {
+                    continue;
+                }
+                let order = orders.in_force(row).zip(now.agent.vocabulary()).map(|(order, own)| own.text(order.id));
+                let mission = order.or(step.scene.as_ref().map(|scene| scene.mission.as_str()));
+                if let Some(mission) = mission.filter(|&mission| mission != self.rows[row].mission) {
+                    self.rows[row].instructions = self.read(mission, &now.agent.spec, reader)?;
+                    self.rows[row].mission = mission.into();
+                    self.rows[row].next = 0;
+                }
+                self.set_subgoal(row, &methods, now);
+            }
+            Ok(())
+        }
+    }
+
+    /// The instructions of the clauses that are in the task's words. If none is, each clause means what the language
+    /// model says, or else the phrase with the most similar embedding.
+    pub fn read(&mut self, mission: &str, spec: &Spec, reader: Reader) -> Result<Vec<Instruction>> {
+        let phrasebook = Phrasebook::new(spec);
+        let clauses = clauses(mission);
+        let mut instructions: Vec<Instruction> = clauses.iter().filter_map(|clause| phrasebook.read(clause)).collect();
+        if !instructions.is_empty() {
+            return Ok(instructions);
+        }
+        for clause in clauses {
+            if !self.interpreted.contains_key(&clause) {
+                let meant = phrasebook.interpret(&clause, |phrases| nearest_meaning(&clause, phrases, reader))?;
+                if self.interpreted.len() == MOST_CLAUSES {
+                    self.interpreted.clear();
+                }
+                self.interpreted.insert(clause.clone(), meant);
+            }
+            instructions.extend(self.interpreted[&clause].clone());
+        }
+        Ok(instructions)
+    }
+
+    /// Makes a trial of the step, and gives r_LLM if it has reached the goal for the first time in the episode.
+    /// It returns whether that ends the mission.
+    fn judge(&mut self, row: usize, step: &TimeStep, action: &Action, now: &mut Situation) -> bool {
+        let Some(grounding) = &now.agent.grounding else { return false };
+        let map = &now.perception.maps[row];
+        let hand = HandState { faced: grounding.navigator.faced(map), carried: grounding.navigator.carried(map) };
+        let state = &mut self.rows[row];
+        let (Some(outcome), &Action::Discrete(action)) = (&step.outcome, action) else {
+            let hypothesis = [Hand::Anything, Hand::Free, Hand::Matching(None)].choose(now.rng).cloned();
+            *state = MissionState { hand, hypothesis: hypothesis.unwrap_or_default(), ..MissionState::default() };
+            return false;
+        };
+        let trains = now.protocol.trains;
+        let before = std::mem::replace(&mut state.hand, hand);
+        if trains && now.agent.config.learns_rules() {
+            self.trials.push(trial(&now.agent.spec, before, action, hand, &outcome.deeds));
+        }
+        let Some(attempt) = state.attempt.take() else { return false };
+        let is_faced = map.relative_to_start(grounding.navigator.ahead(map)) == attempt.place;
+        let has_changed = attempt.has_arrived && hand != before;
+        // Steps need report no deeds once training is over.
+        let is_done = |deed| has_changed && (outcome.deeds.contains(&deed) || !trains && outcome.deeds.is_empty());
+        if !(is_faced && attempt.deed.is_none_or(is_done)) {
+            return false;
+        }
+        if !state.reached.contains(&(attempt.deed, attempt.class)) {
+            state.reached.push((attempt.deed, attempt.class));
+            now.tracker.latest[row].reward = 1.0;
+        }
+        if attempt.ends_instruction {
+            state.next = (state.next + 1) % state.instructions.len().max(1);
+        }
+        attempt.ends_instruction && state.next == 0
+    }
+
+    /// Sets the goal of `row`, and its direction.
+    fn set_subgoal(&mut self, row: usize, methods: &Methods, now: &mut Situation) {
+        let Some(grounding) = &now.agent.grounding else { return };
+        let navigator = &grounding.navigator;
+        let map = &now.perception.maps[row];
+        let state = &mut self.rows[row];
+        let given_up: Vec<u8> =
+            state.tries.iter().filter(|(_, tries)| **tries >= MOST_TRIES).map(|(class, _)| *class).collect();
+        let cells = &now.agent.spec.cells;
+        let means = Means { given_up: &given_up, cells, methods, navigator, map, hypothesis: &state.hypothesis };
+        let subgoal = match state.instructions.get(state.next) {
+            Some(instruction) => means.towards(instruction),
+            None => means.nearest_new(&state.reached),
+        };
+        let subgoal = subgoal.as_ref();
+        let has_arrived = subgoal.is_some_and(|subgoal| navigator.has_arrived(map, &subgoal.route));
+        if let Some(class) = subgoal.filter(|own| own.is_experiment && has_arrived).and_then(|own| own.class) {
+            let tries = state.tries.entry(class).or_default();
+            *tries = tries.saturating_add(1);
+        }
+        let action = |subgoal: &Subgoal| match subgoal.deed {
+            Some(_) if has_arrived => subgoal.action,
+            _ => navigator.step_along(map, &subgoal.route, grounding.options),
+        };
+        self.directions[row] = (subgoal.map(|subgoal| subgoal.route.pointer), subgoal.and_then(action));
+        state.attempt = subgoal.and_then(|subgoal| {
+            Some(Attempt {
+                deed: subgoal.deed,
+                class: subgoal.class?,
+                place: map.relative_to_start(subgoal.route.end),
+                has_arrived,
+                ends_instruction: subgoal.ends_instruction,
+            })
+        });
+        let Some(vocabulary) = &mut now.agent.knowledge.vocabulary else { return };
+        let nothing = vocabulary.nothing();
+        let goal = subgoal.map(|own| vocabulary.alias(&own.text, own.deed.map_or(nothing, |deed| deed as u16)));
+        if now.tracker.goals(row) != goal.as_slice() {
+            now.tracker.set_goals(row, goal.into_iter().collect());
+        }
+    }
+}
+
+/// Which of `phrases` a clause means: by the language model, or else by their embeddings.
+fn nearest_meaning(clause: &str, phrases: &[String], reader: Reader) -> Result<Option<usize>> {
+    let mut text = Wish::new(clause, phrases);
+    text.may_be_refused = false;
+    if let Some(goal) = reader.read(text)? {
+        return Ok(Some(goal));
+    }
+    let cosines = text.with_encoder(reader.encoder()).cosines()?.unwrap_or_default();
+    Ok((0..cosines.len()).max_by(|&a, &b| cosines[a].total_cmp(&cosines[b])))
+}

@@ -1,0 +1,48 @@
+//! What an agent keeps of its imagined observations.
+
+use candle_core::Tensor;
+use grid_world::EpisodeMap;
+use hier_policy::Step;
+use rssm::State;
+
+use crate::agent::Agent;
+use crate::prior::Percept;
+use crate::{Action, Result};
+
+/// The counterpart of [`Perception`](super::Perception) inside the world model.
+pub(crate) struct ImaginedPerception<'a> {
+    agent: &'a Agent,
+    /// They begin with the first view, as the real episode's map is not replayed.
+    maps: Vec<EpisodeMap>,
+}
+
+impl<'a> ImaginedPerception<'a> {
+    pub fn new(agent: &'a Agent, rows: usize) -> Self {
+        Self { agent, maps: vec![EpisodeMap::default(); if agent.grounding.is_some() { rows } else { 0 }] }
+    }
+
+    /// Takes in the observation of `state`, which the policy's step `before` led to.
+    pub fn observe(&mut self, state: &State, before: Option<&Step>) -> Result<()> {
+        let (Some(grounding), Some(codes)) = (&self.agent.grounding, &state.observation.codes) else { return Ok(()) };
+        let actions = before.map(|step| self.agent.actions(step, &self.maps)).transpose()?.unwrap_or_default();
+        let remember = self.agent.config.grounding.memory;
+        for (row, (map, codes)) in self.maps.iter_mut().zip(codes.to_vec2::<u8>()?).enumerate() {
+            let action = if let Some(Action::Discrete(action)) = actions.get(row) { Some(*action) } else { None };
+            grounding.navigator.observe(map, &codes, action, remember)?;
+        }
+        Ok(())
+    }
+
+    pub fn percept<'b>(&'b self, state: &'b State, recall: Option<&'b Tensor>) -> Percept<'b> {
+        Percept { observation: &state.observation, state: Some(state), recall, maps: &self.maps, directions: &[] }
+    }
+
+    pub fn is_asleep(&self, row: usize) -> bool {
+        self.agent.grounding.as_ref().is_some_and(|grounding| grounding.navigator.is_dormant(&self.maps[row]))
+    }
+
+    /// The actions of `step` as the world model reads them.
+    pub fn action_inputs(&self, step: &Step) -> Result<Tensor> {
+        self.agent.action_inputs(step, &self.maps)
+    }
+}

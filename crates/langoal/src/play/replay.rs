@@ -1,0 +1,44 @@
+//! A player's steps as the world model's replay takes them.
+
+use rssm::{Frame, Replay, State, Transition};
+
+use super::Player;
+use crate::grounded::Rewards;
+use crate::{Error, Result};
+
+/// One step of every row. Its transitions hold the environment's reward, and the shaping is kept apart.
+pub(crate) struct ReplayStep {
+    transitions: Vec<Transition>,
+    streams: Vec<(&'static str, Vec<f32>)>,
+    frames: Vec<Frame>,
+    state: State,
+}
+
+impl ReplayStep {
+    pub fn store(&self, replay: &mut Replay) -> Result<()> {
+        let streams: Vec<_> = self.streams.iter().map(|(name, rewards)| (*name, &rewards[..])).collect();
+        Ok(replay.push_with_streams(&self.transitions, &self.frames, &self.state, &streams)?)
+    }
+}
+
+impl Player {
+    /// The latest step, if a world model has observed it.
+    pub(crate) fn replay_step(&self) -> Option<ReplayStep> {
+        let state = self.perception.belief()?.state.clone();
+        let rewards = &self.shaping.rewards;
+        let mut transitions = self.transitions.clone();
+        transitions.iter_mut().zip(rewards).for_each(|(transition, rewards)| transition.reward = rewards.task);
+        Some(ReplayStep {
+            transitions,
+            streams: Rewards::streams(rewards),
+            frames: self.perception.frames.clone(),
+            state,
+        })
+    }
+
+    /// Adds the latest step to `replay`, which must be the [agent's own](crate::Agent::replay).
+    pub fn store(&self, replay: &mut Replay) -> Result<()> {
+        let step = self.replay_step();
+        step.ok_or_else(|| Error::Config("only what a world model has observed can be stored".into()))?.store(replay)
+    }
+}
