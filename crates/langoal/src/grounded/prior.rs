@@ -23,8 +23,8 @@ impl ActionPrior for Grounding {
             actions.push(action);
         }
         view.observation.codes = Some(backend.matrix(codes, percept.maps.len())?);
-        view.prior_actions =
-            self.prior_actions.map(|width| one_hot(backend, actions.into_iter(), width)).transpose()?;
+        let prior = self.prior_actions.map(|width| one_hot(backend, actions.into_iter(), width));
+        view.action_priors.extend(prior.transpose()?);
         Ok(())
     }
 }
