@@ -16,7 +16,7 @@ Give any key as `--set KEY=VALUE`, in a `--config` file, or in Python's `setting
 [presets](../crates/langoal/presets), and a run's `config.toml` holds every value.
 """
 STRUCT = re.compile(r"^pub struct (\w+) \{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
-FIELD = re.compile(r"((?: *///.*\n)+)(?: *#\[.*\n)* *pub (\w+): (.*),")
+FIELD = re.compile(r"((?: *///.*\n)+)(?: *#\[(?!serde\(skip\)).*\n)* *pub (\w+): (.*),")
 FOLDERS = ["langoal/src/config", "rssm/src", "hier-policy/src", "fused-nn/src", "lang-guide/src/guide"]
 
 

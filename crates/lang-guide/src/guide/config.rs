@@ -25,6 +25,10 @@ pub struct GuideConfig {
     pub bits: u8,
     /// The server of `openai`. Without one: `OPENAI_BASE_URL`, else OpenAI's own.
     pub url: Option<String>,
+    /// Whether `url` was read from a stored run or agent, and not named by this user. `OPENAI_API_KEY` is then sent
+    /// only if that is the key's own server: `OPENAI_BASE_URL`, else OpenAI's. It is no setting, and is never stored.
+    #[serde(skip)]
+    pub url_is_stored: bool,
     /// The most goals for a scene: LLMV-AgE's k, from 1 to 32.
     pub goals: usize,
     /// Whether the model chooses among the verifier's useful goals, and reads missions: a `local` one by calibrated
@@ -78,6 +82,7 @@ impl Default for GuideConfig {
             model: None,
             bits: 32,
             url: None,
+            url_is_stored: false,
             goals: 1,
             choose: false,
             verify: true,
@@ -226,6 +231,7 @@ impl GuideConfig {
         }
         let mut config = OpenAiConfig::new(model);
         config.url.clone_from(&self.url);
+        config.url_is_stored = self.url_is_stored;
         config.max_tokens = self.max_tokens.unwrap_or(config.max_tokens);
         config.temperature = self.temperature;
         config.timeout = Duration::from_secs(self.timeout);

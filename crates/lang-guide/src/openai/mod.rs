@@ -31,6 +31,9 @@ pub struct OpenAiConfig {
     pub model: String,
     /// The server's base URL or its full endpoint. Without one: `OPENAI_BASE_URL`, else OpenAI's own.
     pub url: Option<String>,
+    /// Whether `url` comes from data that someone else may have written. The key is then sent only if that is its own
+    /// server: `OPENAI_BASE_URL`, else OpenAI's.
+    pub url_is_stored: bool,
     /// The most tokens of a reply, reasoning included.
     pub max_tokens: u32,
     /// Sent only if set, since some models refuse it.
@@ -58,6 +61,7 @@ impl OpenAiConfig {
         Self {
             model: model.into(),
             url: None,
+            url_is_stored: false,
             max_tokens: 2048,
             temperature: None,
             stop: Vec::new(),
@@ -115,6 +119,8 @@ struct Client {
     endpoint: Endpoint,
     agent: ureq::Agent,
     key: Option<String>,
+    /// Whether there is a key that this server may not have.
+    withholds_key: bool,
     secrets: Secrets,
     /// Starts false, because Ollama ignores the newer field silently, while OpenAI objects to the older one aloud.
     wants_completion_tokens: AtomicBool,
@@ -149,17 +155,20 @@ impl OpenAi {
         if let Some(problem) = problem_with(&config.extra) {
             return Err(Error::Config(problem));
         }
-        let url = config.url.clone().filter(|url| !url.trim().is_empty()).or_else(|| variable("OPENAI_BASE_URL"));
-        let endpoint = Endpoint::new(url.as_deref().unwrap_or("https://api.openai.com/v1"))?;
+        let default_url = variable("OPENAI_BASE_URL").unwrap_or_else(|| "https://api.openai.com/v1".into());
+        let endpoint = Endpoint::new(config.url.as_ref().filter(|url| !url.trim().is_empty()).unwrap_or(&default_url))?;
+        let is_default = Endpoint::new(&default_url).is_ok_and(|default| default.shown() == endpoint.shown());
+        let withholds_key = key.is_some() && config.url_is_stored && !is_default;
         let agent = http::agent(&endpoint.url, config.timeout)?;
         let secrets = Secrets::new(&endpoint.url, key);
-        let key = key.map(Into::into);
+        let key = key.filter(|_| !withholds_key).map(Into::into);
         let client = Client {
             concurrency: AtomicUsize::new(config.concurrency),
             config,
             endpoint,
             agent,
             key,
+            withholds_key,
             secrets,
             wants_completion_tokens: AtomicBool::new(false),
             refuses_system_turn: AtomicBool::new(false),
@@ -210,7 +219,7 @@ impl Client {
             }
             let is_transient = problem.is_transient();
             if let Some(status @ 300..500) = problem.status.filter(|_| !is_transient) {
-                return Err(Error::Refused { url, status, message: message + advice(status) });
+                return Err(Error::Refused { url, status, message: message + advice(status, self.withholds_key) });
             }
             if !(problem.is_loading() && started.elapsed() < self.config.load_timeout) {
                 failures += 1;
@@ -252,9 +261,13 @@ impl Client {
     }
 }
 
-fn advice(status: u16) -> &'static str {
+fn advice(status: u16, withholds_key: bool) -> &'static str {
     match status {
         300..=399 => " (a redirect: give the URL that it leads to)",
+        401 | 403 if withholds_key => {
+            " (OPENAI_API_KEY was not sent, as this URL comes from a stored run; if you trust the server, name it in \
+             the setting guide.url or in OPENAI_BASE_URL)"
+        }
         401 | 403 => " (check OPENAI_API_KEY; a key in the URL is never stored, so it must be given again)",
         404 => " (check the URL and the model's name; Ollama needs `ollama pull` first)",
         _ => "",

@@ -123,6 +123,37 @@ fn a_wrong_key_is_an_input_error_that_does_not_show_it() {
 }
 
 #[test]
+fn a_key_goes_only_to_a_server_that_its_user_named() {
+    let dir = tempdir().unwrap();
+    let server = Server::start(usize::MAX, 0);
+    succeeds(&mut server.train(dir.path(), "--steps 32"));
+    let gets_key = |command: &mut Command, base_url: &str| {
+        server.requests.lock().unwrap().clear();
+        succeeds(command.env("OPENAI_API_KEY", KEY).env("OPENAI_BASE_URL", base_url));
+        assert!(server.asked() > 0);
+        server.requests.lock().unwrap().iter().any(|head| head.contains(KEY))
+    };
+    let other = Server::start(usize::MAX, 0);
+    let eval = |options: &str| on(dir.path(), "eval", &format!("--set guide.max_tokens=77 --episodes 8 {options}"));
+    assert!(!gets_key(&mut eval(""), &other.url));
+    assert!(gets_key(&mut eval(""), &server.url));
+    assert!(gets_key(&mut eval(&format!("--set guide.url={}", server.url)), &other.url));
+    assert!(!gets_key(&mut train(dir.path(), ""), &other.url));
+    assert_eq!(other.asked(), 0);
+}
+
+#[test]
+fn a_stored_server_that_wants_the_key_is_an_error_that_names_the_fix() {
+    let dir = tempdir().unwrap();
+    let server = Server::start(0, 401);
+    let steady = Server::start(usize::MAX, 0);
+    succeeds(&mut steady.train(dir.path(), "--steps 32"));
+    fails(&mut server.train(dir.path(), ""), 2);
+    let error = fails(train(dir.path(), "").env("OPENAI_API_KEY", KEY), 2);
+    assert!(error.contains("was not sent") && error.contains("guide.url"), "{error}");
+}
+
+#[test]
 fn a_dry_run_counts_the_calls_and_makes_none() {
     let server = Server::start(usize::MAX, 0);
     let costs = succeeds(&mut server.train(tempdir().unwrap().path(), "--steps 1e5 --set guide.budget=77 --dry-run"));

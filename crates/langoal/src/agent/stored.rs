@@ -58,7 +58,7 @@ impl Description {
     /// The agent, with its parameters only counted.
     fn into_agent(self) -> Result<Agent> {
         let Self {
-            config,
+            mut config,
             spec,
             task_name,
             architecture,
@@ -71,6 +71,7 @@ impl Description {
             recorded_steps,
             ..
         } = self;
+        config.guide.url_is_stored = config.guide.url.is_some();
         config.validate()?;
         spec.check()?;
         let codebook_fits = match (&codebook, super::blank_codebook(&config, &spec)?) {

@@ -120,7 +120,9 @@ impl Settings {
     pub fn resume(&self, saved: &Config) -> Result<Config> {
         let named = base(self.layers.iter(), (saved.preset, saved.agent))?;
         saved.allows(&Config { preset: named.preset, agent: named.agent, ..saved.clone() })?;
-        let config = self.over(saved.clone())?;
+        let mut config = self.over(saved.clone())?;
+        let names_url = self.layers.iter().any(|layer| layer.contains_key("guide.url"));
+        config.guide.url_is_stored = config.guide.url.is_some() && !names_url;
         saved.allows(&config).map(|()| config)
     }
 
