@@ -32,11 +32,7 @@ impl Game {
     /// Pairs are (width, height). A `length` of 0 is no time limit.
     #[new]
     fn new(py: Python<'_>, area: [usize; 2], view: [usize; 2], size: [usize; 2], length: u32) -> PyResult<Self> {
-        let mut config = Config::default();
-        config.area = area;
-        config.view = view;
-        config.size = size;
-        config.length = length;
+        let config = Config { area, view, size, length, ..Config::default() };
         py.detach(|| crafter_env::Game::new(config, 0)).map(Self::from).map_err(exception)
     }
 
@@ -155,8 +151,7 @@ impl Renderer {
     #[new]
     fn new(view: [usize; 2], size: [usize; 2], folder: Option<PathBuf>) -> PyResult<Self> {
         let textures = folder.map_or_else(|| Ok(Textures::built_in()), Textures::load).map_err(exception)?;
-        let mut config = Config::default();
-        config.view = view;
+        let config = Config { view, ..Config::default() };
         crafter_env::Renderer::with_size(&config, &textures, size).map(Self).map_err(exception)
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crafter_env::rules::{self, Placed};
+use crafter_env::rules::Placed;
 use crafter_env::{Achievement, Action, Cell, Direction, Item, Material, Rules};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
@@ -50,10 +50,13 @@ fn items(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
 
 fn collect(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     let table = PyDict::new(py);
-    for rule in rules::COLLECT {
+    let order = ["tree", "stone", "coal", "iron", "diamond", "water", "grass"];
+    let mut rules = Rules::default().collect().to_vec();
+    rules.sort_by_key(|rule| order.iter().position(|name| *name == rule.from.name()));
+    for rule in rules {
         let entry = PyDict::new(py);
-        entry.set_item("require", counts(py, rule.tool.map(|tool| (tool, 1)).as_slice())?)?;
-        entry.set_item("receive", counts(py, &[(rule.gives, 1)])?)?;
+        entry.set_item("require", counts(py, &rule.require)?)?;
+        entry.set_item("receive", counts(py, &rule.receive)?)?;
         if rule.probability < 1.0 {
             entry.set_item("probability", rule.probability)?;
         }
@@ -65,10 +68,10 @@ fn collect(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
 
 fn place(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     let table = PyDict::new(py);
-    for rule in rules::PLACE {
+    for rule in Rules::default().place() {
         let entry = PyDict::new(py);
-        entry.set_item("uses", counts(py, rule.uses)?)?;
-        entry.set_item("where", names(rule.on))?;
+        entry.set_item("uses", counts(py, &rule.uses)?)?;
+        entry.set_item("where", names(&rule.grounds()))?;
         entry.set_item("type", if rule.puts == Placed::Plant { "object" } else { "material" })?;
         table.set_item(rule.puts.name(), entry)?;
     }
@@ -77,12 +80,12 @@ fn place(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
 
 fn make(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     let table = PyDict::new(py);
-    for rule in rules::MAKE {
+    for rule in Rules::default().make() {
         let entry = PyDict::new(py);
-        entry.set_item("uses", counts(py, rule.uses)?)?;
-        entry.set_item("nearby", names(rule.near))?;
-        entry.set_item("gives", 1)?;
-        table.set_item(rule.gives.name(), entry)?;
+        entry.set_item("uses", counts(py, &rule.uses)?)?;
+        entry.set_item("nearby", names(&rule.near))?;
+        entry.set_item("gives", rule.gives)?;
+        table.set_item(rule.item.name(), entry)?;
     }
     Ok(table)
 }

@@ -7,7 +7,6 @@ use crate::{Error, Item};
 /// The reference's options, with its defaults. Pairs are `[width, height]`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Config {
     /// The world in tiles, from 1 to 1,024 a side.
     pub area: [usize; 2],

@@ -78,21 +78,14 @@ pub enum Error {
         reason: String,
     },
     /// A line of `stats.jsonl` is not an episode.
-    #[error("line {line} of the episode statistics is wrong: {reason}")]
+    #[error("the line is no episode's statistics: {reason}")]
     Stats {
-        /// The line, counted from 1.
-        line: usize,
         /// What is wrong with it.
         reason: String,
     },
-    /// A score was asked of more episodes than there are.
-    #[error("the score needs {needed} finished episode(s), but there are {found}")]
-    TooFewEpisodes {
-        /// How many there are.
-        found: usize,
-        /// How many are needed.
-        needed: usize,
-    },
+    /// A score was asked of no episodes.
+    #[error("the score needs a finished episode")]
+    NoEpisodes,
     /// The threads of a batch did not start.
     #[error("cannot start the batch's threads: {reason}")]
     Threads {

@@ -1,4 +1,4 @@
-//! The benchmark's score, under its two protocols.
+//! The benchmark's score.
 
 use serde::{Deserialize, Serialize};
 
@@ -36,10 +36,10 @@ impl Summary {
     /// Counts all of `episodes`.
     ///
     /// # Errors
-    /// [`Error::TooFewEpisodes`] if there are none.
+    /// [`Error::NoEpisodes`] if there are none.
     pub fn of(episodes: &[EpisodeStats]) -> Result<Self, Error> {
         if episodes.is_empty() {
-            return Err(Error::TooFewEpisodes { found: 0, needed: 1 });
+            return Err(Error::NoEpisodes);
         }
         let count = episodes.len() as f64;
         let steps: u64 = episodes.iter().map(|episode| u64::from(episode.length)).sum();
@@ -61,21 +61,12 @@ impl Summary {
     /// their lengths add up to `budget` steps or fewer.
     ///
     /// # Errors
-    /// [`Error::TooFewEpisodes`] if none ended within the budget.
+    /// [`Error::NoEpisodes`] if none ended within the budget.
     pub fn pooled(training: &[EpisodeStats], budget: u64) -> Result<Self, Error> {
         let ends = training.iter().scan(0, |steps, episode| {
             *steps += u64::from(episode.length);
             Some(*steps)
         });
         Self::of(&training[..ends.take_while(|&end| end <= budget).count()])
-    }
-
-    /// The final protocol: the first `count` episodes of a finished policy, given in the order in which they
-    /// *started*. Taking the first to end from parallel games would favour early deaths.
-    ///
-    /// # Errors
-    /// [`Error::TooFewEpisodes`] if there are fewer than `count`, or `count` is 0.
-    pub fn final_policy(started: &[EpisodeStats], count: usize) -> Result<Self, Error> {
-        Self::of(started.get(..count).ok_or(Error::TooFewEpisodes { found: started.len(), needed: count })?)
     }
 }

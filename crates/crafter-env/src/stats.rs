@@ -2,19 +2,16 @@
 
 use std::fmt;
 use std::fs::{File, OpenOptions};
-use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use serde::de::{self, IgnoredAny, MapAccess, Visitor};
-use serde::ser::SerializeMap;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 
 use crate::{Achievement, AchievementSet, Error};
 
 const PREFIX: &str = "achievement_";
-const MAX_LINE: usize = 64 << 10;
 
-/// One episode. It displays as the line that the reference writes for it, and serde sees the same keys.
+/// One episode. It displays as the line that the reference writes for it, and is parsed from such a line.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct EpisodeStats {
@@ -36,43 +33,25 @@ impl EpisodeStats {
     pub fn unlocked(&self) -> AchievementSet {
         Achievement::ALL.into_iter().filter(|achievement| self.achievements[achievement.index()] > 0).collect()
     }
-
-    /// Every episode of a `stats.jsonl` file. Blank lines and unknown keys are skipped.
-    ///
-    /// # Errors
-    /// [`Error::Io`], or [`Error::Stats`] for the first line that is no episode or is over 64 KiB.
-    pub fn read_all(path: impl AsRef<Path>) -> Result<Vec<Self>, Error> {
-        let failed = |source| Error::Io { path: path.as_ref().to_owned(), source };
-        let mut reader = BufReader::new(File::open(&path).map_err(failed)?);
-        let mut episodes = Vec::new();
-        let mut bytes = Vec::new();
-        for line in 1.. {
-            bytes.clear();
-            match reader.by_ref().take(MAX_LINE as u64 + 1).read_until(b'\n', &mut bytes).map_err(failed)? {
-                0 => break,
-                1..=MAX_LINE => {}
-                _ => return Err(Error::Stats { line, reason: "it is over 64 KiB".to_owned() }),
-            }
-            let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-            if !text.is_empty() {
-                episodes.push(parse(text, line)?);
-            }
-        }
-        Ok(episodes)
-    }
-}
-
-fn parse(text: &[u8], line: usize) -> Result<EpisodeStats, Error> {
-    // The parser sees one line at a time, so its own line number would mislead.
-    let reason = |error: serde_json::Error| error.to_string().replace("at line 1 column", "at column");
-    serde_json::from_slice(text).map_err(|error| Error::Stats { line, reason: reason(error) })
 }
 
 impl std::str::FromStr for EpisodeStats {
     type Err = Error;
 
+    /// Unknown keys are skipped.
     fn from_str(line: &str) -> Result<Self, Error> {
-        parse(line.as_bytes(), 1)
+        let record: Value = serde_json::from_str(line).map_err(|error| Error::Stats { reason: error.to_string() })?;
+        let lacks = |key: &str| Error::Stats { reason: format!("`{key}` is missing or out of range") };
+        let count = |key: &str| record[key].as_u64().and_then(|count| count.try_into().ok()).ok_or_else(|| lacks(key));
+        let mut achievements = [0; Achievement::COUNT];
+        for achievement in Achievement::ALL {
+            achievements[achievement.index()] = count(&format!("{PREFIX}{achievement}"))?;
+        }
+        Ok(Self {
+            length: count("length")?,
+            reward: record["reward"].as_f64().ok_or_else(|| lacks("reward"))?,
+            achievements,
+        })
     }
 }
 
@@ -83,54 +62,6 @@ impl fmt::Display for EpisodeStats {
             write!(f, r#", "{PREFIX}{achievement}": {count}"#)?;
         }
         f.write_str("}")
-    }
-}
-
-impl Serialize for EpisodeStats {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(Some(2 + Achievement::COUNT))?;
-        map.serialize_entry("length", &self.length)?;
-        map.serialize_entry("reward", &self.reward)?;
-        for (achievement, count) in Achievement::ALL.iter().zip(self.achievements) {
-            map.serialize_entry(&format!("{PREFIX}{achievement}"), &count)?;
-        }
-        map.end()
-    }
-}
-
-impl<'de> Deserialize<'de> for EpisodeStats {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Fields)
-    }
-}
-
-struct Fields;
-
-impl<'de> Visitor<'de> for Fields {
-    type Value = EpisodeStats;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object with `length`, `reward` and 22 `achievement_` counts")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(self, mut map: M) -> Result<EpisodeStats, M::Error> {
-        let mut length = None;
-        let mut reward = None;
-        let mut counts = [None; Achievement::COUNT];
-        while let Some(key) = map.next_key::<String>()? {
-            match (key.as_str(), key.strip_prefix(PREFIX).and_then(Achievement::from_name)) {
-                ("length", _) => length = Some(map.next_value()?),
-                ("reward", _) => reward = Some(map.next_value()?),
-                (_, Some(achievement)) => counts[achievement.index()] = Some(map.next_value()?),
-                (_, None) => _ = map.next_value::<IgnoredAny>()?,
-            }
-        }
-        let length = length.ok_or_else(|| de::Error::missing_field("length"))?;
-        let reward = reward.ok_or_else(|| de::Error::missing_field("reward"))?;
-        match counts.iter().position(Option::is_none) {
-            Some(index) => Err(de::Error::custom(format_args!("missing field `{PREFIX}{}`", Achievement::ALL[index]))),
-            None => Ok(EpisodeStats { length, reward, achievements: counts.map(Option::unwrap_or_default) }),
-        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the player sees, as symbols and as text.
 
 use crate::world::{Pos, distance, plus};
-use crate::{Cell, Config, Direction, Error, Game, Item, game};
+use crate::{Cell, Direction, Error, Game, Item, game};
 
 /// The screen as symbols. It lacks only the ground under whoever stands on a tile, and the headings of arrows.
 ///
@@ -9,7 +9,7 @@ use crate::{Cell, Config, Direction, Error, Game, Item, game};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SymbolicView {
-    /// The cells of [`Config::grid`], rows first, with the player in the middle.
+    /// The cells of [`Config::grid`](crate::Config::grid), rows first, with the player in the middle.
     pub cells: Vec<Cell>,
     /// The count of every item, by [`Item::index`].
     pub inventory: [u8; Item::COUNT],
@@ -25,22 +25,6 @@ impl SymbolicView {
     /// A view of these cells at noon, with an empty inventory and a player who is awake and faces down.
     pub fn new(cells: Vec<Cell>) -> Self {
         Self { cells, inventory: [0; Item::COUNT], facing: Direction::Down, sleeping: false, daylight: 1.0 }
-    }
-
-    /// Reads what [`Game::write_symbolic`] wrote for a game with this configuration.
-    ///
-    /// # Errors
-    /// [`Error::Shape`] for a wrong length, and [`Error::OutOfRange`] for a byte that is no cell or direction.
-    pub fn from_bytes(config: &Config, bytes: &[u8]) -> Result<Self, Error> {
-        Error::check_shape("the symbolic view", &[bytes.len()], &[config.symbolic_len()])?;
-        let (cells, rest) = bytes.split_at(bytes.len() - Item::COUNT - 3);
-        Ok(Self {
-            cells: cells.iter().map(|&id| Cell::from_index(id.into())).collect::<Result<_, _>>()?,
-            inventory: std::array::from_fn(|item| rest[item]),
-            facing: Direction::from_index(rest[Item::COUNT].into())?,
-            sleeping: rest[Item::COUNT + 1] != 0,
-            daylight: f64::from(rest[Item::COUNT + 2]) / 255.0,
-        })
     }
 }
 
@@ -63,7 +47,7 @@ impl Game {
         (0..rows).flat_map(move |y| (0..columns).map(move |x| [x - columns / 2, y - rows / 2]))
     }
 
-    /// The cells of [`Config::grid`], rows first. It allocates nothing.
+    /// The cells of [`Config::grid`](crate::Config::grid), rows first. It allocates nothing.
     pub fn cells_in_view(&self) -> impl Iterator<Item = Cell> {
         self.offsets_in_view().map(|offset| self.cell(plus(self.position(), offset)))
     }
@@ -83,7 +67,7 @@ impl Game {
     /// the 16 inventory counts, the [`Direction::index`] faced, 1 if asleep, and the daylight from 0 to 255.
     ///
     /// # Errors
-    /// [`Error::Shape`] unless `out` has [`Config::symbolic_len`] bytes.
+    /// [`Error::Shape`] unless `out` has [`Config::symbolic_len`](crate::Config::symbolic_len) bytes.
     pub fn write_symbolic(&self, out: &mut [u8]) -> Result<(), Error> {
         Error::check_shape("the symbolic buffer", &[out.len()], &[self.config.symbolic_len()])?;
         let (cells, rest) = out.split_at_mut(out.len() - Item::COUNT - 3);

@@ -131,8 +131,7 @@ impl Log {
         if let Some(rest) = HEADER.as_bytes().strip_prefix(first.as_slice()) {
             return if self.writable { self.file.write_all(&[rest, b"\n"].concat()) } else { Ok(()) };
         }
-        let header: Value =
-            serde_json::from_slice(first.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&first)).unwrap_or_default();
+        let header: Value = serde_json::from_slice(&first).unwrap_or_default();
         match (header["format"].as_str(), header["version"].as_u64()) {
             (Some("lang-guide answers"), Some(1)) => Ok(()),
             (Some("lang-guide answers"), Some(version)) => {

@@ -91,7 +91,7 @@ impl ChatModel for Cached {
             Ok(outcomes) => outcomes,
             Err(error) => return vec![Err(error); conversations.len()],
         };
-        // The text comes from the cache even when it was just paid for: another process may have answered first.
+        // The text comes from the cache even when it was just given: another process may have answered first.
         let reply =
             |(key, conversation): (&String, &Conversation)| match (self.cache.get(key), outcomes.get_mut(key.as_str()))
             {

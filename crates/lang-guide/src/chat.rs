@@ -68,11 +68,6 @@ impl Conversation {
         Self { preamble, turns: vec![Message::user(question)], choices: Vec::new() }
     }
 
-    /// Adds the model's answer and the next question.
-    pub fn follow_up(&mut self, answer: impl Into<String>, question: impl Into<String>) {
-        self.turns.extend([Message::assistant(answer), Message::user(question)]);
-    }
-
     /// The preamble, then the turns.
     pub fn messages(&self) -> impl Iterator<Item = &Message> {
         self.preamble.iter().chain(&self.turns)

@@ -15,8 +15,6 @@ mod jinja;
 mod local;
 mod openai;
 mod parse;
-#[allow(deprecated)]
-mod prompt;
 mod proxy;
 mod reward;
 mod secrets;
@@ -32,8 +30,6 @@ pub use files::{Download, on_download};
 pub use local::{LocalConfig, LocalModel};
 pub use openai::{OpenAi, OpenAiConfig};
 pub use parse::parse_goals;
-#[allow(deprecated)]
-pub use prompt::{Prompt, Situation};
 pub use reward::{cosine, goal_reward, guidance_reward, max_goal_reward};
 pub use secrets::url_without_secrets;
 pub use vocabulary::Vocabulary;

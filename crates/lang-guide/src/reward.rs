@@ -19,7 +19,7 @@ pub fn goal_reward(caption: &[f32], goal: &[f32], threshold: f32) -> f32 {
 
 /// LLMV-AgE's reward (§2.3): the best cosine between a caption and any of the goals, if it exceeds `threshold`.
 ///
-/// The goal's index comes with it, so that the caller can pay each goal once. The first of equal goals wins.
+/// The goal's index comes with it, so that the caller can reward each goal once. The first of equal goals wins.
 pub fn max_goal_reward(caption: &[f32], goals: &[impl AsRef<[f32]>], threshold: f32) -> Option<(usize, f32)> {
     let cosines = goals.iter().map(|goal| cosine(caption, goal.as_ref())).enumerate();
     cosines.filter(|&(_, cosine)| cosine > threshold).reduce(|best, next| if next.1 > best.1 { next } else { best })

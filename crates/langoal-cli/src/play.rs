@@ -160,7 +160,7 @@ fn input(key: KeyEvent) -> Option<Input> {
         KeyCode::Char('t') => Action::PlaceTable,
         KeyCode::Char('f') => Action::PlaceFurnace,
         KeyCode::Char('p') => Action::PlacePlant,
-        KeyCode::Char(digit @ '1'..='6') => crafter_env::rules::MAKE[digit as usize - '1' as usize].action,
+        KeyCode::Char(digit @ '1'..='6') => crafter_env::Rules::default().make()[digit as usize - '1' as usize].action,
         _ => return None,
     }))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lang_guide::MiniLm;
-use langoal::guide::{GuideConfig, GuideKind, WishReader};
+use langoal::guide::{FreeFormReader, GuideConfig, GuideKind};
 use langoal::{Device, TextEncoder};
 
 use crate::failure::Failure;
@@ -23,7 +23,7 @@ pub struct ReaderArgs {
 }
 
 /// A language model, and for a local one the sentence encoder that helps it.
-pub type Reader = (WishReader, Option<Arc<dyn TextEncoder>>);
+pub type Reader = (FreeFormReader, Option<Arc<dyn TextEncoder>>);
 
 impl ReaderArgs {
     pub fn open(&self) -> Result<Option<Reader>, Failure> {
@@ -33,7 +33,7 @@ impl ReaderArgs {
         config.model = Some(model.clone());
         config.url.clone_from(&self.llm_url);
         config.bits = self.llm_bits;
-        let reader = WishReader::new(&config, &Device::Cpu).map_err(langoal::Error::from)?;
+        let reader = FreeFormReader::new(&config, &Device::Cpu).map_err(langoal::Error::from)?;
         let encoder = self.llm_url.is_none().then(|| MiniLm::load(MiniLm::DEFAULT, &Device::Cpu));
         let encoder = encoder.transpose().map_err(langoal::Error::from)?;
         Ok(Some((reader, encoder.map(|encoder| Arc::new(encoder) as _))))

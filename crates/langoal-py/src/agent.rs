@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use langoal::guide::{Guide, GuideBuilder, GuideConfig, GuideKind, WishReader};
+use langoal::guide::{FreeFormReader, Guide, GuideBuilder, GuideConfig, GuideKind};
 use langoal::{Action, Actor, Device, Error, Outcome, Player, Result, crafter};
 use plan_verify::Verifier;
 use pyo3::exceptions::PyRuntimeError;
@@ -150,7 +150,7 @@ impl Agent {
         config.kind = if url.is_some() { GuideKind::OpenAi } else { GuideKind::Local };
         config.model = Some(model);
         config.url = url;
-        let open = || Ok(langoal::fused_nn::thread_pool(0)?.install(|| WishReader::new(&config, &Device::Cpu))?);
+        let open = || Ok(langoal::fused_nn::thread_pool(0)?.install(|| FreeFormReader::new(&config, &Device::Cpu))?);
         let encoder = Arc::new(LateEncoder::new(actor.agent().config()));
         actor.set_reader(py.detach(open).map_err(exception)?, Some(encoder));
         Ok(())

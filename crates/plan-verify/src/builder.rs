@@ -119,7 +119,7 @@ impl DomainBuilder {
         let goals = distinct("goals", self.goals.iter().map(|goal| &goal.name))?;
         let mut items = distinct("items", &self.items)?;
         let mut stations = distinct("stations", &self.stations)?;
-        for recipe in self.goals.iter().flat_map(parts) {
+        for recipe in self.goals.iter().flat_map(Goal::recipes) {
             items.extend(recipe.gives.keys().cloned());
             stations.extend(recipe.builds.iter().cloned());
         }
@@ -165,10 +165,6 @@ impl DomainBuilder {
         let verbs = self.goals.iter().map(|goal| goal.verb_and_noun().0.to_owned()).collect();
         known("verbs", "verb", self.verbs.keys(), &verbs)
     }
-}
-
-fn parts(goal: &Goal) -> impl Iterator<Item = &Recipe> {
-    goal.alternatives.iter().chain([&goal.recipe])
 }
 
 fn keys(names: impl IntoIterator<Item: AsRef<str>>) -> impl Iterator<Item = String> {

@@ -11,7 +11,6 @@ const MAX_PROPOSALS: usize = 64;
 /// How much the correction loop asks for, and how long it tries.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct CorrectionConfig {
     /// The most goals to accept: the paper's k. 0 counts as 1.
     pub goals: usize,

@@ -1,11 +1,12 @@
-//! The little English that reading a goal takes, whatever the domain.
+//! The tokeniser and the word classes that every reader of English shares.
 
-/// A class of words, written as one string.
-#[derive(Clone, Copy)]
-pub(crate) struct Class(pub(crate) &'static str);
+/// A class of words in lower case, written as one string with spaces between them.
+#[derive(Clone, Copy, Debug)]
+pub struct Class(pub &'static str);
 
 impl Class {
-    pub(crate) fn has(self, word: &str) -> bool {
+    /// Whether `word` is one of them.
+    pub fn has(self, word: &str) -> bool {
         self.0.split_ascii_whitespace().any(|own| own == word)
     }
 }
@@ -28,7 +29,8 @@ pub(crate) const LEADS: Class = Class(
      priority best current main immediate suggested recommended chosen reachable final thing that this for as json \
      perform execute select text , . :",
 );
-pub(crate) const NEGATIONS: Class = Class(
+/// The [`tokens`] that deny or refuse what a phrase names.
+pub const NEGATIONS: Class = Class(
     "no not never none nothing nor neither dont doesnt didnt cant cannot couldnt wont wouldnt shouldnt mustnt isnt \
      arent neednt avoid stop quit cease skip refrain refuse forget ignore without except unable fail impossible \
      forbidden useless pointless unnecessary wrong bad invalid zero 0 instead rather",
@@ -130,14 +132,25 @@ pub(crate) fn number(word: &str) -> Option<(u32, bool)> {
     }
 }
 
-/// Lower-case words, with the punctuation that matters as `,` `.` `:` `?` or the word that it stands for.
-pub(crate) fn tokens(text: &str) -> Vec<String> {
+/// The runs of letters and digits in `text`, as they are written.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// The [`words`] in lower case and without apostrophes. Punctuation that matters becomes `,` `.` `:` `?` or the word
+/// that it stands for, and a few idioms become plain words.
+///
+/// ```
+/// let tokens = plan_verify::english::tokens("Don't eat; find Wood & stone");
+/// assert_eq!(tokens, ["dont", "eat", ".", "find", "wood", "and", "stone"]);
+/// ```
+pub fn tokens(text: &str) -> Vec<String> {
     let text = crate::name::folded(text).replace("~~", " not ");
     let text = ["->", "=>", "--", " - "].iter().fold(text, |text, mark| text.replace(mark, " : "));
     let mut spaced = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
-            '\'' | '’' | '\u{200b}' | '\u{feff}' => {}
+            '\'' | '’' | '\u{200b}' => {}
             ',' | ')' => spaced.push_str(" , "),
             '.' | ';' | '!' | '\n' => spaced.push_str(" . "),
             ':' | '=' | '(' | '–' | '—' | '→' => spaced.push_str(" : "),

@@ -20,8 +20,10 @@ const STATE_KEYS: &str = "version inventory nearby achieved";
 impl Domain {
     /// Reads a TOML or JSON file of up to 4 MiB. What it holds decides the format, not its name.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let is_json = |text: &str| loose::plain_json(text).is_ok_and(|text| text.trim_start().starts_with('{'));
-        loose::load(path.as_ref(), |text| if is_json(text) { Self::from_json(text) } else { Self::from_toml(text) })
+        let is_json = |text: &str| text.trim_start().starts_with('{');
+        loose::load(path.as_ref(), loose::MAX_BYTES, |text| {
+            if is_json(text) { Self::from_json(text) } else { Self::from_toml(text) }
+        })
     }
 
     /// Reads a domain from TOML.
@@ -29,7 +31,7 @@ impl Domain {
         domain(Node::from_toml(text)?)
     }
 
-    /// Reads a domain from JSON, with the same keys as in TOML. Comments and trailing commas are allowed.
+    /// Reads a domain from JSON, with the same keys as in TOML.
     pub fn from_json(text: &str) -> Result<Self, Error> {
         domain(Node::from_json(text)?)
     }
@@ -50,7 +52,7 @@ impl Domain {
 impl State {
     /// Reads a JSON file of up to 4 MiB.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
-        loose::load(path.as_ref(), Self::from_json)
+        loose::load(path.as_ref(), loose::MAX_BYTES, Self::from_json)
     }
 
     /// Reads `{"inventory": {"wood": 1}, "nearby": ["table"], "achieved": ["collect_wood"]}`. Each key is optional.

@@ -101,7 +101,7 @@ fn add(counts: &mut BTreeMap<String, u32>, item: &str, count: u32) {
 }
 
 /// Something that an agent can achieve. Its name is a verb and then a noun, as in `make_omelette`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Goal {
     /// The name, in lower case with underscores.
@@ -132,16 +132,7 @@ pub struct Goal {
 impl Goal {
     /// A goal that needs nothing and yields nothing.
     pub fn new(name: &str) -> Self {
-        Self {
-            name: key(name).into_owned(),
-            verbs: Vec::new(),
-            nouns: Vec::new(),
-            synonyms: Vec::new(),
-            context: Vec::new(),
-            after: Vec::new(),
-            recipe: Recipe::new(),
-            alternatives: Vec::new(),
-        }
+        Self { name: key(name).into_owned(), ..Self::default() }
     }
 
     /// The name with spaces: `make omelette`.
@@ -189,6 +180,11 @@ impl Goal {
     pub fn context(mut self, things: impl IntoIterator<Item: Into<String>>) -> Self {
         self.context.extend(things.into_iter().map(Into::into));
         self
+    }
+
+    /// Its alternatives, and then the recipe that always applies.
+    pub fn recipes(&self) -> impl Iterator<Item = &Recipe> {
+        self.alternatives.iter().chain([&self.recipe])
     }
 
     /// Each complete way to achieve the goal.

@@ -14,17 +14,8 @@ use crate::name::key;
 /// The most bytes in a domain or a state.
 pub(crate) const MAX_BYTES: usize = 4 << 20;
 
-/// Parses a file's text, naming the file in any error.
-pub(crate) fn load<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T, Error>) -> Result<T, Error> {
-    load_within(path, MAX_BYTES, parse)
-}
-
-/// As [`load`], for a file of up to `limit` bytes.
-pub(crate) fn load_within<T>(
-    path: &Path,
-    limit: usize,
-    parse: impl FnOnce(&str) -> Result<T, Error>,
-) -> Result<T, Error> {
+/// Parses the text of a file of up to `limit` bytes, naming the file in any error.
+pub(crate) fn load<T>(path: &Path, limit: usize, parse: impl FnOnce(&str) -> Result<T, Error>) -> Result<T, Error> {
     let read = || {
         let mut bytes = Vec::new();
         File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
@@ -34,40 +25,16 @@ pub(crate) fn load_within<T>(
     read().map_err(|cause| Error::File { path: path.to_owned(), cause: Box::new(cause) })
 }
 
-/// Bytes as text: UTF-8, or UTF-16 after a byte-order mark, which is dropped.
+/// Bytes as text: UTF-8, or UTF-16 after a byte-order mark, which is dropped. Malformed input is an error.
 pub fn decode(bytes: &[u8]) -> Result<String, Error> {
-    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    let Some(at) = text.find(|c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER) else {
-        return Ok(text.into_owned());
-    };
-    let line = 1 + text[..at].matches('\n').count();
-    let encoding = encoding.name();
-    Err(Error::Syntax(format!(
-        "line {line} is not {encoding} text; save it as UTF-8, or as UTF-16 with a byte-order mark"
-    )))
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, encoding, true) => Err(Error::Syntax(format!("it is not {} text; save it as UTF-8", encoding.name()))),
+    }
 }
 
-fn without_mark(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').to_owned()
-}
-
-fn within(bytes: usize, limit: usize) -> Result<(), Error> {
+pub(crate) fn within(bytes: usize, limit: usize) -> Result<(), Error> {
     if bytes > limit { Err(Error::TooLarge { what: "bytes", limit }) } else { Ok(()) }
-}
-
-/// The text with plain line ends and spaces, if it has at most `limit` bytes.
-pub(crate) fn plain(text: &str, limit: usize) -> Result<String, Error> {
-    within(text.len(), limit)?;
-    Ok(without_mark(text).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " "))
-}
-
-/// The text with JSON's comments and trailing commas blanked too.
-pub(crate) fn plain_json(text: &str) -> Result<String, Error> {
-    let text = plain(text, MAX_BYTES)?;
-    let mut bytes = text.clone().into_bytes();
-    // A stray slash is left for the parser, which tells its line.
-    let stripped = json_strip_comments::strip_slice(&mut bytes).ok().and_then(|()| String::from_utf8(bytes).ok());
-    Ok(stripped.unwrap_or(text))
 }
 
 /// A value of either format. Unlike the formats' own value types, it keeps a key that is given twice.
@@ -83,12 +50,13 @@ pub(crate) enum Node {
 
 impl Node {
     pub(crate) fn from_json(text: &str) -> Result<Self, Error> {
-        serde_json::from_str(&plain_json(text)?).map_err(|error| Error::Syntax(format!("not valid JSON: {error}")))
+        within(text.len(), MAX_BYTES)?;
+        serde_json::from_str(text).map_err(|error| Error::Syntax(format!("not valid JSON: {error}")))
     }
 
     pub(crate) fn from_toml(text: &str) -> Result<Self, Error> {
-        let text = plain(text, MAX_BYTES)?;
-        toml::from_str(&text).map_err(|error| {
+        within(text.len(), MAX_BYTES)?;
+        toml::from_str(text).map_err(|error| {
             let span = error.span().unwrap_or_default();
             let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
             let at: String = text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(60).collect();

@@ -5,6 +5,8 @@ use std::fmt;
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::english::words;
+
 /// The name of a goal, an item or a thing, which is equal however it was typed. It displays as in a sentence.
 ///
 /// ```
@@ -55,9 +57,7 @@ pub(crate) fn key(name: &str) -> Cow<'_, str> {
     if name.split(' ').all(plain) {
         return Cow::Owned(name.replace(' ', "_"));
     }
-    let lower = folded(name);
-    let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    Cow::Owned(words.join("_"))
+    Cow::Owned(words(&folded(name)).collect::<Vec<_>>().join("_"))
 }
 
 /// The text in lower case, with one spelling for what Unicode can spell in several: accents, full-width letters.

@@ -1,4 +1,4 @@
-//! The rules as data. The constants are the benchmark's, and [`Rules`] are those of one game.
+//! The rules as data. [`Rules`] are those that can be changed, and the constants hold in every game.
 //!
 //! ```
 //! use crafter_env::{Config, Game, Item, Rules};
@@ -14,8 +14,6 @@ mod read;
 mod usual;
 mod write;
 mod yaml;
-
-use std::sync::LazyLock;
 
 pub use usual::*;
 
@@ -52,6 +50,25 @@ pub struct Collecting {
     pub probability: f64,
     /// What the tile becomes, whether or not the player gets them.
     pub leaves: Material,
+}
+
+/// What a placing action puts on the faced tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placed {
+    /// The tile becomes this material.
+    Material(Material),
+    /// A plant starts to grow on the tile.
+    Plant,
+}
+
+impl Placed {
+    /// The name of the material, or `plant`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Material(material) => material.name(),
+            Self::Plant => Creature::Plant.name(),
+        }
+    }
 }
 
 /// How to put something on the faced tile: an entry of `place`.
@@ -95,8 +112,19 @@ impl Collecting {
     }
 }
 
+impl Placing {
+    /// [`on`](Self::on), in the order in which the reference lists grounds.
+    pub fn grounds(&self) -> Vec<Material> {
+        let usual = [Material::Grass, Material::Sand, Material::Path, Material::Water, Material::Lava];
+        let mut grounds = self.on.clone();
+        grounds.sort_by_key(|ground| usual.iter().position(|usual| usual == ground));
+        grounds
+    }
+}
+
 fn achievement_of_collecting(item: Item) -> Option<Achievement> {
-    COLLECT.iter().find(|rule| rule.gives == item).map(|rule| rule.achievement)
+    let is_for_item = |achievement: &Achievement| achievement.name().strip_prefix("collect_") == Some(item.name());
+    Achievement::ALL.into_iter().find(is_for_item)
 }
 
 fn sorted<T: Clone + Ord>(list: &[T]) -> Vec<T> {
@@ -105,41 +133,6 @@ fn sorted<T: Clone + Ord>(list: &[T]) -> Vec<T> {
     list.dedup();
     list
 }
-
-static USUAL: LazyLock<Rules> = LazyLock::new(|| {
-    let collect = |rule: &Collect| Collecting {
-        from: rule.from,
-        require: rule.tool.iter().map(|&tool| (tool, 1)).collect(),
-        receive: vec![(rule.gives, 1)],
-        probability: rule.probability,
-        leaves: rule.leaves,
-    };
-    let place = |&Place { action, puts, uses, on, achievement }: &Place| Placing {
-        action,
-        puts,
-        uses: sorted(uses),
-        on: sorted(on),
-        achievement,
-    };
-    let make = |&Make { action, gives: item, uses, near, achievement }: &Make| Making {
-        action,
-        item,
-        gives: 1,
-        uses: sorted(uses),
-        near: sorted(near),
-        achievement,
-    };
-    let mut collect: Vec<_> = COLLECT.iter().map(collect).collect();
-    collect.sort_by_key(|rule| rule.from);
-    Rules {
-        max: [Item::MAX; Item::COUNT],
-        initial: Item::ALL.map(|item| if item.is_vital() { Item::MAX } else { 0 }),
-        collect,
-        place: PLACE.iter().map(place).collect(),
-        make: MAKE.iter().map(make).collect(),
-        rates: [1.0; Creature::COUNT],
-    }
-});
 
 impl Default for Rules {
     fn default() -> Self {

@@ -10,7 +10,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use super::write::{Section, type_of};
-use super::{COLLECT, Collecting, FIGHT, Rules, USUAL, sorted};
+use super::{Collecting, FIGHT, Rules, USUAL, sorted};
 use crate::{Achievement, Action, Error, Item, Material};
 
 const MAX_BYTES: usize = 64 << 10;
@@ -50,8 +50,8 @@ fn parse(bytes: &[u8]) -> Checked<Rules> {
     if bytes.len() > MAX_BYTES {
         return Err("the table is over 64 KiB".into());
     }
-    let text = str::from_utf8(bytes).map_err(|error| format!("the table is not UTF-8 text: {error}"))?;
-    let mut table = super::yaml::parse(text)?;
+    let (text, _, false) = encoding_rs::UTF_8.decode(bytes) else { return Err("the table is not UTF-8 text".into()) };
+    let mut table = super::yaml::parse(&text)?;
     Node::root(&table).keys_among(&SECTIONS)?;
     if let Value::Object(sections) = &mut table {
         fill_in(sections);
@@ -125,7 +125,7 @@ impl Rules {
     fn read_collect(&mut self, section: &Node<'_>) -> Checked<()> {
         section.keys_among(&Material::ALL.map(Material::name))?;
         // The reference counts `collect_` and the item's name, and fails where that is no achievement.
-        let collectable: Vec<_> = COLLECT.iter().map(|rule| rule.gives).collect();
+        let collectable: Vec<_> = USUAL.collect.iter().map(|rule| rule.receive[0].0).collect();
         self.collect.clear();
         for from in Material::ALL {
             let Some(entry) = section.field(from.name()).ok().filter(|entry| !entry.is_empty()) else { continue };

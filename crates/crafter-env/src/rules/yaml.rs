@@ -10,7 +10,6 @@ use serde_json::{Map, Value};
 const MAX_SIZE: usize = 100_000;
 
 pub(super) fn parse(text: &str) -> Result<Value, String> {
-    let text = text.trim_start_matches('\u{feff}');
     let tree = Tree { left: &Cell::new(MAX_SIZE) }.deserialize(yaml_serde::Deserializer::from_str(text));
     tree.map_err(|error| format!("{:.300}", error.to_string().replace(char::is_control, " ")))
 }

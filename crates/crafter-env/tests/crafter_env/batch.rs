@@ -26,8 +26,7 @@ impl Buffers {
 
 #[test]
 fn a_batch_equals_single_games_on_any_number_of_threads() {
-    let mut config = Config::default();
-    config.length = 170;
+    let config = Config { length: 170, ..Config::default() };
     let renderer = Renderer::new(&config, &Textures::built_in()).unwrap();
     for threads in [1, 2, 7] {
         let mut batch = Batch::new(&config, 0..GAMES as u64, threads).unwrap();

@@ -8,11 +8,13 @@ use crate::traces::Trace;
 
 fn small_config() -> impl Strategy<Value = Config> {
     ([1..30usize, 1..30], [2..12usize, 1..8], [0..40usize, 0..40], 0..400u32).prop_map(|(area, grid, extra, length)| {
-        let mut config = Config::default();
-        config.view = [grid[0], grid[1] + Item::COUNT.div_ceil(grid[0])];
-        config.size = [config.view[0] + extra[0], config.view[1] + extra[1]];
-        config.area = area;
-        config.length = length;
+        let config = Config {
+            view: [grid[0], grid[1] + Item::COUNT.div_ceil(grid[0])],
+            size: [config.view[0] + extra[0], config.view[1] + extra[1]],
+            area,
+            length,
+            ..Config::default()
+        };
         config
     })
 }
@@ -94,8 +96,7 @@ fn the_first_reset_is_episode_one_whether_or_not_it_is_asked_for() {
 
 #[test]
 fn with_reward_off_steps_pay_nothing_but_the_statistics_count() {
-    let mut config = Config::default();
-    config.reward = false;
+    let config = Config { reward: false, ..Config::default() };
     let mut silent = Game::new(config, 1).unwrap();
     let mut paying = default_game(1);
     for action in random_actions(1) {
@@ -110,8 +111,7 @@ fn with_reward_off_steps_pay_nothing_but_the_statistics_count() {
 
 #[test]
 fn a_step_after_the_end_is_an_error_that_changes_nothing() {
-    let mut config = Config::default();
-    config.length = 1;
+    let config = Config { length: 1, ..Config::default() };
     let mut game = Game::new(config, 0).unwrap();
     assert!(game.step(Action::Noop).unwrap().truncated);
     let before = game.clone();
@@ -149,8 +149,7 @@ fn a_size_outside_its_limits_is_named() {
 #[test]
 fn the_longest_worlds_generate_and_restore() {
     for area in [[1024, 3], [3, 1024], [5, 1021]] {
-        let mut config = Config::default();
-        config.area = area;
+        let config = Config { area, ..Config::default() };
         let game = Game::new(config, 0).unwrap();
         assert_eq!(Game::from_bytes(&game.to_bytes()).unwrap(), game);
     }

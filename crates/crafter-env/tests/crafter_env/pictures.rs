@@ -109,8 +109,7 @@ fn a_wrong_buffer_or_view_is_an_error() {
     let mut frame = vec![0; 64 * 64 * 3];
     assert!(matches!(renderer.draw(&default_game(0), &mut frame[1..]), Err(Error::Shape { .. })));
     assert!(matches!(renderer.draw_symbolic(&SymbolicView::new(vec![]), &mut frame), Err(Error::Shape { .. })));
-    let mut config = Config::default();
-    config.view = [7, 9];
+    let config = Config { view: [7, 9], ..Config::default() };
     let other = Renderer::new(&config, &Textures::built_in()).unwrap();
     assert!(matches!(other.draw(&default_game(0), &mut frame), Err(Error::Shape { .. })));
 }

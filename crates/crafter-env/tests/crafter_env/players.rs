@@ -32,8 +32,7 @@ impl Scene {
     const SIDE: usize = 9;
 
     pub fn new(player: [usize; 2]) -> Self {
-        let mut config = Config::default();
-        config.area = [Self::SIDE; 2];
+        let config = Config { area: [Self::SIDE; 2], ..Config::default() };
         let mut state = serde_json::to_value(Game::new(config, 0).unwrap()).unwrap();
         state["ground"] = json!(vec![Material::Sand.index(); Self::SIDE * Self::SIDE]);
         state["entities"] = json!([]);

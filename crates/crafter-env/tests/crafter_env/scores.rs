@@ -45,10 +45,9 @@ fn the_protocols_count_the_right_episodes() {
     assert_eq!(rate(Summary::pooled(&episodes, 29).unwrap()), (1, 100.0));
     assert_eq!(rate(Summary::pooled(&episodes, 30).unwrap()), (2, 50.0));
     assert_eq!(rate(Summary::pooled(&episodes, 59).unwrap()), (2, 50.0));
-    assert_eq!(rate(Summary::final_policy(&episodes, 4).unwrap()), (4, 50.0));
-    assert!((Summary::final_policy(&episodes, 1).unwrap().score - (101f64.powf(1.0 / 22.0) - 1.0)).abs() < 1e-12);
-    assert!(matches!(Summary::pooled(&episodes, 9), Err(Error::TooFewEpisodes { found: 0, .. })));
-    assert!(matches!(Summary::final_policy(&episodes, 5), Err(Error::TooFewEpisodes { found: 4, needed: 5 })));
+    assert_eq!(rate(Summary::of(&episodes).unwrap()), (4, 50.0));
+    assert!((Summary::of(&episodes[..1]).unwrap().score - (101f64.powf(1.0 / 22.0) - 1.0)).abs() < 1e-12);
+    assert!(matches!(Summary::pooled(&episodes, 9), Err(Error::NoEpisodes)));
 }
 
 #[test]
@@ -66,30 +65,24 @@ fn the_writer_appends_and_the_reader_names_a_bad_line() {
     let path = folder.path().join("run/stats.jsonl");
     let append = |length| StatsWriter::open(&path).unwrap().write(&episode(length, 1)).unwrap();
     append(1);
-    // As an editor might leave it: a byte order mark, a blank line, an extra key and no final newline.
+    // As an editor might leave it: an extra key and no final newline.
     let extra = episode(2, 1).to_string().replace('}', r#", "note": [1]}"#);
-    std::fs::write(&path, format!("\u{feff}{}\r\n{extra}", std::fs::read_to_string(&path).unwrap())).unwrap();
+    std::fs::write(&path, format!("{}{extra}", std::fs::read_to_string(&path).unwrap())).unwrap();
     append(3);
-    assert_eq!(EpisodeStats::read_all(&path).unwrap(), [1, 2, 3].map(|length| episode(length, 1)));
+    let text = std::fs::read_to_string(&path).unwrap();
+    let read: Vec<EpisodeStats> = text.lines().map(|line| line.parse().unwrap()).collect();
+    assert_eq!(read, [1, 2, 3].map(|length| episode(length, 1)));
 
-    for (line, cause) in
-        [(r#"{"length": 1, "reward": 0}"#, "achievement_collect_coal"), (&" ".repeat(70_000), "64 KiB")]
-    {
-        std::fs::write(&path, format!("{}\n{line}", episode(1, 1))).unwrap();
-        let error = EpisodeStats::read_all(&path).unwrap_err();
-        assert!(matches!(&error, Error::Stats { line: 2, reason } if reason.contains(cause)), "{error}");
-    }
-    assert!(matches!(EpisodeStats::read_all(folder.path().join("absent")), Err(Error::Io { .. })));
+    let error = r#"{"length": 1, "reward": 0}"#.parse::<EpisodeStats>().unwrap_err();
+    assert!(error.to_string().contains("achievement_collect_coal"), "{error}");
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(0), ..Default::default() })]
 
     #[test]
-    fn a_record_survives_its_line_and_serde(length: u32, reward in -1.0..23.0, counts: [u32; 22]) {
+    fn a_record_survives_its_line(length: u32, reward in -1.0..23.0, counts: [u32; 22]) {
         let record = EpisodeStats::new(length, reward, counts);
         prop_assert_eq!(record.to_string().parse::<EpisodeStats>().unwrap(), record);
-        prop_assert_eq!(serde_json::to_string(&record).unwrap().parse::<EpisodeStats>().unwrap(), record);
-        prop_assert_eq!(postcard::from_bytes::<EpisodeStats>(&postcard::to_stdvec(&record).unwrap()).unwrap(), record);
     }
 }

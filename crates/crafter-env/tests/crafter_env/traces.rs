@@ -30,8 +30,7 @@ impl Trace {
     }
 
     pub fn start(&self) -> Game {
-        let mut config = Config::default();
-        config.length = self.length;
+        let config = Config { length: self.length, ..Config::default() };
         let mut game = Game::new(config, 0).unwrap();
         game.reset_to(self.seed, self.episode);
         game

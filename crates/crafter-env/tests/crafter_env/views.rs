@@ -1,6 +1,6 @@
 //! The symbolic and text views.
 
-use crafter_env::{Action, Cell, Config, Error, Item, Material, SymbolicView};
+use crafter_env::{Action, Cell, Config, Error, Item, Material};
 
 use crate::players::{Scene, game_at_night};
 
@@ -49,16 +49,15 @@ fn the_faced_tile_is_the_one_that_do_acts_on() {
 }
 
 #[test]
-fn the_bytes_of_a_view_read_back_as_the_view() {
+fn the_bytes_of_a_view_hold_the_view() {
     let game = game_at_night();
     let config = Config::default();
     let mut bytes = vec![0; config.symbolic_len()];
     game.write_symbolic(&mut bytes).unwrap();
-    let mut view = SymbolicView::from_bytes(&config, &bytes).unwrap();
-    assert!((view.daylight - game.daylight()).abs() <= 0.5 / 255.0);
-    view.daylight = game.daylight();
-    assert_eq!(view, game.symbolic());
+    let view = game.symbolic();
+    let cells = view.cells.iter().map(|cell| cell.index() as u8);
+    let rest = [view.facing.index() as u8, view.sleeping.into(), (view.daylight * 255.0).round() as u8];
+    assert_eq!(bytes, cells.chain(view.inventory).chain(rest).collect::<Vec<_>>());
 
     assert!(matches!(game.write_symbolic(&mut bytes[1..]), Err(Error::Shape { .. })));
-    assert!(matches!(SymbolicView::from_bytes(&config, &[20; 82]), Err(Error::OutOfRange { index: 20, .. })));
 }

@@ -119,12 +119,12 @@ impl ModelFiles {
     }
 
     fn read(&self, file: &str, path: &Path) -> Result<String> {
-        fs::read_to_string(path).map_err(|cause| self.unusable(format!("{file}: {cause}")))
+        let text = fs::read(path).map_err(Into::into).and_then(|bytes| plan_verify::decode(&bytes));
+        text.map_err(|cause| self.unusable(format!("{file}: {cause}")))
     }
 
     fn parse<T: DeserializeOwned>(&self, file: &str, text: &str) -> Result<T> {
-        serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|cause| self.unusable(format!("{file}: {cause}")))
+        serde_json::from_str(text).map_err(|cause| self.unusable(format!("{file}: {cause}")))
     }
 
     /// The tokenizer, without whatever padding and truncation its file asks for.

@@ -10,7 +10,7 @@ use super::nearest::NearestGuide;
 use super::prompts::Prompter;
 use super::random::RandomGuide;
 use super::rules::{MakePlanner, RuleGuide};
-use super::wording::Viewer;
+use super::wording::SceneDescriber;
 use super::{Fallback, Guide, GuideConfig, GuideError, GuideKind, ModelGuide, Scene};
 use crate::Conversation;
 
@@ -71,7 +71,7 @@ impl GuideBuilder {
     pub fn preview(&self, config: &GuideConfig, scene: &Scene) -> Result<Vec<Conversation>, GuideError> {
         let domain = self.verifier.domain();
         let state = scene.state();
-        let view = Viewer::new(domain, config.exact, self.low).view(domain, scene, &state);
+        let view = SceneDescriber::new(domain, config.exact, self.low).view(domain, scene, &state);
         let prompter = Prompter::new(config, &self.setting, domain.goals())?;
         let mut corrector = Corrector::new(&self.verifier, &state, &CorrectionConfig::default());
         let infeasible = domain.goals().iter().map(Goal::phrase).find(|goal| !view.feasible.contains(goal));

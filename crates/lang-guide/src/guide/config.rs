@@ -15,7 +15,6 @@ use crate::{AnswerCache, Cached, LocalConfig, LocalModel, OpenAi, OpenAiConfig};
 /// Which guide to use, and what it may cost. An API key is never part of it: that is `OPENAI_API_KEY`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct GuideConfig {
     /// What answers.
     pub kind: GuideKind,
@@ -203,6 +202,15 @@ impl GuideConfig {
         })
     }
 
+    /// A local model behind this guide's cache. A replay loads no model.
+    pub(super) fn local(&self, config: LocalConfig, device: &Device) -> Result<Cached, GuideError> {
+        let cache = self.open_cache()?;
+        if self.replay_only {
+            return Ok(Cached::replay(config.identity(), cache));
+        }
+        Ok(Cached::new(Box::new(LocalModel::load(config, device)?), cache))
+    }
+
     /// The model behind its cache. A replay loads no model and makes no client.
     pub(super) fn back_end(
         &self,
@@ -214,20 +222,18 @@ impl GuideConfig {
         let Some(model) = self.model_name() else {
             return Err(GuideError::Config("guide.kind must be local or openai for a language model".into()));
         };
-        let cache = self.open_cache()?;
         if self.kind == GuideKind::Local {
-            let mut config = LocalConfig::new(model);
-            config.max_tokens = self.max_tokens.unwrap_or(8 * self.goals as u32);
-            config.temperature = self.temperature.unwrap_or(0.0);
-            config.bits = self.bits;
-            config.seed = seed;
-            config.reply_start = prompter.reply_start().into();
-            // Whatever follows the last goal that is read would be written for nothing.
-            config.stop = if self.goals == 1 { vec!["\n".into(), ",".into()] } else { vec!["\n".into()] };
-            if self.replay_only {
-                return Ok(Cached::replay(config.identity(), cache));
-            }
-            return Ok(Cached::new(Box::new(LocalModel::load(config, device)?), cache));
+            let config = LocalConfig {
+                model: model.into(),
+                bits: self.bits,
+                max_tokens: self.max_tokens.unwrap_or(8 * self.goals as u32),
+                temperature: self.temperature.unwrap_or(0.0),
+                seed,
+                reply_start: prompter.reply_start().into(),
+                // Whatever follows the last goal that is read would be written for nothing.
+                stop: if self.goals == 1 { vec!["\n".into(), ",".into()] } else { vec!["\n".into()] },
+            };
+            return self.local(config, device);
         }
         let mut config = OpenAiConfig::new(model);
         config.url.clone_from(&self.url);
@@ -241,6 +247,7 @@ impl GuideConfig {
             config.extra.entry("response_format").or_insert_with(|| prompter.response_format(domain));
         }
         config.concurrency = self.concurrency;
+        let cache = self.open_cache()?;
         if self.replay_only {
             return Ok(Cached::replay(config.identity(), cache));
         }

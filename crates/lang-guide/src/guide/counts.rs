@@ -32,13 +32,13 @@ impl Source {
 
 /// The verifier's view of some answers: how many goals were proposed, valid and feasible.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Judged {
+pub(super) struct VerdictCounts {
     first: [u64; 3],
     last: [u64; 3],
     corrected: u64,
 }
 
-impl Judged {
+impl VerdictCounts {
     /// Sums up the rounds of one question.
     pub fn of(transcript: &[Vec<Verdict>]) -> Self {
         let count = |verdicts: &Vec<Verdict>| {
@@ -55,14 +55,14 @@ impl Judged {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Counts {
     sources: [u64; SOURCES.len()],
-    judged: Judged,
+    judged: VerdictCounts,
     pub budget_used: u64,
     pub usage: Usage,
 }
 
 impl Counts {
     /// Counts one question.
-    pub fn add(&mut self, source: Source, judged: Judged) {
+    pub fn add(&mut self, source: Source, judged: VerdictCounts) {
         self.sources[source as usize] += 1;
         for i in 0..3 {
             self.judged.first[i] += judged.first[i];
@@ -79,7 +79,7 @@ impl Counts {
     pub fn add_useful(&mut self, goals: usize) {
         let counts = [goals as u64; 3];
         let source = if goals == 0 { Source::None } else { Source::Rules };
-        self.add(source, Judged { first: counts, last: counts, corrected: 0 });
+        self.add(source, VerdictCounts { first: counts, last: counts, corrected: 0 });
     }
 
     /// The stored counts have one slot for goals that no model chose, which here is called `source`.

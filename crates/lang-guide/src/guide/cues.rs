@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use plan_verify::{Cue, Domain, Goal, State, Step};
 
 use super::Cues;
-use super::wording::{View, spoken};
+use super::wording::{PromptScene, spoken};
 
 /// What a correction may say, besides the scene.
 #[derive(Default)]
@@ -20,7 +20,7 @@ pub(super) struct Hint {
 }
 
 impl Hint {
-    pub fn new(cues: Cues, domain: &Domain, cue: &Cue, view: &View, state: &State) -> Self {
+    pub fn new(cues: Cues, domain: &Domain, cue: &Cue, view: &PromptScene, state: &State) -> Self {
         let (offer, mut offered) = match cues {
             Cues::Reasons => untried(domain, cue, view, state),
             Cues::Options => ("possible", worthwhile(domain, cue, view, state)),
@@ -38,7 +38,7 @@ impl Hint {
 }
 
 /// The goals that supply what the rejected ones lack, feasible or not; if there are none, the other unreached goals.
-fn untried(domain: &Domain, cue: &Cue, view: &View, state: &State) -> (&'static str, Vec<String>) {
+fn untried(domain: &Domain, cue: &Cue, view: &PromptScene, state: &State) -> (&'static str, Vec<String>) {
     let not_rejected = |goals: Vec<String>| {
         let mut seen: BTreeSet<String> =
             cue.rejected.iter().filter_map(|verdict| verdict.goal.as_deref()).map(spoken).collect();
@@ -60,7 +60,7 @@ fn leading_to_rejected(domain: &Domain, cue: &Cue, state: &State) -> Vec<String>
 }
 
 /// The feasible goals that restore a low vital, are unreached, or lead to a rejected goal; if none does, all of them.
-fn worthwhile(domain: &Domain, cue: &Cue, view: &View, state: &State) -> Vec<String> {
+fn worthwhile(domain: &Domain, cue: &Cue, view: &PromptScene, state: &State) -> Vec<String> {
     let steps = leading_to_rejected(domain, cue, state);
     let is_step = |goal: &Goal| steps.contains(&goal.phrase());
     let restores = |goal: &Goal| goal.recipe.gives.keys().any(|item| view.low.contains(item));

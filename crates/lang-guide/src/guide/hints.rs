@@ -3,7 +3,7 @@
 use candle_core::Device;
 
 use super::{GuideBuilder, GuideConfig, GuideError, GuideKind};
-use crate::{Cached, ChatModel, Conversation, LocalConfig, LocalModel, Message};
+use crate::{ChatModel, Conversation, LocalConfig, Message};
 
 /// Enough for a short list. A local model would go on for much longer.
 const LOCAL_TOKENS: u32 = 40;
@@ -22,13 +22,8 @@ impl GuideBuilder {
         let domain = self.verifier().domain();
         let mut model = match config.model_name().filter(|_| !is_served) {
             Some(name) => {
-                let mut local = LocalConfig::new(name);
-                local.bits = config.bits;
-                local.max_tokens = LOCAL_TOKENS;
-                match config.replay_only {
-                    true => Cached::replay(local.identity(), config.open_cache()?),
-                    false => Cached::new(Box::new(LocalModel::load(local, device)?), config.open_cache()?),
-                }
+                let local = LocalConfig { bits: config.bits, max_tokens: LOCAL_TOKENS, ..LocalConfig::new(name) };
+                config.local(local, device)?
             }
             None => config.back_end(&super::prompts::Prompter::new(&config, "", &[])?, None, 0, device)?,
         };

@@ -62,59 +62,29 @@ impl GuideKind {
     }
 }
 
-/// The variant with this name, in any case and with any white space around it.
-fn by_name<T: VariantArray + ToString + Copy>(name: &str) -> Result<T, GuideError> {
-    let names: Vec<String> = T::VARIANTS.iter().map(T::to_string).collect();
-    match names.iter().position(|known| known.eq_ignore_ascii_case(name.trim())) {
-        Some(index) => Ok(T::VARIANTS[index]),
-        None => Err(GuideError::Config(format!("{name:?} is not one of: {}", names.join(", ")))),
-    }
+/// Reads each of these types from a variant's name, in any case and with any white space around it.
+macro_rules! read_by_name {
+    ($($kind:ty),+) => {$(
+        impl FromStr for $kind {
+            type Err = GuideError;
+
+            fn from_str(name: &str) -> Result<Self, GuideError> {
+                let names: Vec<String> = Self::VARIANTS.iter().map(Self::to_string).collect();
+                match names.iter().position(|known| known.eq_ignore_ascii_case(name.trim())) {
+                    Some(index) => Ok(Self::VARIANTS[index]),
+                    None => Err(GuideError::Config(format!("{name:?} is not one of: {}", names.join(", ")))),
+                }
+            }
+        }
+
+        impl TryFrom<String> for $kind {
+            type Error = GuideError;
+
+            fn try_from(name: String) -> Result<Self, GuideError> {
+                name.parse()
+            }
+        }
+    )+};
 }
 
-impl FromStr for GuideKind {
-    type Err = GuideError;
-
-    fn from_str(name: &str) -> Result<Self, GuideError> {
-        by_name(name)
-    }
-}
-
-impl TryFrom<String> for GuideKind {
-    type Error = GuideError;
-
-    fn try_from(name: String) -> Result<Self, GuideError> {
-        by_name(&name)
-    }
-}
-
-impl FromStr for Cues {
-    type Err = GuideError;
-
-    fn from_str(name: &str) -> Result<Self, GuideError> {
-        by_name(name)
-    }
-}
-
-impl TryFrom<String> for Cues {
-    type Error = GuideError;
-
-    fn try_from(name: String) -> Result<Self, GuideError> {
-        by_name(&name)
-    }
-}
-
-impl FromStr for Fallback {
-    type Err = GuideError;
-
-    fn from_str(name: &str) -> Result<Self, GuideError> {
-        by_name(name)
-    }
-}
-
-impl TryFrom<String> for Fallback {
-    type Error = GuideError;
-
-    fn try_from(name: String) -> Result<Self, GuideError> {
-        by_name(&name)
-    }
-}
+read_by_name!(GuideKind, Cues, Fallback);

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::counts::Judged;
+use super::counts::VerdictCounts;
 
 /// How much farther an answer is if it was news there and is already reached here.
 const STALE: u32 = 4;
@@ -36,7 +36,7 @@ pub(super) struct Answer {
     /// Whether one of the goals was unreached.
     pub was_news: bool,
     pub ranked: bool,
-    pub judged: Judged,
+    pub judged: VerdictCounts,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

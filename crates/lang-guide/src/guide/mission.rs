@@ -1,9 +1,10 @@
 //! A scene's mission as goals in an order.
 
+use plan_verify::english::{self, Class};
 use plan_verify::{Reason, Verifier};
 
 use super::routes::Routes;
-use super::{GuideError, Scene, Wish};
+use super::{FreeFormGoal, GuideError, Scene};
 
 /// The rest of a longer mission is not read.
 const MOST_CLAUSES: usize = 16;
@@ -17,8 +18,10 @@ const MOST_CLAUSES: usize = 16;
 pub fn clauses(mission: &str) -> Vec<String> {
     let mission = mission.to_lowercase();
     let words: Vec<&str> = mission.split_whitespace().map(|word| word.trim_end_matches([',', '.', ';', '!'])).collect();
-    let parts = words.split(|&word| word == "then").flat_map(|part| part.rsplit(|&word| word == "after"));
-    let clauses = parts.flat_map(|part| part.split(|&word| word == "and" || word == "before"));
+    let is_one_of = |word: &str, class: Class| matches!(&english::tokens(word)[..], [token] if class.has(token));
+    let parts = words.split(|word| is_one_of(word, Class("then")));
+    let parts = parts.flat_map(|part| part.rsplit(|word| is_one_of(word, Class("after"))));
+    let clauses = parts.flat_map(|part| part.split(|word| is_one_of(word, Class("and before"))));
     let clauses = clauses.map(|clause| clause.strip_prefix(&["you"]).unwrap_or(clause).join(" "));
     clauses.filter(|clause| !clause.is_empty()).take(MOST_CLAUSES).collect()
 }
@@ -28,13 +31,13 @@ pub fn clauses(mission: &str) -> Vec<String> {
 pub fn goal_asked_for(
     verifier: &Verifier,
     text: &str,
-    read: impl FnOnce(Wish) -> Result<Option<usize>, GuideError>,
+    read: impl FnOnce(FreeFormGoal) -> Result<Option<usize>, GuideError>,
 ) -> Result<Result<String, Reason>, GuideError> {
     match verifier.recognise(text) {
         Ok(goal) => Ok(Ok(goal.phrase())),
         Err(reason @ (Reason::NoSuchGoal { .. } | Reason::Ambiguous { .. })) => {
             let goals: Vec<String> = verifier.domain().goals().iter().map(plan_verify::Goal::phrase).collect();
-            Ok(read(Wish::new(text, &goals))?.and_then(|goal| goals.get(goal).cloned()).ok_or(reason))
+            Ok(read(FreeFormGoal::new(text, &goals))?.and_then(|goal| goals.get(goal).cloned()).ok_or(reason))
         }
         Err(reason) => Ok(Err(reason)),
     }
@@ -45,7 +48,7 @@ pub(super) fn next_step(
     verifier: &Verifier,
     routes: &mut Routes,
     scene: &Scene,
-    mut read: impl FnMut(Wish) -> Result<Option<usize>, GuideError>,
+    mut read: impl FnMut(FreeFormGoal) -> Result<Option<usize>, GuideError>,
 ) -> Result<Option<String>, GuideError> {
     for clause in clauses(&scene.mission) {
         if let Ok(goal) = goal_asked_for(verifier, &clause, &mut read)?

@@ -26,6 +26,7 @@ mod builder;
 mod config;
 mod counts;
 mod cues;
+mod free_form;
 mod hints;
 mod kinds;
 mod memory;
@@ -39,7 +40,6 @@ mod rules;
 mod scene;
 mod similarity;
 mod transcript;
-mod wishes;
 mod wording;
 
 use std::collections::BTreeMap;
@@ -50,6 +50,7 @@ use plan_verify::Verifier;
 
 pub use builder::GuideBuilder;
 pub use config::GuideConfig;
+pub use free_form::{FreeFormGoal, FreeFormReader};
 pub use kinds::{Cues, Fallback, GuideKind};
 pub use mission::{clauses, goal_asked_for};
 pub use model::ModelGuide;
@@ -57,7 +58,6 @@ pub use prompts::Prompts;
 pub use scene::Scene;
 pub use similarity::EmbeddingSimilarity;
 pub use transcript::{Exchange, Round};
-pub use wishes::{Wish, WishReader};
 
 /// Whatever chooses goals for an agent.
 pub trait Guide: Send {
@@ -67,8 +67,8 @@ pub trait Guide: Send {
     /// After an error the guide can be saved, and asked the same again.
     fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError>;
 
-    /// The index of the goal that `wish` asks for. A guide without a language model reads none.
-    fn read(&mut self, _wish: Wish) -> Result<Option<usize>, GuideError> {
+    /// The index of the goal that `request` asks for. A guide without a language model reads none.
+    fn read(&mut self, _request: FreeFormGoal) -> Result<Option<usize>, GuideError> {
         Ok(None)
     }
 

@@ -43,15 +43,14 @@ struct NearestState {
 /// One for a goal that is unreached, less the way there, plus a bonus for a missing tool and the urgency of a low vital
 /// or a threat at hand.
 fn priority(domain: &Domain, goal: &Goal, scene: &Scene, state: &State) -> f32 {
-    let recipes = || goal.alternatives.iter().chain([&goal.recipe]);
     let distance = scene.distance_to(goal);
-    let restored = domain.vitals().filter(|(vital, _)| recipes().any(|recipe| recipe.gives.contains_key(*vital)));
+    let restored = domain.vitals().filter(|(vital, _)| goal.recipes().any(|recipe| recipe.gives.contains_key(*vital)));
     let lack = restored.map(|(vital, low)| 1.0 - state.count(vital) as f32 / (low as f32 + 1.0)).fold(0.0, f32::max);
-    let is_fight = domain.threats().any(|threat| recipes().any(|recipe| recipe.near.contains(threat)));
+    let is_fight = domain.threats().any(|threat| goal.recipes().any(|recipe| recipe.near.contains(threat)));
     let unreached = domain.goals().iter().filter(|other| !state.has_achieved(&other.name));
     let mut missing =
         unreached.flat_map(|other| &other.recipe.tools).filter(|&(tool, &count)| state.count(tool) < count);
-    let is_tool = missing.any(|(tool, _)| recipes().any(|recipe| recipe.gives.contains_key(tool)));
+    let is_tool = missing.any(|(tool, _)| goal.recipes().any(|recipe| recipe.gives.contains_key(tool)));
     f32::from(!state.has_achieved(&goal.name)) - COST_PER_STEP * distance as f32
         + if is_tool { TOOL_BONUS } else { 0.0 }
         + VITAL_URGENCY * lack * lack

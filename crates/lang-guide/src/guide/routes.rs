@@ -9,7 +9,7 @@ use super::Scene;
 /// How many states' routes are remembered.
 const MOST_STATES: usize = 4096;
 
-/// States recur, and a search for each goal is the dear part of an answer, so its results are kept.
+/// States recur, and a search for each goal is the expensive part of an answer, so its results are kept.
 #[derive(Default)]
 pub(super) struct Routes {
     known: HashMap<State, Vec<Opening>>,
@@ -24,7 +24,7 @@ struct Opening {
     /// Whether something must be found before `first` can be achieved.
     is_search: bool,
     /// Whether a later step needs what no goal brings about, such as an item that nothing gives.
-    needs_luck: bool,
+    is_blocked: bool,
     length: usize,
 }
 
@@ -40,7 +40,7 @@ impl Routes {
         let mut openings: Vec<&Opening> =
             openings.iter().filter(|opening| wanted.is_empty() || wanted.contains(&opening.target)).collect();
         openings.sort_by_cached_key(|opening| {
-            (opening.needs_luck, opening.is_search, opening.length, scene.distance_to(&domain.goals()[opening.first]))
+            (opening.is_blocked, opening.is_search, opening.length, scene.distance_to(&domain.goals()[opening.first]))
         });
         let mut goals = Vec::new();
         for goal in openings.iter().map(|opening| domain.goals()[opening.first].phrase()) {
@@ -53,14 +53,14 @@ impl Routes {
 }
 
 fn openings(domain: &Domain, state: &State) -> Vec<Opening> {
-    let is_luck = |step: &Step| !matches!(step, Step::Achieve { .. } | Step::Find { .. });
+    let blocks = |step: &Step| !matches!(step, Step::Achieve { .. } | Step::Find { .. });
     let opening = |target: usize| {
         let steps = domain.steps_to(&domain.goals()[target].name, state).ok()?;
         let searches = steps.iter().take_while(|step| matches!(step, Step::Find { .. })).count();
         let Step::Achieve { goal } = steps.get(searches)? else { return None };
         let first = domain.position(goal)?;
         let is_search = searches > 0 && !domain.feasible(state).iter().any(|feasible| feasible.name == *goal);
-        Some(Opening { target, first, is_search, needs_luck: steps.iter().any(is_luck), length: steps.len() })
+        Some(Opening { target, first, is_search, is_blocked: steps.iter().any(blocks), length: steps.len() })
     };
     let unreached = (0..domain.goals().len()).filter(|&goal| !state.has_achieved(&domain.goals()[goal].name));
     unreached.filter_map(opening).collect()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use plan_verify::Verifier;
 
-use super::counts::{Counts, Judged, Source, load_state, save_state};
+use super::counts::{Counts, Source, VerdictCounts, load_state, save_state};
 use super::routes::Routes;
 use super::{Guide, GuideError, Scene};
 
@@ -43,9 +43,9 @@ impl Guide for RuleGuide {
             };
             goals.truncate(self.goals);
             if goals.is_empty() {
-                self.counts.add(Source::None, Judged::default());
+                self.counts.add(Source::None, VerdictCounts::default());
             } else {
-                self.counts.add(Source::Rules, Judged::of(&[self.verifier.check_each(&goals, &scene.state())]));
+                self.counts.add(Source::Rules, VerdictCounts::of(&[self.verifier.check_each(&goals, &scene.state())]));
             }
             goals
         };

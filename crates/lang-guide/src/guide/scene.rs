@@ -36,8 +36,7 @@ impl Scene {
 
     /// How far the closest thing in view is that `goal` is done at; 0 if there is none.
     pub(super) fn distance_to(&self, goal: &Goal) -> u32 {
-        let recipes = || goal.alternatives.iter().chain([&goal.recipe]);
-        let is_station = |thing: Name| recipes().any(|recipe| recipe.near.contains(thing.as_str()));
+        let is_station = |thing: Name| goal.recipes().any(|recipe| recipe.near.contains(thing.as_str()));
         let stations = self.nearby.iter().filter(|(thing, _)| is_station(Name::new(thing)));
         stations.map(|&(_, distance)| distance).min().unwrap_or(0)
     }

@@ -13,7 +13,7 @@ const MAX_MISSION_BYTES: usize = 4096;
 
 /// A scene in phrases, such as `2 wood`. Templates see nothing else of it, so equal views can share an answer.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct View {
+pub(super) struct PromptScene {
     pub mission: String,
     pub vitals: Vec<String>,
     /// The vitals that are low, as the domain names them.
@@ -26,7 +26,7 @@ pub(super) struct View {
     pub feasible: Vec<String>,
 }
 
-impl View {
+impl PromptScene {
     /// The lists by their names in templates.
     pub fn lists(&self) -> [(&'static str, &[String]); 7] {
         [
@@ -57,7 +57,7 @@ pub(super) fn spoken(name: &str) -> String {
 
 /// Words scenes. Unless it is exact, it keeps only what a recipe can tell apart and which vitals are low, so that
 /// views recur.
-pub(super) struct Viewer {
+pub(super) struct SceneDescriber {
     is_exact: bool,
     /// One bound for all vitals, in place of those of the domain.
     pub low: Option<u32>,
@@ -68,7 +68,7 @@ pub(super) struct Viewer {
     stations: BTreeSet<String>,
 }
 
-impl Viewer {
+impl SceneDescriber {
     pub fn new(domain: &Domain, is_exact: bool, low: Option<u32>) -> Self {
         let mut caps = BTreeMap::new();
         let mut bounds = BTreeMap::<_, BTreeSet<_>>::new();
@@ -94,7 +94,7 @@ impl Viewer {
     }
 
     /// `state` is that of `scene`.
-    pub fn view(&self, domain: &Domain, scene: &Scene, state: &State) -> View {
+    pub fn view(&self, domain: &Domain, scene: &Scene, state: &State) -> PromptScene {
         let vitals: BTreeSet<String> =
             scene.vitals.iter().map(|(name, _)| Name::new(name).as_str().to_owned()).collect();
         let is_low = |vital: &&String| {
@@ -107,7 +107,7 @@ impl Viewer {
             domain.goals().iter().filter(|goal| state.has_achieved(&goal.name) == reached).map(Goal::phrase).collect()
         };
         let mission = scene.mission.trim();
-        View {
+        PromptScene {
             mission: mission[..mission.floor_char_boundary(MAX_MISSION_BYTES)].to_owned(),
             vitals: vitals.iter().map(|vital| spoken(vital)).collect(),
             status: vitals

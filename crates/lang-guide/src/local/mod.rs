@@ -23,7 +23,6 @@ use crate::{ChatModel, Conversation, Error, Ranking, Reply, Result, Usage};
 
 /// Which model to run, and how it writes.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct LocalConfig {
     /// A folder, a GGUF file, or a hub name: `owner/name`, or `owner/name@revision` for a branch, a tag or a commit.
     pub model: String,

@@ -25,7 +25,6 @@ const MAX_BODY_BYTES: u64 = 32 * 1024 * 1024;
 
 /// Which server and model to ask, and how. The API key is no part of it.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct OpenAiConfig {
     /// The model's name on the server. There is no default.
     pub model: String,

@@ -92,7 +92,7 @@ impl Problem {
 }
 
 pub(super) fn read(status: u16, headers: &HeaderMap, body: &str) -> Outcome {
-    let json: Value = parse(body.trim_start_matches('\u{feff}'));
+    let json: Value = parse(body);
     let choice = &json["choices"][0];
     // Gemini wraps its errors in a list.
     let error = [&json["error"], &choice["error"], &json[0]["error"]].into_iter().find(|error| !error.is_null());

@@ -1,15 +1,21 @@
 //! Labels, such as `Goal:`, `**Final answer**` and `Reasoning:`.
 
+use plan_verify::english::Class;
+
 use super::markup::REASONING;
-use super::phrase::{AUXILIARIES, has_any, is_among, is_command, list_item, words};
+use super::phrase::{AUXILIARIES, has_any, is_command, list_item, words};
 
 /// A label that ends in one of these introduces an answer.
-const ANSWERS: &str = "answer action task subtask decision choice objective step move recommendation suggestion \
-    output response reply result solution conclusion command plan next priority";
+const ANSWERS: Class = Class(
+    "answer action task subtask decision choice objective step move recommendation suggestion \
+    output response reply result solution conclusion command plan next priority",
+);
 /// A label with one of these introduces something else than the model's choice.
-const NOT_CHOSEN: &str = "reached unreached achieved completed previous last past rejected missing remaining other \
+const NOT_CHOSEN: Class = Class(
+    "reached unreached achieved completed previous last past rejected missing remaining other \
     alternative possible available candidate option considered long overall ultimate eventual future later example \
-    inventory status nearby not";
+    inventory status nearby not",
+);
 
 /// What a label introduces. Among answers, the greater wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,24 +34,22 @@ pub(super) fn classify(name: &str) -> Option<Label> {
     let words = words(name);
     let singular = |word: &String| word.strip_suffix('s').unwrap_or(word).to_owned();
     let is_aside = |word: &String| {
-        is_among(word, NOT_CHOSEN)
-            || is_among(&singular(word), NOT_CHOSEN)
-            || REASONING.iter().any(|stem| word.starts_with(stem))
+        NOT_CHOSEN.has(word) || NOT_CHOSEN.has(&singular(word)) || REASONING.iter().any(|stem| word.starts_with(stem))
     };
     // Only the last words name the thing: "given the inventory my goal is".
-    let head = words.iter().rposition(|word| !is_among(word, "is are be to now would should"))?;
+    let head = words.iter().rposition(|word| !Class("is are be to now would should").has(word))?;
     let last = singular(&words[head]);
-    let is_answer = last.ends_with("goal") || is_among(&last, ANSWERS);
-    let has_own_article = is_answer && head >= 1 && is_among(&words[head - 1], "my the your our");
+    let is_answer = last.ends_with("goal") || ANSWERS.has(&last);
+    let has_own_article = is_answer && head >= 1 && Class("my the your our").has(&words[head - 1]);
     let noun_phrase = &words[head.saturating_sub(2)..];
     if noun_phrase.iter().any(is_aside) && !has_own_article && (is_answer || words.len() <= 4) {
         return Some(Label::Aside);
     }
-    if words.iter().any(|word| is_among(word, "final new revised corrected")) && (is_answer || words.len() == 1) {
+    if words.iter().any(|word| Class("final new revised corrected").has(word)) && (is_answer || words.len() == 1) {
         Some(Label::Final)
     } else if last.ends_with("goal") || (words.len() <= 6 && words.iter().any(|word| singular(word) == "goal")) {
         Some(Label::Goal)
-    } else if is_among(&last, "plan step") && !words.iter().any(|word| word == "next") {
+    } else if Class("plan step").has(&last) && !words.iter().any(|word| word == "next") {
         Some(Label::Steps)
     } else {
         is_answer.then_some(Label::Answer)

@@ -91,7 +91,7 @@ pub(crate) fn answer_if_cut_short(reply: &str) -> &str {
 fn unfenced(text: &str) -> String {
     let mut kept = String::new();
     let mut is_reasoning = false;
-    for line in text.lines().map(|line| line.trim().trim_start_matches('\u{feff}')) {
+    for line in text.lines().map(str::trim) {
         let line = match line.strip_prefix("```").or_else(|| line.strip_prefix("~~~")) {
             Some(name) if name.chars().all(char::is_alphanumeric) => {
                 is_reasoning = classify(name) == Some(Label::Aside);

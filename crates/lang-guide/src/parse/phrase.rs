@@ -1,5 +1,7 @@
 //! Sentences, and the goals in one.
 
+use plan_verify::english::{self, Class};
+
 use crate::error::is_invisible;
 
 const MAX_GOAL_CHARS: usize = 80;
@@ -7,14 +9,16 @@ const MAX_GOAL_CHARS: usize = 80;
 const PLEASANTRIES: &str = "sure,ok,okay,yes,certainly,of course,well,alright,sorry,absolutely,great,got it,\
     understood,good luck,have fun,thanks,thank you,hmm,done";
 /// A command starts with a verb, so with none of these.
-const NO_VERBS: &str = "a an the this that these those there here it its i we you he she they my our your their no \
+const NO_VERBS: Class = Class(
+    "a an the this that these those there here it its i we you he she they my our your their no \
     none nothing not all both some one two three and but or so then now first next also however since because as if \
     when while with without at in on for from to after before given based let hope need maybe perhaps wait actually \
     what which why how note only okay ok hmm user player \
-    analyze analyse think consider understand determine evaluate review identify";
+    analyze analyse think consider understand determine evaluate review identify",
+);
 /// A clause with one of these states something.
-pub(super) const AUXILIARIES: &str =
-    "is are was were has had can cannot could will would should must may might needs wants seems";
+pub(super) const AUXILIARIES: Class =
+    Class("is are was were has had can cannot could will would should must may might needs wants seems");
 /// What follows one of these explains a goal.
 const EXPLAINS: [&str; 16] = [
     " (",
@@ -35,18 +39,13 @@ const EXPLAINS: [&str; 16] = [
     ", not ",
 ];
 
-pub(super) fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+pub(super) fn has_any(text: &str, class: Class) -> bool {
+    words(text).iter().any(|word| class.has(word))
 }
 
-pub(super) fn has_any(text: &str, list: &str) -> bool {
-    words(text).iter().any(|word| is_among(word, list))
-}
-
-/// The words of a text, in lower case.
+/// The words of a text that are no numbers, in lower case.
 pub(super) fn words(text: &str) -> Vec<String> {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.contains(char::is_alphabetic));
-    words.map(str::to_lowercase).collect()
+    english::words(text).filter(|word| word.contains(char::is_alphabetic)).map(str::to_lowercase).collect()
 }
 
 /// The sentences of a line, each with its last mark. The full stop in "a, 2. b" ends none.
@@ -96,8 +95,9 @@ pub(super) fn listed(sentence: &str) -> Vec<String> {
         .iter()
         .fold(text.to_owned(), |text, joint| text.replace(joint, ","));
     // ", to build a table" and "; food is low" give a reason, and no second goal.
-    let is_reason =
-        |part: &&str| has_any(part, AUXILIARIES) || words(part).first().is_some_and(|word| is_among(word, "to for in"));
+    let is_reason = |part: &&str| {
+        has_any(part, AUXILIARIES) || words(part).first().is_some_and(|word| Class("to for in").has(word))
+    };
     let mut parts = text.split([',', ';', '|', '，']).skip_while(|part| tidy(part).is_none());
     let parts = parts.next().into_iter().chain(parts.take_while(|part| !is_reason(part)));
     let mut goals: Vec<String> = Vec::new();
@@ -117,17 +117,17 @@ pub(super) fn listed(sentence: &str) -> Vec<String> {
 /// Whether a sentence tells someone to do something, as a goal does.
 pub(super) fn is_command(sentence: &str) -> bool {
     let Some(first) = listed(sentence).into_iter().next() else { return false };
-    let words: Vec<String> = words(&first).into_iter().take_while(|word| !is_among(word, "to that which")).collect();
+    let words: Vec<String> = words(&first).into_iter().take_while(|word| !Class("to that which").has(word)).collect();
     let is_verb = |word: &String| {
         let is_inflected = (word.ends_with("ing") && word.len() > 5) || (word.ends_with('s') && !word.ends_with("ss"));
-        !is_among(word, NO_VERBS) && !is_inflected
+        !NO_VERBS.has(word) && !is_inflected
     };
     // "Health: low" reports, while "Collect wood: it is near" and "**Sleep**: it is late" command.
     let is_report = sentence.split_once(':').is_some_and(|(name, rest)| {
         self::words(name).len() == 1 && (!sentence.contains("**") || !rest.contains(char::is_alphabetic))
     });
     words.first().is_some_and(is_verb)
-        && !words.iter().any(|word| is_among(word, AUXILIARIES))
+        && !words.iter().any(|word| AUXILIARIES.has(word))
         && !is_report
         && !sentence.ends_with('?')
 }

@@ -1,9 +1,9 @@
 //! The goals in plain text: under a label, as bare phrases or a list, or in a sentence that states a choice.
 
+use plan_verify::english::Class;
+
 use super::label::{Label, labelled};
-use super::phrase::{
-    AUXILIARIES, has_any, is_among, is_command, list_item, listed, sentences, tidy, unexplained, words,
-};
+use super::phrase::{AUXILIARIES, has_any, is_command, list_item, listed, sentences, tidy, unexplained, words};
 
 /// With a sentence that starts like this, a model takes back what it has said.
 const SECOND_THOUGHTS: [&str; 8] =
@@ -28,7 +28,7 @@ const CHOOSES: [&str; 16] = [
     "let's ",
 ];
 const CONCLUDES: [&str; 3] = [", so ", " so, ", " therefore, "];
-const HEDGES: &str = "maybe perhaps might could if later eventually overall ultimate long";
+const HEDGES: Class = Class("maybe perhaps might could if later eventually overall ultimate long");
 
 /// A sentence of a reply, and what it stands under.
 struct Sentence<'a> {
@@ -153,7 +153,7 @@ fn last_line<'a>(read: &[Sentence<'a>]) -> Option<&'a str> {
 fn stated_choice<'a>(read: &[Sentence<'a>]) -> Option<&'a str> {
     for sentence in read.iter().rev() {
         let choice = choice_in(sentence.text);
-        if choice.is_some() || has_any(sentence.text, "but however though") || sentence.is_command() {
+        if choice.is_some() || has_any(sentence.text, Class("but however though")) || sentence.is_command() {
             return choice;
         }
     }
@@ -167,9 +167,10 @@ fn choice_in(sentence: &str) -> Option<&str> {
     let (before, choice) = sentence.split_at(after(&CHOOSES).or_else(|| after(&CONCLUDES))?);
     let choice = choice.trim_start_matches("to ");
     // The `t` is that of "don't".
-    let is_denied = has_any(before.rsplit(',').next()?, "not t never") || has_any(choice, "but not t never");
+    let is_denied =
+        has_any(before.rsplit(',').next()?, Class("not t never")) || has_any(choice, Class("but not t never"));
     let first = listed(choice).into_iter().next()?;
-    let is_deed = !has_any(&first, AUXILIARIES) && !is_among(words(&first).first()?, "see think check look consider");
+    let is_deed = !has_any(&first, AUXILIARIES) && !Class("see think check look consider").has(words(&first).first()?);
     (is_deed && !is_denied && !is_hedged(sentence)).then_some(choice)
 }
 

@@ -85,7 +85,7 @@ fn ask(question: &str) -> Conversation {
 /// A conversation with a follow-up, and its tokens.
 fn followed_up() -> (Conversation, Vec<u32>) {
     let mut conversation = ask("w20 w21");
-    conversation.follow_up("w30", " w40 w41 ");
+    conversation.turns.extend([Message::assistant("w30"), Message::user(" w40 w41 ")]);
     (conversation, vec![1, 10, 11, 12, 0, 2, 20, 21, 0, 3, 30, 0, 2, 40, 41, 0, 3])
 }
 

@@ -20,9 +20,7 @@ pub fn dungeon() -> Verifier {
 }
 
 fn guide(kind: GuideKind, goals: usize, seed: u64) -> Box<dyn Guide> {
-    let mut config = GuideConfig::default();
-    config.kind = kind;
-    config.goals = goals;
+    let config = GuideConfig { kind, goals, ..GuideConfig::default() };
     GuideBuilder::new(dungeon()).build(&config, seed, &Device::Cpu).unwrap()
 }
 

@@ -10,11 +10,13 @@ use crate::mock::{Mock, Response};
 use crate::planners::{dungeon, scene};
 
 pub fn served(server: &Mock, change: impl FnOnce(&mut GuideConfig)) -> Box<dyn Guide> {
-    let mut config = GuideConfig::default();
-    config.kind = GuideKind::OpenAi;
-    config.model = Some("tiny".into());
-    config.url = Some(server.url.clone());
-    config.concurrency = 1;
+    let mut config = GuideConfig {
+        kind: GuideKind::OpenAi,
+        model: Some("tiny".into()),
+        url: Some(server.url.clone()),
+        concurrency: 1,
+        ..GuideConfig::default()
+    };
     change(&mut config);
     GuideBuilder::new(dungeon()).build(&config, 0, &Device::Cpu).unwrap()
 }

@@ -6,7 +6,7 @@ mod pddl;
 use std::path::{Path, PathBuf};
 
 use lang_guide::MiniLm;
-use langoal::guide::{Wish, goal_asked_for};
+use langoal::guide::{FreeFormGoal, goal_asked_for};
 use langoal::{Agent, Device, EmbeddingSimilarity};
 use plan_verify::{Domain, Goal, State, Verifier};
 
@@ -88,7 +88,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let Some((reader, encoder)) = reader.as_mut().filter(|_| verifier.recognise(text).is_err()) else {
             return Ok(None);
         };
-        let read = |wish: Wish| reader.read(wish.with_encoder(encoder.as_deref()));
+        let read = |wish: FreeFormGoal| reader.read(wish.with_encoder(encoder.as_deref()));
         Ok(goal_asked_for(&verifier, text, read).map_err(langoal::Error::from)?.ok())
     };
     if args.query.dot {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use crafter_env::rules::{Collecting, FIGHT, PLACE, PLANT_FOOD, Placed};
+use crafter_env::rules::{Collecting, FIGHT, PLANT_FOOD, Placed};
 use crafter_env::{Achievement, Cell, Creature, Item, Material, Rules};
 use plan_verify::{Domain, Goal, Recipe};
 
@@ -130,9 +130,7 @@ fn goal(achievement: Achievement, rules: &Rules) -> Goal {
             recipe = recipe.builds(Cell::RipePlant.name());
         }
         // Stored agents hold the usual domain, whose words come in this order.
-        let mut grounds = rule.on.clone();
-        grounds.sort_by_key(|ground| PLACE[0].on.iter().position(|usual| usual == ground));
-        let goal = goal.recipe(recipe).context(grounds.iter().map(|ground| ground.name()));
+        let goal = goal.recipe(recipe).context(rule.grounds().iter().map(|ground| ground.name()));
         // The player stands on walkable ground, so a rule that takes all such ground needs nothing in view.
         if Material::ALL.iter().all(|ground| !ground.is_walkable() || rule.on.contains(ground)) {
             return goal;

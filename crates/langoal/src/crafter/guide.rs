@@ -1,11 +1,10 @@
 //! The guides for Crafter.
 
-use candle_core::Device;
 use plan_verify::Verifier;
 
 use super::rules::Planner;
 use crate::config::Config;
-use crate::guide::{Guide, GuideBuilder, GuideConfig, GuideError};
+use crate::guide::GuideBuilder;
 
 /// Crafter's domain, its description for a language model, and its tuned planner as `rules`.
 pub fn guides() -> GuideBuilder {
@@ -28,9 +27,4 @@ fn guides_for(verifier: Verifier, early_sleep: bool) -> GuideBuilder {
         let planner = Planner::for_rules(verifier.clone()).with_early_sleep(early_sleep);
         move |scene: &_, goals| planner.plan(scene, goals)
     })
-}
-
-/// The guide that `config` describes. `seed` is for its random choices, and `device` is where a local model runs.
-pub fn guide(config: &GuideConfig, seed: u64, device: &Device) -> Result<Box<dyn Guide>, GuideError> {
-    guides().build(config, seed, device)
 }

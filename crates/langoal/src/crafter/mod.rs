@@ -13,6 +13,6 @@ pub use domain::{domain, domain_for};
 pub use env::{picture, task, textures};
 pub use game::game;
 pub(crate) use game::game_setting;
-pub use guide::{guide, guides};
+pub use guide::guides;
 pub use scene::scene;
 pub use script::ScriptedPlayer;

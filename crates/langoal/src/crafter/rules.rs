@@ -194,8 +194,7 @@ impl<'a> View<'a> {
 
     /// How far the player must walk for a feasible goal.
     fn distance_to(&self, goal: &Goal) -> u32 {
-        let recipes = goal.alternatives.iter().chain([&goal.recipe]);
-        recipes.flat_map(|recipe| &recipe.near).filter_map(|thing| self.distance(thing)).max().unwrap_or(0)
+        goal.recipes().flat_map(|recipe| &recipe.near).filter_map(|thing| self.distance(thing)).max().unwrap_or(0)
     }
 
     /// The goals that build those of a craft's stations which are out of view, or too far from its other stations.

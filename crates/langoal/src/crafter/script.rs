@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crafter_env::rules::{COLLECT, FIGHT, MAKE, PLACE};
+use crafter_env::rules::FIGHT;
 use crafter_env::{Achievement, Action, Cell, Direction, Game, Item, Material};
 
 use super::rules::Planner;
@@ -30,7 +30,8 @@ impl ScriptedPlayer {
         }
         let mut scene = scene(game);
         // Stations and enemies count only while they are in view; supplies are sought anywhere.
-        let supplies = COLLECT.iter().map(|rule| Cell::from(rule.from)).chain([Cell::Cow, Cell::RipePlant]);
+        let supplies =
+            game.rules().collect().iter().map(|rule| Cell::from(rule.from)).chain([Cell::Cow, Cell::RipePlant]);
         let mut unseen: Vec<Cell> =
             supplies.filter(|&cell| scene.nearby.iter().all(|(seen, _)| *seen != name(cell))).collect();
         search(game, |tile, moves| {
@@ -49,13 +50,14 @@ impl ScriptedPlayer {
     /// The next action toward a try at `goal`, whether or not the player holds what it takes. There is none if its
     /// object or its stations cannot be reached.
     pub fn pursue(&self, game: &Game, goal: Achievement) -> Option<Action> {
-        if let Some(rule) = COLLECT.iter().find(|rule| rule.achievement == goal) {
+        let rules = game.rules();
+        if let Some(rule) = rules.collect().iter().find(|rule| rule.achievements().any(|own| own == goal)) {
             face(game, |cell| cell == rule.from.into(), Action::Do)
         } else if let Some(rule) = FIGHT.iter().find(|rule| rule.achievement == goal) {
             face(game, |cell| cell == rule.creature.into(), Action::Do)
-        } else if let Some(rule) = PLACE.iter().find(|rule| rule.achievement == goal) {
+        } else if let Some(rule) = rules.place().iter().find(|rule| rule.achievement == goal) {
             face(game, |cell| cell.material().is_some_and(|ground| rule.on.contains(&ground)), rule.action)
-        } else if let Some(rule) = MAKE.iter().find(|rule| rule.achievement == goal) {
+        } else if let Some(rule) = rules.make().iter().find(|rule| rule.achievement == goal) {
             let around = |[x, y]: Tile| (x - 1..=x + 1).flat_map(move |x| (y - 1..=y + 1).map(move |y| [x, y]));
             let fits =
                 |tile| rule.near.iter().all(|&station| around(tile).any(|tile| game.material(tile) == Some(station)));

@@ -6,7 +6,7 @@ use lang_guide::TextEncoder;
 
 use super::{GoalSource, Request, Situation};
 use crate::config::Config;
-use crate::guide::{Guide, GuideError, Wish, WishReader};
+use crate::guide::{FreeFormGoal, FreeFormReader, Guide, GuideError};
 use crate::task::Task;
 use crate::{Error, Result};
 
@@ -66,7 +66,7 @@ impl GoalSource for SharedGuide {
 }
 
 /// A language model for orders, with the encoder that helps it. Clones share both.
-pub(crate) type SharedReader = Arc<(Mutex<WishReader>, Option<Arc<dyn TextEncoder>>)>;
+pub(crate) type SharedReader = Arc<(Mutex<FreeFormReader>, Option<Arc<dyn TextEncoder>>)>;
 
 /// Reads the orders and missions that the word rules cannot: by a model of its own, or else by the guide's.
 #[derive(Clone, Copy)]
@@ -81,7 +81,7 @@ impl<'a> Reader<'a> {
     }
 
     /// What the language model makes of `text`, if there is one.
-    pub fn read(self, text: Wish) -> Result<Option<usize>, GuideError> {
+    pub fn read(self, text: FreeFormGoal) -> Result<Option<usize>, GuideError> {
         let text = text.with_encoder(self.encoder());
         match (self.own, self.guide) {
             (Some(own), _) => own.0.lock().unwrap_or_else(PoisonError::into_inner).read(text),

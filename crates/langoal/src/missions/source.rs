@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hand, HandState, Instruction, Means, Methods, Phrasebook, Subgoal, trial};
 use crate::goals::{Experiments, GoalSource, Orders, Reader, Request, Situation};
-use crate::guide::{Wish, clauses};
+use crate::guide::{FreeFormGoal, clauses};
 use crate::prior::GoalDirection;
 use crate::task::{Spec, TimeStep};
 use crate::{Action, Result};
@@ -201,7 +201,7 @@ impl Missions {
 
 /// Which of `phrases` a clause means: by the language model, or else by their embeddings.
 fn nearest_meaning(clause: &str, phrases: &[String], reader: Reader) -> Result<Option<usize>> {
-    let mut text = Wish::new(clause, phrases);
+    let mut text = FreeFormGoal::new(clause, phrases);
     text.may_be_refused = false;
     if let Some(goal) = reader.read(text)? {
         return Ok(Some(goal));

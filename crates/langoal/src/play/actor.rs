@@ -7,7 +7,7 @@ use lang_guide::TextEncoder;
 
 use super::Player;
 use crate::agent::Agent;
-use crate::guide::WishReader;
+use crate::guide::FreeFormReader;
 use crate::knowledge::Goal;
 use crate::task::{Outcome, TimeStep};
 use crate::{Action, Error, Observation, Result};
@@ -60,7 +60,7 @@ impl Actor {
     }
 
     /// Lets a language model read the orders that the word rules cannot. Without one, the guide's does.
-    pub fn set_reader(&mut self, reader: WishReader, encoder: Option<Arc<dyn TextEncoder>>) {
+    pub fn set_reader(&mut self, reader: FreeFormReader, encoder: Option<Arc<dyn TextEncoder>>) {
         self.player.sources.reader = Some(Arc::new((reader.into(), encoder)));
     }
 

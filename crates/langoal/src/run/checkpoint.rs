@@ -14,7 +14,7 @@ use crate::agent::{Agent, DESCRIPTION, Description, WEIGHTS};
 use crate::config::Config;
 use crate::evaluation::{Moment, Obedience};
 use crate::goals::{SharedGuide, SharedReader};
-use crate::guide::{GuideKind, WishReader};
+use crate::guide::{FreeFormReader, GuideKind};
 use crate::play::Player;
 use crate::recording::Recording;
 use crate::task::{Evaluation, Spec, Task};
@@ -92,7 +92,7 @@ impl Checkpoint {
     }
 
     /// Lets a language model read the orders to [watch](Self::watch_following) that the word rules cannot.
-    pub fn with_reader(self, reader: WishReader, encoder: Option<Arc<dyn TextEncoder>>) -> Self {
+    pub fn with_reader(self, reader: FreeFormReader, encoder: Option<Arc<dyn TextEncoder>>) -> Self {
         Self { reader: Some(Arc::new((reader.into(), encoder))), ..self }
     }
 

@@ -29,10 +29,12 @@ fn scene(logs: u32, nearby: &str) -> Scene {
 }
 
 fn config(change: impl FnOnce(&mut GuideConfig)) -> GuideConfig {
-    let mut config = GuideConfig::default();
-    config.kind = GuideKind::OpenAi;
-    config.model = Some("scripted".into());
-    config.ration = false;
+    let mut config = GuideConfig {
+        kind: GuideKind::OpenAi,
+        model: Some("scripted".into()),
+        ration: false,
+        ..GuideConfig::default()
+    };
     change(&mut config);
     config
 }
@@ -162,15 +164,6 @@ fn nothing_is_asked_where_nothing_is_feasible() {
     let (mut guide, calls) = guide(&config(|_| {}), says(["chop tree"]));
     assert!(guide.advise(&[scene(0, "")]).unwrap()[0].is_empty());
     assert!(batch_sizes(&calls).is_empty());
-}
-
-#[test]
-fn a_worked_example_joins_the_preamble() {
-    let (guide, calls) = guide(&config(|_| {}), says(["chop tree"]));
-    guide.with_example(&scene(0, "well"), &["draw water", "chop tree"]).advise(&[scene(0, "tree")]).unwrap();
-    let preamble = calls.lock().unwrap()[0][0].preamble.clone();
-    assert!(preamble[1].content.contains("Nearby: well"));
-    assert_eq!(preamble[2].content, "Goal: draw water");
 }
 
 #[test]

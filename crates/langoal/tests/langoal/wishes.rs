@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use lang_guide::{ChatModel, Conversation, Error, Ranking, Reply, Usage};
-use langoal::guide::{Guide, GuideBuilder, GuideConfig, GuideKind, ModelGuide, Wish};
+use langoal::guide::{FreeFormGoal, Guide, GuideBuilder, GuideConfig, GuideKind, ModelGuide};
 use langoal::{Device, Scene, Settings};
 use plan_verify::{Domain, Verifier};
 
@@ -55,12 +55,8 @@ impl ChatModel for Biased {
 }
 
 fn choosing(kind: GuideKind, order: [usize; 3], budget: u64) -> (ModelGuide, Biased) {
-    let mut config = GuideConfig::default();
-    config.kind = kind;
-    config.model = Some("biased".into());
-    config.choose = true;
-    config.exact = true;
-    config.budget = budget;
+    let config =
+        GuideConfig { kind, model: Some("biased".into()), choose: true, exact: true, budget, ..GuideConfig::default() };
     let model = Biased::default();
     (ModelGuide::with_model(verifier(order), "", &config, Box::new(model.clone())).unwrap(), model)
 }
@@ -79,7 +75,7 @@ fn a_server_is_held_to_the_useful_goals_and_may_refuse_a_wish() {
     assert_eq!(guide.advise(&[scene(0, "")]).unwrap(), [["draw water"]]);
     assert_eq!(model.0.lock().unwrap()[0].choices, ["chop tree", "draw water"]);
     let goals = ["chop tree".to_owned(), "build chair".to_owned()];
-    let mut wish = Wish::new("Let me fly.", &goals);
+    let mut wish = FreeFormGoal::new("Let me fly.", &goals);
     assert_eq!(guide.read(wish).unwrap(), None);
     wish.text = "Let me sit.";
     wish.may_be_refused = false;
@@ -96,8 +92,7 @@ fn a_mission_in_other_words_is_read_once_and_the_way_there_is_planned() {
 
 #[test]
 fn the_nearest_guide_follows_a_mission_in_the_domain_s_words_in_its_order() {
-    let mut config = GuideConfig::default();
-    config.kind = GuideKind::Nearest;
+    let config = GuideConfig { kind: GuideKind::Nearest, ..GuideConfig::default() };
     let mut guide = GuideBuilder::new(verifier([0, 1, 2])).build(&config, 0, &Device::Cpu).unwrap();
     let mut later = scene(2, "Build a chair after you draw water.");
     let first = later.clone();
@@ -130,9 +125,8 @@ fn a_local_model_chooses_unless_the_paper_s_correction_is_asked_for() -> langoal
 #[test]
 fn hints_are_asked_for_by_each_goal_s_name_and_never_show_its_rules() {
     let folder = tempfile::tempdir().unwrap();
-    let mut config = GuideConfig::default();
-    config.cache = Some(folder.path().join("answers.jsonl"));
-    config.replay_only = true;
+    let config =
+        GuideConfig { cache: Some(folder.path().join("answers.jsonl")), replay_only: true, ..GuideConfig::default() };
     let mut local = lang_guide::LocalConfig::new(GuideConfig::DEFAULT_LOCAL_MODEL);
     local.max_tokens = 40;
     let line =

@@ -79,7 +79,8 @@ impl Prior<'_> {
         name.split('_').filter(is_mentioned).count() as f64 / name.split('_').count() as f64
     }
 
-    fn kin(&self) -> impl Iterator<Item = &Rule> {
+    /// The rules of the solved goals with the same verb.
+    fn siblings(&self) -> impl Iterator<Item = &Rule> {
         self.solved.iter().filter(|(name, _)| verb(name) == verb(self.name)).map(|(_, rule)| *rule)
     }
 
@@ -87,14 +88,14 @@ impl Prior<'_> {
     fn probability(&self, name: &str, is_needed_by: impl Fn(&Rule) -> bool) -> f64 {
         let share_with = |word: &str| {
             let has_word = |name: &str| verb(name) == verb(self.name) && name.split('_').any(|own| own == word);
-            let kin = || self.solved.iter().filter(|(name, _)| has_word(name));
-            kin().filter(|(_, rule)| is_needed_by(rule)).count() as f64 / (kin().count() as f64 + 0.5)
+            let siblings = || self.solved.iter().filter(|(name, _)| has_word(name));
+            siblings().filter(|(_, rule)| is_needed_by(rule)).count() as f64 / (siblings().count() as f64 + 0.5)
         };
-        let kin_share = self.name.split('_').map(share_with).fold(0.0, f64::max);
+        let sibling_share = self.name.split('_').map(share_with).fold(0.0, f64::max);
         let is_unused = !self.solved.iter().any(|(_, rule)| is_needed_by(rule));
         let reasons = [
             if self.overlap(name) == 1.0 { MENTIONED } else { ANY },
-            USUAL_FOR_THE_VERB * kin_share,
+            USUAL_FOR_THE_VERB * sibling_share,
             if is_unused { UNUSED.min(USES_OF_THE_UNUSED / self.unsolved as f64) } else { 0.0 },
         ];
         1.0 - reasons.iter().map(|reason| 1.0 - reason).product::<f64>()
@@ -103,17 +104,18 @@ impl Prior<'_> {
     fn action(&self, rng: &mut dyn RngCore) -> Option<usize> {
         let weight = |action: usize| {
             let all = self.solved.iter().filter(|(_, rule)| rule.action == action).count();
-            let kin = self.kin().filter(|rule| rule.action == action).count();
-            (1 + 10 * all + 30 * kin) as f64
+            let siblings = self.siblings().filter(|rule| rule.action == action).count();
+            (1 + 10 * all + 30 * siblings) as f64
         };
         self.named_action.or_else(|| weighted(self.free_actions, weight, rng))
     }
 
-    /// The thing that the goal is done to. An action with the goal's name has one about as often as its kin do.
+    /// The thing that the goal is done to. An action with the goal's name has one about as often as its siblings do.
     fn object(&self, rng: &mut dyn RngCore) -> Option<Condition> {
         let is_aimed = |rule: &&Rule| rule.things() & !self.stations != 0;
-        let kin_share = (self.kin().filter(is_aimed).count() as f64 + HAS_OBJECT) / (self.kin().count() as f64 + 1.0);
-        if !rng.random_bool(if self.named_action.is_some() { kin_share } else { 0.95 }) {
+        let sibling_share =
+            (self.siblings().filter(is_aimed).count() as f64 + HAS_OBJECT) / (self.siblings().count() as f64 + 1.0);
+        if !rng.random_bool(if self.named_action.is_some() { sibling_share } else { 0.95 }) {
             return None;
         }
         let weight = |thing: usize| {

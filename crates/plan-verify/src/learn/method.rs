@@ -183,9 +183,8 @@ impl Method {
         };
         let near = members(self.always.near).filter(|&thing| self.near.get(thing).is_some_and(|&count| count > 0));
         let mut candidates: Vec<_> = members(tools).map(|item| (Condition::Holds(item, 0), USUAL_COST)).collect();
-        candidates.extend(
-            members(self.always.short & products & world.drifting()).map(|item| (Condition::Short(item), USUAL_COST)),
-        );
+        let vitals = if world.lacks_idle_steps { products } else { products & world.drifting() };
+        candidates.extend(members(self.always.short & vitals).map(|item| (Condition::Short(item), USUAL_COST)));
         candidates.extend(near.map(|thing| (Condition::Near(thing), near_cost(thing))));
         candidates.extend(members(self.always.done & earlier).map(|goal| (Condition::After(goal), UNUSUAL_COST)));
         candidates.extend((faced != 0).then_some((Condition::Faces(faced), FACING_COST)));

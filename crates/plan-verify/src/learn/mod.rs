@@ -1,6 +1,7 @@
 //! Learning a domain while playing, from names alone.
 
 mod experiment;
+mod infer;
 mod method;
 mod situation;
 mod world;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::name::key;
 use crate::{Domain, Error, State};
 use experiment::{Experiment, Prior};
+pub use infer::Attempt;
 use method::Method;
 use situation::{Condition, Situation, Tries, has, members, set_of};
 use world::World;
@@ -24,7 +26,6 @@ const LEAST_CHANCE: f64 = 0.01;
 
 /// One action and what came of it. It is an attempt at every goal that the action might achieve.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Trial {
     /// An index into the actions of the [`RuleBelief`].
     pub action: usize,
@@ -141,6 +142,11 @@ impl RuleBelief {
         if goals.len() > MOST_GOALS {
             return Err(Error::TooLarge { what: "goals whose rules are learned", limit: MOST_GOALS });
         }
+        let belief = Self::blank(name, goals, actions);
+        belief.settled().map(|_| belief)
+    }
+
+    fn blank(name: &str, goals: &[impl AsRef<str>], actions: &[impl AsRef<str>]) -> Self {
         let evidence = |goal: &str| Evidence {
             name: key(goal).into(),
             hint: Vec::new(),
@@ -150,8 +156,7 @@ impl RuleBelief {
             experiment: Experiment::default(),
         };
         let goals = goals.iter().map(|goal| evidence(goal.as_ref())).collect();
-        let belief = Self { name: name.into(), goals, world: World::default(), tries: BTreeMap::new(), stations: 0 };
-        belief.settled().map(|_| belief)
+        Self { name: name.into(), goals, world: World::default(), tries: BTreeMap::new(), stations: 0 }
     }
 
     /// Gives each goal a text on what it needs, such as a language model's. The items and things that it mentions are

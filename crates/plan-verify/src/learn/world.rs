@@ -67,6 +67,9 @@ pub(super) struct World {
     pub things: Vec<Thing>,
     /// Whether any trial has named a faced thing.
     pub has_faces: bool,
+    /// Whether the trials cannot show which items fall by themselves, as recorded attempts do not.
+    #[serde(skip)]
+    pub lacks_idle_steps: bool,
     /// The quick trials that achieved nothing.
     idle_steps: u64,
 }

@@ -16,7 +16,7 @@ impl RuleBelief {
         set_of(methods.flat_map(|method| method.limited(&self.world))) | self.world.drifting()
     }
 
-    fn goal(&self, name: &str, rule: Option<&Rule>, limited: u64) -> Goal {
+    pub(super) fn goal(&self, name: &str, rule: Option<&Rule>, limited: u64) -> Goal {
         let mut goal = Goal::new(name);
         let Some(rule) = rule else { return goal.recipe(Recipe::new().near(UNKNOWN)) };
         let items = &self.world.items;

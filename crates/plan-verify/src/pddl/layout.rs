@@ -6,7 +6,7 @@
 use super::Task;
 use super::step::{self, Call};
 use crate::Reason;
-use crate::english::Class;
+use crate::english::{Class, words};
 use crate::name::folded;
 
 /// The words of markers such as `[PLAN]`, `</answer>` and `END OF PLAN`. Each has one of the first class.
@@ -70,7 +70,7 @@ struct Style {
 impl Layout {
     /// The steps of the next line.
     pub(super) fn steps<'t>(&mut self, task: &Task, line: &'t str) -> Vec<Written<'t>> {
-        let mut line = line.trim_start_matches('\u{feff}').trim();
+        let mut line = line.trim();
         let after_blank = std::mem::replace(&mut self.after_blank, line.is_empty());
         if line.starts_with("<think>") || self.place == Place::Reasoning {
             let Some((_, answer)) = line.split_once("</think>") else {
@@ -200,10 +200,6 @@ enum Marker {
     Fence,
     Opening,
     Closing,
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }
 
 /// The marker that the whole of `text` is.

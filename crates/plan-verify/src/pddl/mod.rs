@@ -138,8 +138,8 @@ impl Task {
 
     /// Reads a domain file and a problem file of up to 16 MiB each.
     pub fn load(domain: impl AsRef<Path>, problem: impl AsRef<Path>) -> Result<Self, Error> {
-        let model = loose::load_within(domain.as_ref(), read::MAX_BYTES, read::domain)?;
-        loose::load_within(problem.as_ref(), read::MAX_BYTES, |text| read::problem(text, model)).map(Self::new)
+        let model = loose::load(domain.as_ref(), read::MAX_BYTES, read::domain)?;
+        loose::load(problem.as_ref(), read::MAX_BYTES, |text| read::problem(text, model)).map(Self::new)
     }
 
     /// Reads a domain and a problem from their texts.

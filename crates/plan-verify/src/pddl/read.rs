@@ -32,7 +32,8 @@ struct Section<'e, 'a> {
 }
 
 pub(super) fn domain(text: &str) -> Result<Model, Error> {
-    let text = loose::plain(text, MAX_BYTES)?.to_lowercase();
+    loose::within(text.len(), MAX_BYTES)?;
+    let text = text.to_lowercase();
     let definition = sexpr::parse(&text)?;
     let (name, sections) = sections(&definition, "domain", &DOMAIN_SECTIONS)?;
     let mut model = Model { domain: name.to_owned(), ..Model::default() };
@@ -53,7 +54,8 @@ pub(super) fn domain(text: &str) -> Result<Model, Error> {
 }
 
 pub(super) fn problem(text: &str, mut model: Model) -> Result<Model, Error> {
-    let text = loose::plain(text, MAX_BYTES)?.to_lowercase();
+    loose::within(text.len(), MAX_BYTES)?;
+    let text = text.to_lowercase();
     let definition = sexpr::parse(&text)?;
     let (_, sections) = sections(&definition, "problem", &PROBLEM_SECTIONS)?;
     if !sections.iter().any(|section| section.key == ":goal") {

@@ -5,9 +5,8 @@
 
 use super::formula::{Condition, Literal, Term};
 use super::sentence::{Nouns, changed};
-use super::step::parts;
 use super::{Action, Model, Parameter};
-use crate::english::Class;
+use crate::english::{self, Class};
 
 const SOURCES: Class = Class("from src source origin");
 const TARGETS: Class = Class("to dst dest destination");
@@ -134,7 +133,7 @@ fn roles(model: &Model, action: &Action) -> Vec<Option<Link>> {
             return None;
         }
         let own = Term::Variable(index);
-        let words = || parts(&parameter.name).map(|part| part.trim_end_matches(|c: char| c.is_ascii_digit()));
+        let words = || english::words(&parameter.name).map(|part| part.trim_end_matches(|c: char| c.is_ascii_digit()));
         let named = [(SOURCES, Link::Source), (TARGETS, Link::Target)].into_iter();
         let named = named.filter(|(class, _)| words().any(|word| class.has(word))).map(|(_, link)| link);
         let is_place = |literal: &&&Literal| literal.atom.terms.get(1) == Some(&own) && is_locative(model, literal);
@@ -160,7 +159,7 @@ fn is_placed(model: &Model, action: &Action, parameter: usize) -> bool {
 }
 
 fn is_locative(model: &Model, literal: &Literal) -> bool {
-    LOCATIVES.has(&parts(&model.predicates.names[literal.atom.symbol]).collect::<String>())
+    LOCATIVES.has(&english::words(&model.predicates.names[literal.atom.symbol]).collect::<String>())
 }
 
 /// Whether the literals have opposite signs and differ only in that `other` has something else in the place of `term`.

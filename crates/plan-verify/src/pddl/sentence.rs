@@ -7,10 +7,10 @@ use std::collections::HashSet;
 
 use super::formula::{Effect, Literal};
 use super::roles::{self, Link, Mention};
-use super::step::{Call, Vocabulary, names_at, no_such_object, parts, typed};
+use super::step::{Call, Vocabulary, names_at, no_such_object, typed};
 use super::{Action, Model};
 use crate::Reason;
-use crate::english::{ARTICLES, Class, NEGATIONS};
+use crate::english::{self, ARTICLES, Class, NEGATIONS};
 
 const LINKS: [(Class, Link); 4] = [
     (Class("from off out"), Link::Source),
@@ -58,7 +58,7 @@ impl Nouns {
 }
 
 fn nouns<'a>(names: impl Iterator<Item = &'a str>) -> HashSet<String> {
-    names.flat_map(parts).filter(|word| word.len() > 2).map(str::to_owned).collect()
+    names.flat_map(english::words).filter(|word| word.len() > 2).map(str::to_owned).collect()
 }
 
 /// Every literal that `effects` may bring about.
@@ -195,7 +195,7 @@ impl Vocabulary {
 
     /// A domain is often named after its things: "block" in `blocksworld`.
     fn is_kind(&self, model: &Model, word: &str) -> bool {
-        self.nouns.is_kind(word) || word.len() >= 4 && parts(&model.domain).any(|part| part.starts_with(word))
+        self.nouns.is_kind(word) || word.len() >= 4 && english::words(&model.domain).any(|part| part.starts_with(word))
     }
 }
 
@@ -203,7 +203,7 @@ impl Vocabulary {
 /// `ontable`, and "onto the table" if it adds that.
 fn is_site(model: &Model, action: &Action, link: Link, word: &str) -> bool {
     changed(&action.effect).into_iter().any(|literal| {
-        let name: String = parts(&model.predicates.names[literal.atom.symbol]).collect();
+        let name: String = english::words(&model.predicates.names[literal.atom.symbol]).collect();
         let agrees = link == Link::Place || link == if literal.holds { Link::Target } else { Link::Source };
         agrees && name.strip_suffix(word).is_some_and(is_link)
     })

@@ -49,7 +49,7 @@ pub(super) fn parse(text: &str) -> Result<Expr<'_>, Error> {
 
 /// Spaces and comments.
 fn blank(input: Input) -> IResult<Input, usize> {
-    let comment = recognize((char(';'), take_till(|c| c == '\n')));
+    let comment = recognize((char(';'), take_till(|c| c == '\n' || c == '\r')));
     many0_count(alt((recognize(satisfy(char::is_whitespace)), comment))).parse(input)
 }
 

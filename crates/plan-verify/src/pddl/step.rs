@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use super::sentence::{Nouns, is_link};
 use super::{Declared, Model};
-use crate::english::{ARTICLES, Class, LEADS, NEGATIONS};
+use crate::english::{self, ARTICLES, Class, LEADS, NEGATIONS};
 use crate::error::shortened;
 use crate::name::{closest, folded};
 use crate::{Reason, Verifier};
@@ -45,7 +45,7 @@ impl Vocabulary {
     pub(super) fn new(model: &Model) -> Self {
         let mut verbs = HashMap::<_, Vec<_>>::new();
         for (action, name) in model.actions.names().enumerate() {
-            verbs.entry(parts(name).take(1).collect()).or_default().push(action);
+            verbs.entry(english::words(name).take(1).collect()).or_default().push(action);
         }
         Self {
             actions: by_letters(&model.actions.names),
@@ -68,7 +68,7 @@ impl Vocabulary {
             return Err(vec![Reason::Negated]);
         }
         let text = folded(without_duration(step)).replace(['\'', '’'], "").replace("->", " → ");
-        let words = words(&text);
+        let words = names_and_signs(&text);
         for start in 0..words.len() {
             let words = &words[start..];
             if let Some(action) = model.actions.get(words[0])
@@ -99,7 +99,7 @@ impl Vocabulary {
         }
         // A name may be split around the objects, as in "put a down", and may leave out a type: `load-truck`.
         for &action in self.verbs.get(words[0]).into_iter().flatten() {
-            let mut wanted = parts(&model.actions.names[action]).peekable();
+            let mut wanted = english::words(&model.actions.names[action]).peekable();
             let mut rest = Vec::new();
             for (at, &word) in words.iter().enumerate() {
                 // In `stack-on`, "on" still says which object is which.
@@ -151,7 +151,7 @@ pub(super) fn formal_length(text: &str) -> Option<usize> {
     let lead_in = text[..open].trim_end_matches(|c: char| c.is_alphanumeric() || "-_".contains(c));
     let after = &text[close + 1..];
     let length = close + 1 + duration_length(after).unwrap_or(0);
-    words(&folded(lead_in)).into_iter().all(is_lead).then_some(length)
+    names_and_signs(&folded(lead_in)).into_iter().all(is_lead).then_some(length)
 }
 
 /// Whether what follows a step in PDDL's form is a comment.
@@ -175,7 +175,7 @@ fn without_duration(step: &str) -> &str {
 }
 
 /// Names and numbers, and the signs that change what they say: an arrow is "to", and the others link nothing.
-fn words(text: &str) -> Vec<&str> {
+fn names_and_signs(text: &str) -> Vec<&str> {
     let mut words = Vec::new();
     for piece in text.split_inclusive(|c: char| !c.is_alphanumeric() && !"-_".contains(c)) {
         let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
@@ -238,14 +238,10 @@ fn is_number(word: &str) -> bool {
     word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-pub(super) fn parts(name: &str) -> impl Iterator<Item = &str> {
-    name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty())
-}
-
 fn by_letters(names: &[String]) -> Spellings {
     let mut table = HashMap::new();
     for (index, name) in names.iter().enumerate() {
-        table.entry(parts(name).collect()).and_modify(|known| *known = None).or_insert(Some(index));
+        table.entry(english::words(name).collect()).and_modify(|known| *known = None).or_insert(Some(index));
     }
     table
 }
@@ -255,7 +251,7 @@ pub(super) fn names_at(table: &Spellings, words: &[&str]) -> impl Iterator<Item 
     let mut letters = String::new();
     let mut found = Vec::new();
     for (word, length) in words.iter().take_while(|word| word.contains(char::is_alphanumeric)).zip(1..=LONGEST) {
-        letters.extend(parts(word));
+        letters.extend(english::words(word));
         found.extend(table.get(&letters).copied().flatten().map(|index| (index, length)));
     }
     found.into_iter().rev()

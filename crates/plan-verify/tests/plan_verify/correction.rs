@@ -38,8 +38,7 @@ fn the_cue_remembers_each_rejected_goal_once_with_its_reasons() {
 #[test]
 fn a_stubborn_or_silent_proposer_is_given_up_on() {
     for (corrections, answer) in [(0, &["buy eggs"][..]), (3, &["buy eggs"]), (2, &[])] {
-        let mut config = CorrectionConfig::default();
-        config.corrections = corrections;
+        let config = CorrectionConfig { corrections, ..CorrectionConfig::default() };
         let (correction, cues) = run(&config, &[answer]);
         assert_eq!((correction.outcome, correction.goals.len(), cues.len()), (Outcome::GaveUp, 0, corrections + 1));
     }
@@ -47,9 +46,7 @@ fn a_stubborn_or_silent_proposer_is_given_up_on() {
 
 #[test]
 fn k_goals_are_distinct_and_no_more_are_sought_than_are_feasible() {
-    let mut config = CorrectionConfig::default();
-    config.goals = 3;
-    config.enough = 3;
+    let config = CorrectionConfig { goals: 3, enough: 3, ..CorrectionConfig::default() };
     let (correction, cues) = run(&config, &[&["make omelette", "cook omelet"], &["make omelette", "light stove"]]);
     assert_eq!(correction.goals, ["make_omelette", "light_stove"]);
     assert_eq!((correction.outcome, cues.len(), cues[1].wanted), (Outcome::Corrected, 2, 2));

@@ -126,7 +126,7 @@ fn a_fact_that_a_step_both_deletes_and_adds_holds_afterwards() {
 fn a_task_reads_the_same_however_it_is_typed() {
     let spellings: [fn(&str) -> String; 5] = [
         str::to_uppercase,
-        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        |text| text.replace('\n', "\r\n"),
         |text| text.replace(") (", ")(").replace(" ?", "?").replace(" - ", " -"),
         |text| text.replace(" (", " ; why (not\n\t( "),
         |text| text.replace(":parameters ()", "").replace("(:requirements :strips :typing", "(:requirements :adl"),

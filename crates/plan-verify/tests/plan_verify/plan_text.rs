@@ -97,7 +97,7 @@ fn a_plan_is_found_in_its_wrapping() {
             "Sure! I can help.\n\n### Plan\nHere is how to shelve the atlas:\n\n{numbered}\nThis shelves the atlas."
         ),
         format!("{numbered}\n**Why it works:**\n1. The key lies in the study.\n\nIn short:\n{numbered}"),
-        format!("\u{feff}; found by search\r\n\r\n{}; cost = 8\r\n", bare.replace('\n', " ; ok (really)\r\n")),
+        format!("; found by search\r\n\r\n{}; cost = 8\r\n", bare.replace('\n', " ; ok (really)\r\n")),
         format!("```\n# the steps\n{bare}```"),
         format!("(plan\n{bare})"),
         format!("Plan: {}", PLAN.join(" -> ")),

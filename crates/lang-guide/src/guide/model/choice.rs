@@ -3,10 +3,10 @@
 use plan_verify::Goal;
 
 use super::{ModelGuide, Question};
-use crate::guide::counts::Judged;
+use crate::guide::counts::VerdictCounts;
 use crate::guide::memory::Answer;
-use crate::guide::wording::View;
-use crate::guide::{GuideError, GuideKind, Scene, Wish, mission};
+use crate::guide::wording::PromptScene;
+use crate::guide::{FreeFormGoal, GuideError, GuideKind, Scene, mission};
 use crate::{ChatModel, Conversation};
 
 /// Half of the budget is spent after a third of this many scenes, and the rest never quite.
@@ -48,7 +48,8 @@ impl ModelGuide {
         question: &Question,
     ) -> crate::Result<Vec<String>> {
         let all: Vec<String> = self.verifier.domain().goals().iter().map(Goal::phrase).collect();
-        let blank = View { vitals: question.view.vitals.clone(), unreached: all.clone(), ..View::default() };
+        let blank =
+            PromptScene { vitals: question.view.vitals.clone(), unreached: all.clone(), ..PromptScene::default() };
         let blank = self.prompter.ask(&blank, None).map_err(|error| crate::Error::Config(error.to_string()))?;
         let bias = self.model.rank(&blank, &all.iter().map(String::as_str).collect::<Vec<_>>())?;
         let options = self.options(question);
@@ -62,25 +63,25 @@ impl ModelGuide {
     }
 
     /// A reading takes one request of the budget, and is remembered like any answer.
-    pub(super) fn read_wish(&mut self, wish: Wish) -> Result<Option<usize>, GuideError> {
-        let facts = [format!("wishes {}", wish.text), format!("among {}", wish.goals.join(", "))];
+    pub(super) fn read_free_form(&mut self, request: FreeFormGoal) -> Result<Option<usize>, GuideError> {
+        let facts = [format!("wishes {}", request.text), format!("among {}", request.goals.join(", "))];
         if let Some(answer) = self.progress.memory.get(&self.progress.memory.key(&facts)) {
-            return Ok(wish.goals.iter().position(|goal| answer.goals.contains(goal)));
+            return Ok(request.goals.iter().position(|goal| answer.goals.contains(goal)));
         }
         if self.budget_left() == 0 {
             return Ok(None);
         }
         let is_local = self.config.kind == GuideKind::Local;
-        let goal = wish.read_by(&mut self.model, is_local, &mut self.progress.counts.usage)?;
+        let goal = request.read_by(&mut self.model, is_local, &mut self.progress.counts.usage)?;
         self.progress.counts.budget_used += 1;
         let facts = self.progress.memory.learn(&facts);
-        let goals = goal.iter().map(|&goal| wish.goals[goal].clone()).collect();
+        let goals = goal.iter().map(|&goal| request.goals[goal].clone()).collect();
         self.progress.memory.insert(Answer {
             facts,
             goals,
             was_news: false,
             ranked: is_local,
-            judged: Judged::default(),
+            judged: VerdictCounts::default(),
         });
         Ok(goal)
     }
@@ -91,7 +92,8 @@ impl ModelGuide {
             return Ok(None);
         }
         let mut routes = std::mem::take(&mut self.routes);
-        let step = mission::next_step(&self.verifier.clone(), &mut routes, scene, |wish| self.read_wish(wish));
+        let step =
+            mission::next_step(&self.verifier.clone(), &mut routes, scene, |request| self.read_free_form(request));
         self.routes = routes;
         step
     }

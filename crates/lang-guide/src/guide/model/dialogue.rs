@@ -3,7 +3,7 @@
 use plan_verify::{CorrectionConfig, Corrector};
 
 use super::{ModelGuide, Question};
-use crate::guide::counts::Judged;
+use crate::guide::counts::VerdictCounts;
 use crate::guide::cues::Hint;
 use crate::guide::memory::Answer;
 use crate::guide::wording::spoken;
@@ -20,7 +20,7 @@ pub(super) struct Dialogue {
     /// The index of the question.
     pub question: usize,
     /// Whether the model answered, and not only its cache.
-    pub paid: bool,
+    pub is_fresh: bool,
     pub rounds: Vec<Round>,
     /// What is to be sent next.
     conversation: Conversation,
@@ -63,14 +63,16 @@ impl Dialogue {
 
 impl ModelGuide {
     pub(super) fn begin(&self, index: usize, question: &Question) -> Result<Dialogue, GuideError> {
-        let mut loop_config = CorrectionConfig::default();
-        loop_config.goals = self.config.goals;
-        loop_config.corrections = if self.config.verify && !self.config.choose { self.config.rounds } else { 0 };
+        let loop_config = CorrectionConfig {
+            goals: self.config.goals,
+            corrections: if self.config.verify && !self.config.choose { self.config.rounds } else { 0 },
+            ..CorrectionConfig::default()
+        };
         let mut conversation = self.prompter.ask(&question.view, None)?;
         self.offer(&mut conversation, question);
         Ok(Dialogue {
             question: index,
-            paid: false,
+            is_fresh: false,
             rounds: Vec::new(),
             conversation,
             corrector: Corrector::new(&self.verifier, &question.state, &loop_config),
@@ -106,7 +108,7 @@ impl ModelGuide {
                 match reply {
                     Ok(reply) => {
                         self.failures = 0;
-                        dialogue.paid |= reply.usage.calls > 0;
+                        dialogue.is_fresh |= reply.usage.calls > 0;
                         self.hear(dialogue, reply.text, &questions[dialogue.question])?;
                     }
                     Err(error) => self.bear(dialogue, error, has_answered)?,
@@ -137,7 +139,7 @@ impl ModelGuide {
         match self.by_likelihood(&dialogue.conversation, question) {
             Ok(goals) => {
                 dialogue.proposals = goals;
-                dialogue.paid = true;
+                dialogue.is_fresh = true;
                 dialogue.record(dialogue.proposals.join(", "), None);
                 Ok(())
             }
@@ -213,7 +215,7 @@ impl ModelGuide {
             goals,
             was_news,
             ranked,
-            judged: Judged::of(&correction.transcript),
+            judged: VerdictCounts::of(&correction.transcript),
         });
     }
 }

@@ -11,12 +11,12 @@ use std::sync::atomic::AtomicBool;
 use candle_core::Device;
 use plan_verify::{State, Verifier};
 
-use super::counts::{Judged, Source};
+use super::counts::{Source, VerdictCounts};
 use super::memory::{Answer, Key};
 use super::prompts::Prompter;
 use super::routes::Routes;
-use super::wording::{LOW, View, Viewer, spoken};
-use super::{Exchange, Guide, GuideConfig, GuideError, Round, Scene, Wish};
+use super::wording::{LOW, PromptScene, SceneDescriber, spoken};
+use super::{Exchange, FreeFormGoal, Guide, GuideConfig, GuideError, Round, Scene};
 use crate::{Cached, ChatModel};
 use dialogue::{Dialogue, Failure};
 use progress::{Conditions, Progress};
@@ -40,7 +40,7 @@ pub struct ModelGuide {
     config: GuideConfig,
     verifier: Verifier,
     routes: Routes,
-    viewer: Viewer,
+    viewer: SceneDescriber,
     prompter: Prompter,
     model: Cached,
     fallback: Option<Box<dyn Guide>>,
@@ -57,7 +57,7 @@ pub struct ModelGuide {
 /// A scene, in each form that is needed.
 struct Question {
     state: State,
-    view: View,
+    view: PromptScene,
     key: Key,
 }
 
@@ -65,7 +65,7 @@ struct Question {
 struct Advice {
     goals: Vec<String>,
     source: Source,
-    judged: Judged,
+    judged: VerdictCounts,
 }
 
 impl ModelGuide {
@@ -107,7 +107,7 @@ impl ModelGuide {
         let model = model(&prompter)?;
         Ok(Self {
             config: config.clone(),
-            viewer: Viewer::new(verifier.domain(), config.exact, Some(LOW)),
+            viewer: SceneDescriber::new(verifier.domain(), config.exact, Some(LOW)),
             verifier,
             routes: Routes::default(),
             prompter,
@@ -131,14 +131,6 @@ impl ModelGuide {
     /// Asks `fallback` when the model is out of reach or gave no goal. Without one an outage is an error.
     pub fn with_fallback(mut self, fallback: Box<dyn Guide>) -> Self {
         self.fallback = Some(fallback);
-        self
-    }
-
-    /// Adds a worked example to the prompt: a scene and good goals for it, best first.
-    pub fn with_example(mut self, scene: &Scene, goals: &[impl AsRef<str>]) -> Self {
-        let view = self.question(scene).view;
-        let goals: Vec<&str> = goals.iter().take(self.config.goals).map(AsRef::as_ref).collect();
-        self.prompter.add_example(view, &goals);
         self
     }
 
@@ -206,13 +198,13 @@ impl ModelGuide {
         progress.resting = progress.last_rest;
     }
 
-    /// The goals that the run's answers hold for a question. `paid` tells that the model has just given them.
-    fn recall(&self, question: &Question, paid: bool, outage: bool) -> Advice {
+    /// The goals that the run's answers hold for a question. `is_fresh` tells that the model has just given them.
+    fn recall(&self, question: &Question, is_fresh: bool, outage: bool) -> Advice {
         let own = self.progress.memory.get(&question.key);
         let judged = own.map(|answer| answer.judged).unwrap_or_default();
         let goals = own.map(|answer| self.accepted(question, answer)).unwrap_or_default();
         if !goals.is_empty() {
-            let unranked = if paid { Source::Model } else { Source::Cache };
+            let unranked = if is_fresh { Source::Model } else { Source::Cache };
             let source = if own.is_some_and(|answer| answer.ranked) { Source::Ranked } else { unranked };
             return Advice { goals, source, judged };
         }
@@ -260,9 +252,7 @@ impl ModelGuide {
             source: source.name().into(),
         });
     }
-}
 
-impl ModelGuide {
     /// The goals for scenes that no mission decides.
     fn ask_about(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, GuideError> {
         let mut questions: Vec<Question> = scenes.iter().map(|scene| self.question(scene)).collect();
@@ -272,17 +262,20 @@ impl ModelGuide {
         self.count_rest(&dialogues);
 
         let mut requests = self.progress.counts.budget_used;
-        let mut paid = vec![false; scenes.len()];
+        let mut is_fresh = vec![false; scenes.len()];
         for dialogue in &dialogues {
-            paid[dialogue.question] = dialogue.paid;
+            is_fresh[dialogue.question] = dialogue.is_fresh;
             self.conclude(dialogue, &questions[dialogue.question]);
         }
         if !dialogues.is_empty() {
             questions.iter_mut().for_each(|question| question.key = self.progress.memory.key(&question.view.facts()));
         }
         let outage = resting || dialogues.iter().any(Dialogue::met_outage);
-        let mut advice: Vec<Advice> =
-            questions.iter().zip(paid).map(|(question, paid)| self.recall(question, paid, outage)).collect();
+        let mut advice: Vec<Advice> = questions
+            .iter()
+            .zip(is_fresh)
+            .map(|(question, is_fresh)| self.recall(question, is_fresh, outage))
+            .collect();
         self.fall_back(scenes, &mut advice)?;
 
         for dialogue in dialogues.into_iter().filter(|dialogue| dialogue.requests() > 0) {
@@ -306,8 +299,8 @@ impl Guide for ModelGuide {
             .collect())
     }
 
-    fn read(&mut self, wish: Wish) -> Result<Option<usize>, GuideError> {
-        self.read_wish(wish)
+    fn read(&mut self, request: FreeFormGoal) -> Result<Option<usize>, GuideError> {
+        self.read_free_form(request)
     }
 
     fn counts(&self) -> BTreeMap<String, f64> {
@@ -346,7 +339,7 @@ impl Guide for ModelGuide {
 
     fn set_verifier(&mut self, verifier: &Verifier) {
         self.fallback.iter_mut().for_each(|fallback| fallback.set_verifier(verifier));
-        self.viewer = Viewer::new(verifier.domain(), self.config.exact, self.viewer.low);
+        self.viewer = SceneDescriber::new(verifier.domain(), self.config.exact, self.viewer.low);
         self.verifier = verifier.clone();
         self.routes = Routes::default();
     }

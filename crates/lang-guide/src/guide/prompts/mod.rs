@@ -7,7 +7,7 @@ use plan_verify::{Domain, Goal};
 use serde::{Deserialize, Serialize};
 
 use super::cues::Hint;
-use super::wording::View;
+use super::wording::PromptScene;
 use super::{GuideConfig, GuideError};
 use crate::error::excerpt;
 use crate::{Conversation, Message, jinja};
@@ -37,7 +37,6 @@ const MAX_BYTES: usize = 256 * 1024;
 /// | `offered`, `offer` | goals to suggest, and whether they are `possible`, `missing` or just `other` ones |
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Prompts {
     /// The standing instructions. If they render as nothing, there is no system turn.
     pub system: Option<String>,
@@ -71,10 +70,7 @@ pub(super) struct Prompter {
     environment: Environment<'static>,
     /// The variables that are the same for every scene.
     task: Variables,
-    /// Worked examples: a scene, and the reply to it.
-    examples: Vec<(View, String)>,
     count: usize,
-    is_structured: bool,
 }
 
 impl Prompter {
@@ -99,19 +95,18 @@ impl Prompter {
                 return Err(fault(name, Some(line), &problem));
             }
         }
-        let prompter =
-            Self { environment, task, examples: Vec::new(), count: config.goals, is_structured: config.structured };
+        let prompter = Self { environment, task, count: config.goals };
         for (name, source) in config.prompts.templates() {
             prompter.check_variables(name, source)?;
-            prompter.rehearse(name, goals)?;
+            prompter.dry_run(name, goals)?;
         }
         Ok(prompter)
     }
 
     /// Renders a template for a scene that has some of everything, to find the faults that no scene could avoid.
-    fn rehearse(&self, name: &str, goals: &[Goal]) -> Result<(), GuideError> {
+    fn dry_run(&self, name: &str, goals: &[Goal]) -> Result<(), GuideError> {
         let phrases: Value = goals.iter().cycle().take(3).map(Goal::phrase).collect();
-        let view = View { mission: "Win.".into(), ..View::default() };
+        let view = PromptScene { mission: "Win.".into(), ..PromptScene::default() };
         let mut variables = self.variables(&view, Some(&Hint::default()));
         variables.extend(view.lists().map(|(list, _)| (list, phrases.clone())));
         let is_certain = |error: &minijinja::Error| {
@@ -127,7 +122,7 @@ impl Prompter {
 
     fn check_variables(&self, name: &str, source: &str) -> Result<(), GuideError> {
         let hint = (name == "correction").then(Hint::default);
-        let known = self.variables(&View::default(), hint.as_ref());
+        let known = self.variables(&PromptScene::default(), hint.as_ref());
         let is_known =
             |word: &str| known.contains_key(word) || self.environment.globals().any(|global| global.0 == word);
         let template = self.environment.get_template(name).map_err(|error| jinja_fault(name, &error))?;
@@ -160,27 +155,15 @@ impl Prompter {
         crate::openai::goals_format(&names, self.count)
     }
 
-    pub fn add_example(&mut self, view: View, goals: &[&str]) {
-        let reply = if self.is_structured {
-            serde_json::json!({ "goals": goals }).to_string()
-        } else {
-            format!("{} {}", self.reply_start(), goals.join(", ")).trim_end().to_owned()
-        };
-        self.examples.push((view, reply));
-    }
-
     /// The first question about a scene or, with a hint, a correction.
-    pub fn ask(&self, view: &View, hint: Option<&Hint>) -> Result<Conversation, GuideError> {
+    pub fn ask(&self, view: &PromptScene, hint: Option<&Hint>) -> Result<Conversation, GuideError> {
         let system = self.render("system", view, None)?;
-        let mut preamble = Vec::from_iter((!system.is_empty()).then(|| Message::system(system)));
-        for (view, reply) in &self.examples {
-            preamble.extend([Message::user(self.render("question", view, None)?), Message::assistant(reply)]);
-        }
+        let preamble = Vec::from_iter((!system.is_empty()).then(|| Message::system(system)));
         let name = if hint.is_some() { "correction" } else { "question" };
         Ok(Conversation::new(preamble, self.render(name, view, hint)?))
     }
 
-    fn render(&self, name: &str, view: &View, hint: Option<&Hint>) -> Result<String, GuideError> {
+    fn render(&self, name: &str, view: &PromptScene, hint: Option<&Hint>) -> Result<String, GuideError> {
         let variables = Value::from(self.variables(view, hint));
         let text = self.environment.get_template(name).and_then(|template| template.render(variables));
         match text.map_err(|error| jinja_fault(name, &error))?.trim() {
@@ -191,7 +174,7 @@ impl Prompter {
         }
     }
 
-    fn variables(&self, view: &View, hint: Option<&Hint>) -> Variables {
+    fn variables(&self, view: &PromptScene, hint: Option<&Hint>) -> Variables {
         let mut variables = self.task.clone();
         variables.insert("mission", view.mission.as_str().into());
         variables.extend(view.lists().map(|(name, phrases)| (name, phrases.iter().cloned().collect())));

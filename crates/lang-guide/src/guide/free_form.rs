@@ -1,4 +1,4 @@
-//! Which goal a wish asks for, by a language model.
+//! Which goal a request in free form asks for, by a language model.
 
 use candle_core::Device;
 
@@ -13,7 +13,7 @@ const EXAMPLES: [(&str, &str); 4] = [
     ("I want something to keep my things in.", "place chest"),
     ("Get rid of the eight-legged pest.", "defeat spider"),
 ];
-/// Wishes that ask for nothing. What a model answers to them is its bias.
+/// Requests that ask for nothing. What a model answers to them is its bias.
 const BLANKS: [&str; 4] = ["N/A", "Do something.", "What is two plus two?", "Good morning, how are you?"];
 /// The share of that bias which is taken off. All of it would favour the goals that are worded oddly.
 const CALIBRATION: f64 = 0.6;
@@ -21,17 +21,17 @@ const CALIBRATION: f64 = 0.6;
 const COSINE_WEIGHT: f64 = 15.0;
 /// What stands in for each cosine if there is no encoder.
 const USUAL_COSINE: f32 = 0.35;
-/// A wish is refused unless a goal scores this. These constants were chosen with SmolLM2-360M on Crafter's goals.
+/// A request is refused unless a goal scores this. These constants were chosen with SmolLM2-360M on Crafter's goals.
 const LEAST_SCORE: f64 = -0.6;
-/// What a server answers if no goal meets the wish.
+/// What a server answers if no goal meets the request.
 const NONE: &str = "none of these";
-/// How much of a wish is read.
+/// How much of a request is read.
 const MOST_BYTES: usize = 1024;
 
 /// A text in any words, and the goals that it may ask for.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
-pub struct Wish<'a> {
+pub struct FreeFormGoal<'a> {
     /// Such as "I am parched". Its first 1,024 bytes are read.
     pub text: &'a str,
     /// Such as "drink water".
@@ -42,16 +42,16 @@ pub struct Wish<'a> {
     pub encoder: Option<&'a dyn TextEncoder>,
 }
 
-/// A language model that reads [`Wish`]es.
+/// A language model that reads [`FreeFormGoal`]s.
 ///
-/// A local model scores each goal by its log-likelihood after the wish, less that after a wish for nothing. It is
+/// A local model scores each goal by its log-likelihood after the request, less that after a request for nothing. It is
 /// shown no list, so the goals' order cannot matter. A server is shown the list, and held to it by structured output.
-pub struct WishReader {
+pub struct FreeFormReader {
     model: Cached,
     is_local: bool,
 }
 
-impl WishReader {
+impl FreeFormReader {
     /// A reader with the back end that `config` describes, which must be `local` or `openai`.
     pub fn new(config: &GuideConfig, device: &Device) -> Result<Self, GuideError> {
         let config = GuideConfig { goals: 1, structured: false, ..config.clone() };
@@ -60,15 +60,15 @@ impl WishReader {
         Ok(Self { model, is_local: config.kind == GuideKind::Local })
     }
 
-    /// The index of the goal that `wish` asks for, if it asks for one.
-    pub fn read(&mut self, wish: Wish) -> Result<Option<usize>, GuideError> {
-        wish.read_by(&mut self.model, self.is_local, &mut Usage::default())
+    /// The index of the goal that `request` asks for, if it asks for one.
+    pub fn read(&mut self, request: FreeFormGoal) -> Result<Option<usize>, GuideError> {
+        request.read_by(&mut self.model, self.is_local, &mut Usage::default())
     }
 }
 
 fn conversation(question: String) -> Conversation {
-    let example = |(wish, goal): (&str, &str)| {
-        [Message::user(format!("Wish: {wish}")), Message::assistant(format!("Goal: {goal}"))]
+    let example = |(request, goal): (&str, &str)| {
+        [Message::user(format!("Wish: {request}")), Message::assistant(format!("Goal: {goal}"))]
     };
     let examples = EXAMPLES.into_iter().flat_map(example);
     Conversation::new([Message::system(INSTRUCTIONS)].into_iter().chain(examples).collect(), question)
@@ -79,22 +79,22 @@ fn log_sum_exp(values: impl Iterator<Item = f64> + Clone) -> f64 {
     most + values.map(|value| (value - most).exp()).sum::<f64>().ln()
 }
 
-impl<'a> Wish<'a> {
-    /// A wish that may be refused.
+impl<'a> FreeFormGoal<'a> {
+    /// A request that may be refused.
     pub fn new(text: &'a str, goals: &'a [String]) -> Self {
         let text = text.trim();
         Self { text: &text[..text.floor_char_boundary(MOST_BYTES)], goals, may_be_refused: true, encoder: None }
     }
 
-    /// This wish with an `encoder`.
-    pub fn with_encoder<'b>(self, encoder: Option<&'b dyn TextEncoder>) -> Wish<'b>
+    /// This request with an `encoder`.
+    pub fn with_encoder<'b>(self, encoder: Option<&'b dyn TextEncoder>) -> FreeFormGoal<'b>
     where
         'a: 'b,
     {
-        Wish { encoder, ..self }
+        FreeFormGoal { encoder, ..self }
     }
 
-    /// Each goal's cosine with the wish, if there is an encoder.
+    /// Each goal's cosine with the request, if there is an encoder.
     pub fn cosines(&self) -> Result<Option<Vec<f32>>, GuideError> {
         let Some(encoder) = self.encoder else { return Ok(None) };
         let texts: Vec<&str> = [self.text].into_iter().chain(self.goals.iter().map(String::as_str)).collect();

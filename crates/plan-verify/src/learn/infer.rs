@@ -1,0 +1,61 @@
+//! Inferring a domain's recipes from recorded play, which LLMV-AgE leaves as future work.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{RuleBelief, Trial};
+use crate::name::key;
+use crate::{Domain, DomainBuilder, State};
+
+/// One try at a goal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// The name of the goal that was tried.
+    pub goal: String,
+    /// The state in which it was tried.
+    pub before: State,
+    /// The state that it left if it succeeded, and `None` if it failed.
+    #[serde(default)]
+    pub after: Option<State>,
+}
+
+impl Attempt {
+    /// A try that worked.
+    pub fn success(goal: &str, before: State, after: State) -> Self {
+        Self { goal: goal.to_owned(), before, after: Some(after) }
+    }
+
+    /// A try that did not.
+    pub fn failure(goal: &str, before: State) -> Self {
+        Self { goal: goal.to_owned(), before, after: None }
+    }
+}
+
+impl Domain {
+    /// A domain with one recipe for each goal that succeeded at least once in a hundred tries where its conditions were
+    /// met, ready for synonyms or to be built. Each goal is learned by a [`RuleBelief`] of its own.
+    ///
+    /// A bound is inferred only on an item that the goal gives, and a station counts as built only if that uses up items.
+    /// Alternatives and the order of achievements are not inferred.
+    pub fn infer<'a>(name: &str, attempts: impl IntoIterator<Item = &'a Attempt>) -> DomainBuilder {
+        let mut beliefs = BTreeMap::new();
+        for Attempt { goal, before, after } in attempts {
+            let belief = beliefs.entry(key(goal)).or_insert_with(|| {
+                let mut belief = RuleBelief::blank(name, &[goal], &[goal]);
+                belief.world.lacks_idle_steps = true;
+                belief
+            });
+            let achieved = after.iter().map(|_| 0).collect();
+            belief.observe(&Trial::new(0, before.clone(), after.as_ref().unwrap_or(before).clone(), achieved));
+        }
+        let worlds = || beliefs.values().map(|belief| &belief.world);
+        let items: BTreeSet<&String> = worlds().flat_map(|world| &world.items).map(|item| &item.name).collect();
+        let things: BTreeSet<&String> = worlds().flat_map(|world| &world.things).map(|thing| &thing.name).collect();
+        let goals =
+            beliefs.iter().filter_map(|(goal, belief)| Some(belief.goal(goal, Some(&belief.rule(0, None)?), 0)));
+        goals.fold(Self::builder(name).items(items).stations(things), DomainBuilder::goal)
+    }
+}
