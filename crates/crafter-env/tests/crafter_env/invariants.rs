@@ -8,14 +8,8 @@ use crate::traces::Trace;
 
 fn small_config() -> impl Strategy<Value = Config> {
     ([1..30usize, 1..30], [2..12usize, 1..8], [0..40usize, 0..40], 0..400u32).prop_map(|(area, grid, extra, length)| {
-        let config = Config {
-            view: [grid[0], grid[1] + Item::COUNT.div_ceil(grid[0])],
-            size: [config.view[0] + extra[0], config.view[1] + extra[1]],
-            area,
-            length,
-            ..Config::default()
-        };
-        config
+        let view = [grid[0], grid[1] + Item::COUNT.div_ceil(grid[0])];
+        Config { view, size: [view[0] + extra[0], view[1] + extra[1]], area, length, ..Config::default() }
     })
 }
 

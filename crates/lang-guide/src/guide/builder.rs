@@ -42,18 +42,13 @@ impl GuideBuilder {
         self
     }
 
-    /// Makes `planner` the `rules` guide and the fallback. It gives up to so many goals for a scene, best first.
+    /// Sets the planner that is the `rules` guide and the fallback. It gives up to so many goals for a scene, best first.
     ///
     /// Without one, `rules` takes the next step on the verifier's route to the nearest unreached goal. If that step's
     /// object is out of view, the goal is given all the same, to be pursued as a search.
-    pub fn planner(mut self, planner: impl Fn(&Scene, usize) -> Vec<String> + Send + Sync + 'static) -> Self {
-        let planner = Arc::new(planner);
-        self.planner = Some(Arc::new(move |_| planner.clone()));
-        self
-    }
-
-    /// As [`planner`](Self::planner), for one that reads the rules. `make` is called again whenever they change.
-    pub fn planner_from<P>(mut self, make: impl Fn(&Verifier) -> P + Send + Sync + 'static) -> Self
+    ///
+    /// `make` makes it for a verifier's rules, and is called again whenever they change.
+    pub fn planner<P>(mut self, make: impl Fn(&Verifier) -> P + Send + Sync + 'static) -> Self
     where
         P: Fn(&Scene, usize) -> Vec<String> + Send + Sync + 'static,
     {

@@ -44,6 +44,9 @@ pub fn goal_asked_for(
 }
 
 /// The next step on the way to the first of the mission's goals that is not achieved, if there is one.
+///
+/// While the rule of that goal is not known, there is none if the guide has useful goals to choose from. Otherwise it is
+/// a step to any unreached goal, and those with known rules come first.
 pub(super) fn next_step(
     verifier: &Verifier,
     routes: &mut Routes,
@@ -54,10 +57,13 @@ pub(super) fn next_step(
         if let Ok(goal) = goal_asked_for(verifier, &clause, &mut read)?
             && !scene.state().has_achieved(&goal)
         {
-            return Ok(routes
-                .next_goals(verifier.domain(), &Scene { unreached: vec![goal], ..scene.clone() })
-                .into_iter()
-                .next());
+            let domain = verifier.domain();
+            let unreached = match routes.is_unknown(domain, scene, &goal) {
+                false => vec![goal],
+                true if domain.useful(&scene.state()).is_empty() => Vec::new(),
+                true => return Ok(None),
+            };
+            return Ok(routes.next_goals(domain, &Scene { unreached, ..scene.clone() }).into_iter().next());
         }
     }
     Ok(None)

@@ -1,6 +1,6 @@
 //! What a guide is shown.
 
-use plan_verify::{Goal, Name, State};
+use plan_verify::{Goal, Name, State, Trial};
 use serde::{Deserialize, Serialize};
 
 /// The player's situation as LanGoal's prompt (Appendix B) gives it. Every guide decides from this
@@ -28,10 +28,27 @@ pub struct Scene {
 impl Scene {
     /// The scene as the verifier reads it: vitals count as items, and whatever is in view is near.
     pub fn state(&self) -> State {
+        self.state_near(|_, _| true)
+    }
+
+    /// The state in which those things in view are near that pass `is_near`, by their name and distance.
+    fn state_near(&self, is_near: impl Fn(&str, u32) -> bool) -> State {
         let held = self.vitals.iter().chain(&self.inventory);
         let state = held.fold(State::new(), |state, (item, count)| state.with_item(item, *count));
-        let state = self.nearby.iter().fold(state, |state, (thing, _)| state.with_nearby(thing));
+        let near = self.nearby.iter().filter(|(thing, distance)| is_near(thing, *distance));
+        let state = near.fold(state, |state, (thing, _)| state.with_nearby(thing));
         self.achieved.iter().fold(state, |state, goal| state.with_achieved(goal))
+    }
+
+    /// A step of continuous control from this scene to the `next`, for [`plan_verify::RuleBelief::observe`]. `achieved`
+    /// has the indices of its goals.
+    ///
+    /// A goal happens on arrival, so a thing in view counts as near if it is within `reach` at either end of the step.
+    /// One that was not in view before may have been built.
+    pub fn continuous_trial(&self, next: &Self, reach: u32, achieved: Vec<usize>) -> Trial {
+        let after = next.state_near(|_, distance| distance <= reach);
+        let before = self.state_near(|thing, distance| distance <= reach || after.is_near(thing));
+        Trial { is_continuous: true, ..Trial::new(0, before, after, achieved) }
     }
 
     /// How far the closest thing in view is that `goal` is done at; 0 if there is none.

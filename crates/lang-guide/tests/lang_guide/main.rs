@@ -4,6 +4,8 @@ mod cache;
 mod encoder;
 #[cfg(feature = "hub")]
 mod hub;
+#[cfg(feature = "guide")]
+mod learned;
 mod local;
 mod mock;
 mod openai;

@@ -64,7 +64,7 @@ fn rules_aim_only_at_the_goals_that_the_scene_calls_unreached() {
 
 #[test]
 fn a_tasks_own_planner_replaces_the_routes_and_is_judged() {
-    let builder = GuideBuilder::new(dungeon()).planner(|_, _| vec!["open door".into(), "ring bell".into()]);
+    let builder = GuideBuilder::new(dungeon()).planner(|_| |_: &Scene, _| vec!["open door".into(), "ring bell".into()]);
     let mut guide = builder.build(&GuideConfig::default(), 0, &Device::Cpu).unwrap();
     assert_eq!(guide.advise(&[scene(0, &[("key", 1)], &[])]).unwrap(), [["open door"]]);
     assert_eq!(["source_rules", "valid", "feasible"].map(|name| guide.counts()[name]), [1.0, 1.0, 0.0]);

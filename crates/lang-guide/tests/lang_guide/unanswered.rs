@@ -54,7 +54,7 @@ fn a_setting_that_fails_every_question_is_an_error() {
 
 #[test]
 fn a_fallback_that_stands_in_is_warned_of_at_once_and_named() {
-    let mut config = GuideConfig { kind: GuideKind::OpenAi, model: Some("tiny".into()), ..GuideConfig::default() };
+    let config = GuideConfig { kind: GuideKind::OpenAi, model: Some("tiny".into()), ..GuideConfig::default() };
     let with_fallback = |config: &mut GuideConfig| {
         config.fallback = Fallback::Rules;
         config.retries = 0;

@@ -23,7 +23,7 @@ pub(super) fn guides_under(verifier: Verifier, config: &Config) -> GuideBuilder 
 }
 
 fn guides_for(verifier: Verifier, early_sleep: bool) -> GuideBuilder {
-    without_planner(verifier).planner_from(move |verifier| {
+    without_planner(verifier).planner(move |verifier| {
         let planner = Planner::for_rules(verifier.clone()).with_early_sleep(early_sleep);
         move |scene: &_, goals| planner.plan(scene, goals)
     })

@@ -132,7 +132,7 @@ pub fn with_a_potter() -> Task {
         let verifier = plan_verify::Verifier::new(Domain::from_toml(DOMAIN).expect("a sound domain"));
         let plan =
             |scene: &Scene, _| vec![if scene.state().count("clay") < 2 { "dig clay" } else { "throw pot" }.into()];
-        Ok(guide::GuideBuilder::new(verifier).planner(plan).build(&config.guide, config.seed, &Device::Cpu)?)
+        Ok(guide::GuideBuilder::new(verifier).planner(move |_| plan).build(&config.guide, config.seed, &Device::Cpu)?)
     })
 }
 

@@ -41,6 +41,10 @@ pub struct Trial {
     pub achieved: Vec<usize>,
     /// It lasted for many steps, as sleep does.
     pub is_slow: bool,
+    /// It is a step of continuous control, in which no action stands for a goal. `action` is then 0, and `before` also
+    /// has near the things that the step arrived at. A goal that fails after it was achieved in the episode says nothing,
+    /// since the agent is just still there.
+    pub is_continuous: bool,
 }
 
 impl Trial {
@@ -54,12 +58,17 @@ impl Trial {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LearnedRules {
-    /// A goal with no known way to achieve it needs the thing `unknown`.
+    /// A goal with no known way to achieve it needs the thing [`UNKNOWN`](Self::UNKNOWN).
     pub domain: Domain,
     /// Each goal's action, if it is known or guessed.
     pub actions: Vec<Option<usize>>,
     /// The goals that were never achieved and whose rules are guesses, by their indices.
     pub guesses: Vec<usize>,
+}
+
+impl LearnedRules {
+    /// What a goal needs to be near if no way to achieve it is known.
+    pub const UNKNOWN: &str = "unknown";
 }
 
 /// How a goal is achieved, with items and things by their indices.
@@ -179,6 +188,9 @@ impl RuleBelief {
         let tries = self.tries.entry(trial.action).or_default();
         for (place, goal) in self.goals.iter_mut().enumerate() {
             if !trial.achieved.contains(&place) {
+                if trial.is_continuous && has(done, place) {
+                    continue;
+                }
                 for method in goal.methods.iter_mut().filter(|method| method.action == trial.action) {
                     method.fail(&change.situation, |item| change.before[item], 1, world);
                 }

@@ -123,18 +123,20 @@ impl World {
         items().for_each(|item| self.items[item].rises += u64::from(after[item] > before[item]));
         let change = Change { situation, before, after, appeared };
         if trial.achieved.is_empty() && !trial.is_slow {
-            self.observe_idle(&change, trial.action);
+            self.observe_idle(&change, trial);
         }
         change
     }
 
-    fn observe_idle(&mut self, change: &Change, action: usize) {
+    fn observe_idle(&mut self, change: &Change, trial: &Trial) {
         self.idle_steps += 1;
         members(change.situation.near).for_each(|thing| self.things[thing].idle_steps += 1);
         for (place, item) in self.items.iter_mut().enumerate() {
             item.rises_alone += u64::from(change.after[place] > change.before[place]);
             if change.after[place] < change.before[place] {
                 item.falls_alone += 1;
+                // No two steps of continuous control have the same action.
+                let action = if trial.is_continuous { item.falls_alone } else { trial.action as u64 };
                 item.fell_under |= 1 << (action % 64);
                 for thing in members(change.situation.near) {
                     self.things[thing].falls.resize(change.before.len(), 0);

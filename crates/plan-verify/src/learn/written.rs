@@ -6,9 +6,6 @@ use super::situation::{Condition, LEVELS, has, members, set_of};
 use super::{Evidence, LearnedRules, Rule, RuleBelief};
 use crate::{Domain, DomainBuilder, Error, Goal, Recipe};
 
-/// What a goal needs to be near if no way to achieve it is known.
-const UNKNOWN: &str = "unknown";
-
 impl RuleBelief {
     /// The items whose highest count is known to be their limit.
     fn limited(&self) -> u64 {
@@ -18,7 +15,7 @@ impl RuleBelief {
 
     pub(super) fn goal(&self, name: &str, rule: Option<&Rule>, limited: u64) -> Goal {
         let mut goal = Goal::new(name);
-        let Some(rule) = rule else { return goal.recipe(Recipe::new().near(UNKNOWN)) };
+        let Some(rule) = rule else { return goal.recipe(Recipe::new().near(LearnedRules::UNKNOWN)) };
         let items = &self.world.items;
         let things = &self.world.things;
         let recipe = &mut goal.recipe;
@@ -75,7 +72,7 @@ impl RuleBelief {
         let world = &self.world;
         let limited = self.limited();
         let mut things: BTreeSet<&str> = world.things.iter().map(|thing| thing.name.as_str()).collect();
-        things.extend(rules.iter().any(Option::is_none).then_some(UNKNOWN));
+        things.extend(rules.iter().any(Option::is_none).then_some(LearnedRules::UNKNOWN));
         let mut builder = Domain::builder(&self.name)
             .items(world.items.iter().map(|item| &item.name))
             .stations(things)
