@@ -38,14 +38,14 @@ impl Domain {
     /// A domain with one recipe for each goal that succeeded at least once in a hundred tries where its conditions were
     /// met, ready for synonyms or to be built. Each goal is learned by a [`RuleBelief`] of its own.
     ///
-    /// A bound is inferred only on an item that the goal gives, and a station counts as built only if that uses up items.
-    /// Alternatives and the order of achievements are not inferred.
+    /// A bound is inferred only on an item that the goal gives. Alternatives and the order of achievements are not
+    /// inferred.
     pub fn infer<'a>(name: &str, attempts: impl IntoIterator<Item = &'a Attempt>) -> DomainBuilder {
         let mut beliefs = BTreeMap::new();
         for Attempt { goal, before, after } in attempts {
             let belief = beliefs.entry(key(goal)).or_insert_with(|| {
                 let mut belief = RuleBelief::blank(name, &[goal], &[goal]);
-                belief.world.lacks_idle_steps = true;
+                belief.world.is_recorded = true;
                 belief
             });
             let achieved = after.iter().map(|_| 0).collect();

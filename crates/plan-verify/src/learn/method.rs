@@ -165,6 +165,9 @@ impl Method {
     pub fn builds(&self, goal: usize, world: &World) -> u64 {
         let costs_items = self.uses(world).next().is_some();
         let is_built = |&thing: &usize| {
+            if world.is_recorded {
+                return 2 * self.appeared[thing] > self.successes - self.near[thing];
+            }
             2 * self.appeared[thing] > self.successes && (costs_items || has(world.things[thing].only_after, goal))
         };
         set_of((0..self.appeared.len()).filter(is_built))
@@ -183,7 +186,7 @@ impl Method {
         };
         let near = members(self.always.near).filter(|&thing| self.near.get(thing).is_some_and(|&count| count > 0));
         let mut candidates: Vec<_> = members(tools).map(|item| (Condition::Holds(item, 0), USUAL_COST)).collect();
-        let vitals = if world.lacks_idle_steps { products } else { products & world.drifting() };
+        let vitals = if world.is_recorded { products } else { products & world.drifting() };
         candidates.extend(members(self.always.short & vitals).map(|item| (Condition::Short(item), USUAL_COST)));
         candidates.extend(near.map(|thing| (Condition::Near(thing), near_cost(thing))));
         candidates.extend(members(self.always.done & earlier).map(|goal| (Condition::After(goal), UNUSUAL_COST)));

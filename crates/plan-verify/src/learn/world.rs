@@ -67,9 +67,10 @@ pub(super) struct World {
     pub things: Vec<Thing>,
     /// Whether any trial has named a faced thing.
     pub has_faces: bool,
-    /// Whether the trials cannot show which items fall by themselves, as recorded attempts do not.
+    /// Whether the trials are recorded attempts at one goal. Those show neither which items fall by themselves, nor
+    /// what exists only after a goal.
     #[serde(skip)]
-    pub lacks_idle_steps: bool,
+    pub is_recorded: bool,
     /// The quick trials that achieved nothing.
     idle_steps: u64,
 }
