@@ -38,14 +38,22 @@ impl Domain {
     /// A domain with one recipe for each goal that succeeded at least once in a hundred tries where its conditions were
     /// met, ready for synonyms or to be built. Each goal is learned by a [`RuleBelief`] of its own.
     ///
-    /// A bound is inferred only on an item that the goal gives. Alternatives and the order of achievements are not
-    /// inferred.
+    /// A tool is one of an item, and a bound is the highest count that was seen. Alternatives and the order of
+    /// achievements are not inferred.
     pub fn infer<'a>(name: &str, attempts: impl IntoIterator<Item = &'a Attempt>) -> DomainBuilder {
+        // A failure is judged exactly only after a success, and a bound only once the highest counts are known.
+        let mut attempts: Vec<&Attempt> = attempts.into_iter().collect();
+        attempts.sort_by_key(|attempt| attempt.after.is_none());
+        let mut highest = State::new();
+        for (item, count) in attempts.iter().flat_map(|attempt| attempt.before.inventory()) {
+            highest.set(item, count.max(highest.count(item)));
+        }
         let mut beliefs = BTreeMap::new();
         for Attempt { goal, before, after } in attempts {
             let belief = beliefs.entry(key(goal)).or_insert_with(|| {
                 let mut belief = RuleBelief::blank(name, &[goal], &[goal]);
                 belief.world.is_recorded = true;
+                belief.world.observe(&Trial::new(0, highest.clone(), highest.clone(), Vec::new()), 0);
                 belief
             });
             let achieved = after.iter().map(|_| 0).collect();

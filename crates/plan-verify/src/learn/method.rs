@@ -10,9 +10,13 @@ use super::world::{Change, World};
 /// prior log-odds.
 const USUAL_COST: f64 = 2.0;
 const FACING_COST: f64 = 2.5;
+/// The least cost for recorded attempts, about that of a p-value of 0.001. No later trial can correct a coincidence there.
+const RECORDED_COST: f64 = 7.0;
+/// For a bound on an item that may be no vital. A habit, such as hunting only when hungry, looks like one.
+const BOUND_COST: f64 = 20.0;
 /// For the order of goals, and for nearness to what no goal builds. Both often hold by chance.
 const UNUSUAL_COST: f64 = 5.0;
-/// Such a condition must also explain this share of the failures that are left. One that only goes with success, as open
+/// An unusual condition must also explain this share of the failures that are left. One that only goes with success, as open
 /// ground does with an unbroken sleep, is no rule.
 const UNUSUAL_SHARE: f64 = 0.8;
 /// For each success that a thing was not near. That does not rule it out, as the thing may have been overlooked.
@@ -186,11 +190,17 @@ impl Method {
         };
         let near = members(self.always.near).filter(|&thing| self.near.get(thing).is_some_and(|&count| count > 0));
         let mut candidates: Vec<_> = members(tools).map(|item| (Condition::Holds(item, 0), USUAL_COST)).collect();
-        let vitals = if world.is_recorded { products } else { products & world.drifting() };
-        candidates.extend(members(self.always.short & vitals).map(|item| (Condition::Short(item), USUAL_COST)));
+        let (bounded, cost) = match world.is_recorded {
+            true => (u64::MAX, BOUND_COST),
+            false => (products & world.drifting(), USUAL_COST),
+        };
+        candidates.extend(members(self.always.short & bounded).map(|item| (Condition::Short(item), cost)));
         candidates.extend(near.map(|thing| (Condition::Near(thing), near_cost(thing))));
         candidates.extend(members(self.always.done & earlier).map(|goal| (Condition::After(goal), UNUSUAL_COST)));
         candidates.extend((faced != 0).then_some((Condition::Faces(faced), FACING_COST)));
+        if world.is_recorded {
+            candidates.iter_mut().for_each(|(_, cost)| *cost = cost.max(RECORDED_COST));
+        }
         candidates
     }
 

@@ -9,7 +9,7 @@ fn truth() -> Domain {
         .stations(["well"])
         .limit("ore", 4)
         .goal(Goal::new("build forge").recipe(Recipe::new().uses("ore", 1).builds("forge")))
-        .goal(Goal::new("dig ore").recipe(Recipe::new().below("ore", 4).gives("ore", 3)))
+        .goal(Goal::new("dig ore").recipe(Recipe::new().below("heat", 3).gives("ore", 3)))
         .goal(Goal::new("smelt ore").recipe(smelt))
         .build()
         .unwrap()
