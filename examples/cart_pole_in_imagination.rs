@@ -66,10 +66,7 @@ fn main() -> Result<()> {
     let mut shape = PolicyShape::new(2);
     shape.state = sizes.deter;
     shape.observation.dense = sizes.stoch();
-    let mut config = PolicyConfig::default();
-    config.hierarchy = false;
-    config.state_scale = 1.0;
-    config.discount = 0.99;
+    let mut config = PolicyConfig { hierarchy: false, state_scale: 1.0, discount: 0.99, ..PolicyConfig::default() };
     config.worker.hidden = 64;
     config.worker.layers = 2;
     config.worker.bin_range = 5.0; // The bins must hold the largest return, which is 100.

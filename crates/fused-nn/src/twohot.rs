@@ -86,12 +86,7 @@ impl TwoHot {
         Ok(probs.chunks_exact(count).map(mean).collect())
     }
 
-    /// The cross-entropy against bin `weights` from [`encode`](Self::encode), summed over each row, as `[N, 1]`.
-    pub fn loss(&self, logits: &Tensor, weights: Vec<f32>, pass: &Pass) -> Result<Tensor> {
-        self.cross_entropy(logits, &pass.backend().matrix(weights, logits.dim(0)?)?, pass)
-    }
-
-    /// As [`loss`](Self::loss), against [`targets`](Self::targets).
+    /// The cross-entropy against [`targets`](Self::targets), summed over each row, as `[N, 1]`.
     pub fn cross_entropy(&self, logits: &Tensor, targets: &Tensor, pass: &Pass) -> Result<Tensor> {
         Ok(self.distribution.log_prob(&self.distribution.probs(logits, pass)?, targets, pass)?.neg()?)
     }

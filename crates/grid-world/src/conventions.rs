@@ -26,7 +26,6 @@ impl Metric {
 /// How a grid world's headings and scenes are to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Conventions {
     /// A heading beyond the four directions shows an agent that is asleep and cannot act. On by default.
     pub sleeps: bool,

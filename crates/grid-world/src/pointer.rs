@@ -71,11 +71,6 @@ impl Navigator {
         })
     }
 
-    /// The policy's move along the path to `object`. There is none once the agent faces the object or what is in the way.
-    pub fn move_towards(&self, map: &EpisodeMap, object: usize, options: ViewOptions) -> Option<usize> {
-        self.move_along(map, self.pointer_to(map, object).path?, options)
-    }
-
     fn move_along(&self, map: &EpisodeMap, path: Path, options: ViewOptions) -> Option<usize> {
         let way = usize::from(path.first);
         let is_open = map.class_at(MOVES[way], &self.terrain).is_none_or(|class| self.terrain.is_walkable(class));

@@ -102,14 +102,14 @@ fn the_path_leads_round_walls_to_a_remembered_object_in_any_frame_of_reference()
         }
         assert_eq!(navigator.distance(&map, GEM), Some(15));
         for _ in 0..15 {
-            let Some(own) = navigator.move_towards(&map, GEM, options) else { break };
+            let Some(own) = navigator.action_towards(&map, navigator.pointer_to(&map, GEM), options) else { break };
             let action = navigator.world_action(&map, own, options);
             walker.step(action);
             navigator.observe(&mut map, &walker.codes(), Some(action), true)?;
         }
         assert_eq!(walker.class(MOVES[walker.heading]), 3);
         let mut row = Vec::new();
-        navigator.write_inputs(&map, Some(GEM), options, &mut row);
+        navigator.write_inputs(&map, Some(navigator.pointer_to(&map, GEM)), options, &mut row);
         // After the observation's 26 ids and the 81 of the square, the pointer names the gem's cell.
         let (x, y) = if turn { (0, -1) } else { MOVES[walker.heading] };
         assert_eq!(isize::from(row[26 + 81]), (y + 4) * 9 + x + 4);

@@ -122,22 +122,11 @@ impl Navigator {
         Ok(shape)
     }
 
-    /// Appends the policy's row of ids for `map`: the observation's own, the square around the agent, the pointer to
-    /// `object` (an index into [`Terrain::objects`](crate::Terrain::objects)), and the paths.
+    /// Appends the policy's row of ids for `map`: the observation's own, the square around the agent, the `pointer`,
+    /// and the paths.
     ///
-    /// While no path to the object is known, the pointer's step leads to the nearest unexplored cell.
-    pub fn write_inputs(&self, map: &EpisodeMap, object: Option<usize>, options: ViewOptions, row: &mut Vec<u8>) {
-        self.write_pointed_inputs(map, object.map(|object| self.pointer_to(map, object)), options, row);
-    }
-
-    /// As [`write_inputs`](Self::write_inputs), for any `pointer`.
-    pub fn write_pointed_inputs(
-        &self,
-        map: &EpisodeMap,
-        pointer: Option<Pointer>,
-        options: ViewOptions,
-        row: &mut Vec<u8>,
-    ) {
+    /// While no path to its object is known, the pointer's step leads to the nearest unexplored cell.
+    pub fn write_inputs(&self, map: &EpisodeMap, pointer: Option<Pointer>, options: ViewOptions, row: &mut Vec<u8>) {
         let object = pointer.map(|pointer| pointer.object);
         let turn = self.turn(map.facing, options);
         row.extend(&map.codes);

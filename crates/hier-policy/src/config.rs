@@ -8,7 +8,6 @@ use crate::{Error, Result};
 /// One actor and its critic.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct LevelConfig {
     /// Width of the hidden layers.
     pub hidden: usize,
@@ -69,7 +68,6 @@ impl Default for LevelConfig {
 /// The goal autoencoder of Eq. 4.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct GoalConfig {
     /// The autoencoder is conditioned on the state in which a code is chosen, so a code stands for a reachable future
     /// of that state, and the worker reads `goal - state`. Without this, a code stands for one state, as in Eq. 4.
@@ -105,7 +103,6 @@ impl Default for GoalConfig {
 /// How one batch of experience is learned from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct Schedule {
     /// Passes over the batch. With one pass and one minibatch, PPO's loss has the gradient of Eq. 11.
     pub epochs: usize,
@@ -124,7 +121,6 @@ impl Default for Schedule {
 /// Settings of a [`Policy`](crate::Policy).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct PolicyConfig {
     /// A manager sets goals for the worker. Without one, the worker acts alone.
     pub hierarchy: bool,

@@ -34,12 +34,6 @@ pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
     sum_pairs(a, b, |a, b| (a - b) * (a - b))
 }
 
-/// r_LLM of Eq. 6: the `cosine` of the goal and the caption if it is above `threshold`, else zero.
-#[doc(hidden)] // Kept for released programs. The reward belongs to `lang_guide::guidance_reward`.
-pub fn guidance_reward(cosine: f32, threshold: f32) -> f32 {
-    if cosine > threshold { cosine } else { 0.0 }
-}
-
 /// One step of a rollout, as Eq. 10 sees it.
 #[derive(Clone, Copy, Debug)]
 pub struct Transition {

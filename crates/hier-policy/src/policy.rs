@@ -44,11 +44,6 @@ impl Step {
         &self.worker.distribution
     }
 
-    /// The log-probability of each row's action, as `[rows, 1]`.
-    pub fn log_prob(&self) -> &Tensor {
-        &self.worker.log_prob
-    }
-
     /// The goal states that the worker was given.
     pub fn goal(&self) -> Option<&Tensor> {
         self.goal.as_ref()
@@ -145,11 +140,6 @@ impl Policy {
     /// The most draws of noise that a step takes for each row.
     pub fn draws(&self) -> usize {
         self.worker.head.draws() + self.manager.as_ref().map_or(0, |manager| manager.level.head.draws())
-    }
-
-    /// The autoencoder whose codes the manager chooses among, if there is a hierarchy.
-    pub fn autoencoder(&self) -> Option<&GoalAutoencoder> {
-        self.manager.as_ref().map(|manager| &manager.autoencoder)
     }
 
     /// Chooses an action for each row of `view`, after new goals where `options` ask for them.

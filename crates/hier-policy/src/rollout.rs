@@ -19,7 +19,7 @@ pub enum Source {
 
 /// `T` transitions in each of `B` rows. The lists hold `T * B` entries, time first: entry `t * B + b` is for the
 /// transition from step `t` to step `t + 1` in row `b`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Rollout {
     /// `T + 1` steps; the last only supplies the values to bootstrap from.
@@ -35,14 +35,22 @@ pub struct Rollout {
     /// For real steps: the transition is only the reset after an episode's last observation, and is not learned
     /// from. It may be empty if no episode ends.
     pub resets: Vec<bool>,
-    /// Without one, a rollout with `resets` is real and any other is imagined.
-    pub source: Option<Source>,
+    /// Where the steps come from.
+    pub source: Source,
 }
 
 impl Rollout {
     /// An empty rollout from `source`.
     pub fn new(source: Source) -> Self {
-        Self { source: Some(source), ..Self::default() }
+        Self {
+            steps: Vec::new(),
+            rewards: Vec::new(),
+            guidance: Vec::new(),
+            streams: BTreeMap::new(),
+            continues: Vec::new(),
+            resets: Vec::new(),
+            source,
+        }
     }
 
     /// Adds `policy`'s step on `view` and returns its actions. A manager sets new goals every `interval` steps.
@@ -66,8 +74,7 @@ impl Rollout {
     pub(crate) fn weights(&self, batch: usize) -> Result<Vec<f32>> {
         let count = self.rewards.len();
         Error::same_shape("the rollout's continues", &[self.continues.len()], &[count])?;
-        let inferred = if self.resets.is_empty() { Source::Imagined } else { Source::Real };
-        match self.source.unwrap_or(inferred) {
+        match self.source {
             Source::Real => {
                 if !self.resets.is_empty() {
                     Error::same_shape("the rollout's resets", &[self.resets.len()], &[count])?;

@@ -12,8 +12,10 @@ const THRESHOLD_GAINS: [f32; 5] = [1.0, 0.7, 0.5, 0.5, 0.3];
 const ADJACENT_GAIN: f32 = 0.7;
 const FACED_GAIN: f32 = 2.0;
 
+/// Builds the terms of a [`Features`](fused_nn::Features), giving each its own range of features.
 #[derive(Default)]
 pub struct Terms {
+    /// The terms so far.
     pub terms: Vec<Term>,
     width: usize,
 }
@@ -42,6 +44,7 @@ impl Terms {
         }
     }
 
+    /// A feature for each class of the id in `slot`.
     pub fn one_hot(&mut self, slot: usize, classes: usize, gain: f32) {
         let features = self.allot(classes);
         self.terms.push(Term::new(slot, gain, features));

@@ -1,10 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-// What `rssm` and `grid-world` share of the encoder's inputs. It is no part of the stable interface.
-#[doc(hidden)]
 pub mod features;
-#[doc(hidden)]
 pub mod geometry;
 mod observation;
 mod space;

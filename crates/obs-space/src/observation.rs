@@ -147,7 +147,6 @@ impl Frame {
     }
 
     /// The values of `rows` appended frames, on the device.
-    #[doc(hidden)]
     pub fn into_inputs(self, rows: usize, backend: &Backend) -> Result<Inputs> {
         Ok(Inputs::new(
             (!self.codes.is_empty()).then(|| backend.matrix(self.codes, rows)).transpose()?,

@@ -109,7 +109,6 @@ impl Space {
     }
 
     /// The fields of ids, each with its first column in `codes`.
-    #[doc(hidden)]
     pub fn coded(&self) -> impl Iterator<Item = (&str, &Field, usize)> {
         self.fields.iter().filter(|(_, field)| field.classes().is_some()).scan(0, |next, (name, field)| {
             *next += field.values();
@@ -169,7 +168,6 @@ impl Space {
     }
 
     /// The column of `codes` that holds the heading of `field`, if it is a grid with one.
-    #[doc(hidden)]
     pub fn heading_of(&self, field: &Field) -> Option<usize> {
         if let Field::Grid { heading: Some(heading), .. } = field { self.slot_of(heading) } else { None }
     }

@@ -7,7 +7,6 @@ use crate::{Error, Result};
 /// Sizes and loss weights of a [`WorldModel`](crate::WorldModel).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct RssmConfig {
     /// Width of the recurrent state; a multiple of `blocks`.
     pub deter: usize,

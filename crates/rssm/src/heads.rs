@@ -11,21 +11,19 @@ use crate::{Error, Result, RssmConfig};
 pub struct Language {
     /// `[captions, width]`: the unit embeddings of the known captions, which are also the known goals.
     pub captions: Tensor,
-    /// Columns of extra input to the reward, continue and goal heads, such as a memory of the episode.
-    pub context: usize,
     pub(crate) recall: usize,
 }
 
 impl Language {
-    /// Language with these `captions` and no context.
+    /// Language with these `captions` and no recall.
     pub fn new(captions: Tensor) -> Self {
-        Self { captions, context: 0, recall: 0 }
+        Self { captions, recall: 0 }
     }
 
     /// Makes a [`Belief`](crate::Belief) recall which of the first `events` captions, up to 64, v_inv has named in the
     /// episode. The heads' context is then [`WorldModel::context`](crate::WorldModel::context).
     pub fn with_recall(self, events: usize) -> Self {
-        Self { context: events + usize::from(events > 0), recall: events, ..self }
+        Self { recall: events, ..self }
     }
 }
 
@@ -119,7 +117,9 @@ pub(crate) struct Heads {
 
 impl Heads {
     pub fn new(params: &Params, config: &RssmConfig, language: Option<&Language>) -> Result<Self> {
-        let inputs = config.deter + config.stoch() + language.map_or(0, |language| language.context);
+        let recall = language.map_or(0, |language| language.recall);
+        // The context is the recall and the count of new events.
+        let inputs = config.deter + config.stoch() + recall + usize::from(recall > 0);
         Ok(Self {
             trunk: Mlp::new(params, inputs, config.hidden, config.head_layers)?,
             reward: Linear::scaled(&params.scope("reward"), config.hidden, config.bins, 0.0)?,

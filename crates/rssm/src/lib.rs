@@ -15,8 +15,6 @@ mod training;
 pub use belief::Belief;
 pub use config::RssmConfig;
 pub use fused_nn::{Error, Result};
-#[doc(no_inline)]
-pub use grid_world as grid;
 pub use heads::{Language, Outcomes};
 pub use loss::{Loss, Sequences};
 pub use model::{State, WorldModel};

@@ -104,11 +104,6 @@ impl WorldModel {
         })
     }
 
-    /// The settings that the model was built with.
-    pub fn config(&self) -> &RssmConfig {
-        &self.config
-    }
-
     /// `actions` as the model reads them, a row each.
     pub fn action_inputs<'a>(&self, actions: impl ExactSizeIterator<Item = &'a Action>) -> Result<Tensor> {
         let rows = actions.len();

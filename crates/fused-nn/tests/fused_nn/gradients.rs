@@ -134,7 +134,9 @@ fn straight_through_samples() {
 fn the_two_hot_loss() {
     check(11, true, |params| {
         let bins = TwoHot::new(11, 3.0, params.backend())?;
-        layer(move |x, pass| bins.loss(x, bins.encode(&[0.0, 1.0, -3.0, 0.3, 50.0, -0.01, 7.0]), pass))
+        layer(move |x, pass| {
+            bins.cross_entropy(x, &bins.targets(&[0.0, 1.0, -3.0, 0.3, 50.0, -0.01, 7.0], x.dim(0)?)?, pass)
+        })
     });
 }
 

@@ -28,7 +28,7 @@ fn rollout(policy: &Policy, renewals: &[&[usize]]) -> Result<Rollout> {
     let noise = Noise::new(100, &mut generator(0, "noise"), backend)?;
     let mut view = View::of_state(&backend.matrix([1f32, 0.].repeat(rows), rows)?);
     view.guide = Some(backend.matrix(vec![1f32; rows], rows)?);
-    let mut rollout = Rollout::default();
+    let mut rollout = Rollout::new(Source::Real);
     for t in 0..5 {
         let mask = backend.matrix(renewals.iter().map(|steps| f32::from(steps.contains(&t))).collect(), rows)?;
         let goal = rollout.steps.last().and_then(Step::goal);
@@ -92,7 +92,6 @@ fn each_row_has_segments_of_its_own_lengths_under_the_managers_discount() -> Res
 fn real_steps_train_the_manager_but_not_across_a_time_limit() -> Result<()> {
     let policy = policy(&PolicyConfig { manager_discount: 1.0, ..halving() }, &[])?;
     let mut rollout = rollout(&policy, &[&[0, 1, 3, 4]])?;
-    rollout.source = Some(Source::Real);
     rollout.resets = vec![false, false, true, false];
     let truncated = experience(&policy, &rollout)?.manager.expect("three segments");
     assert_eq!(truncated.weights, [1.0, 0.0, 1.0]);

@@ -10,7 +10,6 @@ fn the_rewards_of_equation_6() {
     assert_eq!(max_cosine(&[3.0, 4.0], &[6.0, 8.0]), 0.5);
     assert_eq!(cosine(&[0.0, 0.0], &[1.0, 0.0]), 0.0);
     assert_eq!(squared_distance(&[1.0, 2.0], &[3.0, -1.0]), 13.0);
-    assert_eq!([guidance_reward(0.6, 0.6), guidance_reward(0.7, 0.6)], [0.0, 0.7]);
 }
 
 #[test]

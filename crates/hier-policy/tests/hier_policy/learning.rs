@@ -27,17 +27,17 @@ fn largest(rows: &Tensor) -> Result<Vec<usize>> {
 
 impl Ring {
     fn new(seed: u64, change: impl FnOnce(&mut PolicyConfig)) -> Result<Self> {
-        let mut config = PolicyConfig::default();
-        config.state_scale = 1.0;
-        config.goal_weight = 1.0;
-        config.worker_reads_guide = false;
-        config.discount = 0.7;
-        config.goals.hidden = 32;
-        config.goals.latents = 2;
-        config.goals.kl_target = 3.5;
-        config.guide_scale = 1.0;
-        config.goal_scale = 1.0;
-        config.manager_discount = 0.7;
+        let mut config = PolicyConfig {
+            state_scale: 1.0,
+            guide_scale: 1.0,
+            goal_scale: 1.0,
+            goal_weight: 1.0,
+            worker_reads_guide: false,
+            discount: 0.7,
+            manager_discount: 0.7,
+            goals: GoalConfig { hidden: 32, latents: 2, kl_target: 3.5, ..GoalConfig::default() },
+            ..PolicyConfig::default()
+        };
         config.goals.optimizer.rate = 5e-3;
         for level in [&mut config.worker, &mut config.manager] {
             level.hidden = 48;
@@ -61,7 +61,7 @@ impl Ring {
         let noise = Noise::new(ROWS * 9 * self.policy.draws(), &mut self.rng, self.params.backend())?;
         let hidden = Backend::fused()
             .matrix((0..ROWS).map(|row| f32::from(row % 8 == 0 && guidance_scale == 0.0)).collect(), ROWS)?;
-        let mut rollout = Rollout::default();
+        let mut rollout = Rollout::new(Source::Real);
         for t in 0..=2 * SEGMENT {
             let mut view = View::default();
             let mut options = ActOptions::default();

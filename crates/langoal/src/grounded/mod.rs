@@ -22,7 +22,7 @@ impl Grounding {
         let mut options = self.options;
         options.pointer = false;
         let mut codes = Vec::new();
-        maps.iter().for_each(|map| self.navigator.write_pointed_inputs(map, None, options, &mut codes));
+        maps.iter().for_each(|map| self.navigator.write_inputs(map, None, options, &mut codes));
         codes
     }
 }

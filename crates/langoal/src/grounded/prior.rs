@@ -19,7 +19,7 @@ impl ActionPrior for Grounding {
                 let pointer = skill.and_then(|skill| self.pointer(map, skill));
                 (pointer, skill.and_then(|skill| self.action(map, skill, pointer)))
             });
-            self.navigator.write_pointed_inputs(map, pointer, self.options, &mut codes);
+            self.navigator.write_inputs(map, pointer, self.options, &mut codes);
             actions.push(action);
         }
         view.observation.codes = Some(backend.matrix(codes, percept.maps.len())?);

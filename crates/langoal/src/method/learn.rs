@@ -136,9 +136,7 @@ impl Learner {
             return Ok(Metrics::new());
         };
         // A rollout holds only a few segments of each row, and their returns are noisy, so the critic is trusted more.
-        let mut schedule = Schedule::default();
-        schedule.epochs = 4;
-        schedule.lambda = 0.3;
+        let schedule = Schedule { epochs: 4, lambda: 0.3, ..Schedule::default() };
         let mut rollout = rollout.clone();
         for (reward, bonus) in rollout.rewards.iter_mut().zip(novelty) {
             *reward += self.config.policy.explore_weight * bonus;

@@ -16,8 +16,8 @@ pub(crate) struct ReplayStep {
 
 impl ReplayStep {
     pub fn store(&self, replay: &mut Replay) -> Result<()> {
-        let streams: Vec<_> = self.streams.iter().map(|(name, rewards)| (*name, &rewards[..])).collect();
-        Ok(replay.push_with_streams(&self.transitions, &self.frames, &self.state, &streams)?)
+        self.streams.iter().try_for_each(|(name, rewards)| replay.set_stream(name, rewards))?;
+        Ok(replay.push(&self.transitions, &self.frames, &self.state)?)
     }
 }
 

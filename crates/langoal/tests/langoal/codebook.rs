@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use crafter_env::{Config, Game, Renderer, Textures};
 
+use grid_world::{Codebook, Tiling};
 use langoal::crafter::ScriptedPlayer;
-use rssm::grid::{Codebook, Tiling};
 use rssm::{Field, Space};
 
 /// The share of cases in which a code's commonest meaning is the true one.

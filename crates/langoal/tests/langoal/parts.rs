@@ -93,9 +93,9 @@ fn perception_forgets_at_an_episodes_start_and_only_a_learning_one_changes_the_c
         let deter = fused_nn::to_vec::<f32>(&perception.belief().expect("a world model").state.deter)?;
         Ok((perception.frames()[0].codes[0], deter))
     };
-    assert_eq!(perceive(false, &[&first])?.0, rssm::grid::Codebook::UNKNOWN);
+    assert_eq!(perceive(false, &[&first])?.0, grid_world::Codebook::UNKNOWN);
     let learned = perceive(true, &[&first])?;
-    assert_ne!(learned.0, rssm::grid::Codebook::UNKNOWN);
+    assert_ne!(learned.0, grid_world::Codebook::UNKNOWN);
     assert_eq!(perceive(false, &[&first, &second, &first])?, learned);
     assert_ne!(perceive(false, &[&first, &second])?.1, learned.1);
     assert!(perceive(false, &[&second]).is_err());

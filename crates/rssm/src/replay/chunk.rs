@@ -104,12 +104,15 @@ impl Latents {
     }
 }
 
+/// Rewards beside the environment's, by name.
+pub(super) type Streams = BTreeMap<String, Vec<f32>>;
+
 /// `rollout + 1` steps of every environment, time first. The last step is also the first of the next chunk.
 #[derive(Default)]
 pub(super) struct Chunk {
     pub transitions: Vec<Transition>,
-    /// Rewards beside the environment's, by name. A stream is zero beyond its end.
-    pub streams: BTreeMap<String, Vec<f32>>,
+    /// A stream is zero beyond its end.
+    pub streams: Streams,
     pub codes: Vec<u8>,
     pub dense: Vec<f32>,
     /// Each compressed alone, so that a window is read without the rest.
@@ -123,9 +126,9 @@ fn zstd_failed(error: std::io::Error) -> Error {
 }
 
 impl Chunk {
-    pub fn push(&mut self, transitions: &[Transition], frames: &[Frame], streams: &[(&str, &[f32])]) -> Result<()> {
-        for &(name, rewards) in streams {
-            let stream = self.streams.entry(name.into()).or_default();
+    pub fn push(&mut self, transitions: &[Transition], frames: &[Frame], streams: &Streams) -> Result<()> {
+        for (name, rewards) in streams {
+            let stream = self.streams.entry(name.clone()).or_default();
             stream.resize(self.transitions.len(), 0.0);
             stream.extend(rewards);
         }

@@ -74,7 +74,7 @@ impl Replay {
     /// |---|---|
     /// | `action`, `continuous_action` | the index (`u32`); if any action is continuous, its numbers (`f32`) |
     /// | `reward`, `is_first`, `is_last`, `is_terminal` | `f32`; flags as `u8` |
-    /// | `reward.NAME` | each [stream](Self::push_with_streams) (`f32`) |
+    /// | `reward.NAME` | each [stream](Self::set_stream) (`f32`) |
     /// | `events`, `recall`, `spent` | bits, as one, one and two `i64`, the low half first |
     /// | `caption`, `goal` | `u8`, `u32` |
     /// | `codes`, `dense` | a [`Frame`](crate::Frame)'s values |

@@ -14,12 +14,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Frame, Result, RssmConfig, Sequences, Space, State, WorldModel};
 pub use chunk::{Action, Transition};
-use chunk::{Chunk, Latents};
+use chunk::{Chunk, Latents, Streams};
 
 /// How much a [`Replay`] keeps, and what it favours.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct ReplayConfig {
     /// The most steps kept. The oldest go first.
     pub capacity: u64,
@@ -92,6 +91,7 @@ pub struct Replay {
     chunks: VecDeque<Chunk>,
     /// The chunk that is being filled.
     open: Chunk,
+    next_streams: Streams,
     /// For each event, the windows in which it happened.
     by_event: Vec<VecDeque<Window>>,
     /// The windows in which the environment paid.
@@ -114,30 +114,27 @@ impl Replay {
             first: 0,
             chunks: VecDeque::new(),
             open: Chunk::default(),
+            next_streams: Streams::new(),
             by_event: vec![VecDeque::new(); u64::BITS as usize],
             paid: VecDeque::new(),
         })
     }
 
-    /// Adds one step of every environment: what led to its observation, the observation, and the posterior there.
-    pub fn push(&mut self, transitions: &[Transition], frames: &[Frame], state: &State) -> Result<()> {
-        self.push_with_streams(transitions, frames, state, &[])
+    /// Gives the step that is pushed next a named reward beside the environment's, such as a shaping, for every
+    /// environment. Streams are stored apart, and the reward head learns their sum with the environment's reward.
+    /// NaN stands for a reward that is not known, and that step teaches the reward head nothing.
+    pub fn set_stream(&mut self, name: &str, rewards: &[f32]) -> Result<()> {
+        Error::same_shape(name, &[rewards.len()], &[self.shape.envs])?;
+        self.next_streams.insert(name.into(), rewards.into());
+        Ok(())
     }
 
-    /// As [`push`](Self::push), with named reward `streams` beside the environment's, such as a shaping. Each holds a
-    /// reward for every environment. They are stored apart, and the reward head learns their sum with the environment's.
-    /// NaN stands for a reward that is not known, and that step teaches the reward head nothing.
-    pub fn push_with_streams(
-        &mut self,
-        transitions: &[Transition],
-        frames: &[Frame],
-        state: &State,
-        streams: &[(&str, &[f32])],
-    ) -> Result<()> {
+    /// Adds one step of every environment: what led to its observation, the observation, and the posterior there.
+    pub fn push(&mut self, transitions: &[Transition], frames: &[Frame], state: &State) -> Result<()> {
+        let streams = &std::mem::take(&mut self.next_streams);
         let envs = self.shape.envs;
         let rows = [transitions.len(), frames.len(), state.deter.dim(0)?];
         Error::same_shape("the rows of transitions, frames and states", &rows, &[envs; 3])?;
-        streams.iter().try_for_each(|(name, rewards)| Error::same_shape(name, &[rewards.len()], &[envs]))?;
         frames.iter().try_for_each(|frame| frame.check(&self.space))?;
         if self.open.transitions.len() == envs * self.shape.rollout {
             // This step ends one chunk, and is the step before the first window of the next.

@@ -25,8 +25,10 @@ fn filled(config: &ReplayConfig, steps: usize) -> Result<(Params, WorldModel, Re
         let frames = [0, 1].map(|env| Frame::of_codes(vec![label(env)]));
         let mut state = model.initial(&Frame::batch(&frames, params.backend())?)?;
         state.deter = (state.deter + step as f64 / 127.0)?;
-        let bonus: &[(&str, &[f32])] = if step == EVENT { &[("bonus", &[0.0, 0.5])] } else { &[] };
-        replay.push_with_streams(&transitions, &frames, &state, bonus)?;
+        if step == EVENT {
+            replay.set_stream("bonus", &[0.0, 0.5])?;
+        }
+        replay.push(&transitions, &frames, &state)?;
     }
     Ok((params, model, replay))
 }

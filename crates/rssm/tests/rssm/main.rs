@@ -6,18 +6,19 @@ use rand::Rng;
 use rssm::{Field, Language, RssmConfig, Sequences, Space, State, WorldModel};
 
 fn small() -> RssmConfig {
-    let mut config = RssmConfig::default();
-    config.deter = 32;
-    config.blocks = 2;
-    config.hidden = 48;
-    config.latents = 4;
-    config.classes = 4;
-    config.fresh_blocks = 1;
-    config.prior_stages = 3;
-    config.conv_depth = 4;
-    config.bins = 11;
-    config.free_nats = 0.0;
-    config
+    RssmConfig {
+        deter: 32,
+        blocks: 2,
+        hidden: 48,
+        latents: 4,
+        classes: 4,
+        fresh_blocks: 1,
+        prior_stages: 3,
+        conv_depth: 4,
+        bins: 11,
+        free_nats: 0.0,
+        ..RssmConfig::default()
+    }
 }
 
 fn every_kind() -> Space {
@@ -148,8 +149,7 @@ fn a_copying_model_learns_that_the_view_scrolls() -> Result<()> {
     let params = Params::new(0, backend.clone());
     let space = Space::new().with("map", Field::Grid { width: 7, height: 1, classes: 6, heading: None });
     let model = WorldModel::new(&params, &small(), &space, 2, None)?;
-    let mut settings = OptimizerConfig::default();
-    settings.rate = 5e-3;
+    let settings = OptimizerConfig { rate: 5e-3, ..OptimizerConfig::default() };
     let mut optimizer = Optimizer::new(&params, &settings)?;
     // Each row looks at seven cells of a random strip, and moves left or right.
     let mut batch = || -> Result<Sequences> {
@@ -184,8 +184,7 @@ fn a_rare_event_is_imagined_at_its_rate_only_if_the_prior_draws_in_stages() -> R
         let params = Params::new(0, backend.clone());
         let space = Space::new().with("lamp", Field::Categorical { slots: 1, classes: 2 });
         let model = WorldModel::new(&params, &config, &space, 1, None)?;
-        let mut settings = OptimizerConfig::default();
-        settings.rate = 3e-3;
+        let settings = OptimizerConfig { rate: 3e-3, ..OptimizerConfig::default() };
         let mut optimizer = Optimizer::new(&params, &settings)?;
         let lamps = |ids: Vec<u8>| backend.matrix(ids, 64).map(|ids| Inputs::new(Some(ids), None, None));
         let start = model.initial(&lamps(vec![0; 64])?)?;
