@@ -10,7 +10,7 @@ use crate::{
 /// Added to a probability before its logarithm.
 const FLOOR: f32 = 1e-12;
 
-/// Distributions over `classes`, any number to a row, with a share of the uniform one mixed in.
+/// Distributions over `classes`, any number to a row, with a fraction of the uniform one mixed in.
 pub struct Categorical {
     classes: usize,
     unimix: f32,

@@ -30,7 +30,7 @@ pub struct OptimizerConfig {
     pub rate: f32,
     /// The number of steps over which the rate rises from zero.
     pub warmup: u32,
-    /// Each tensor's gradient is clipped to this share of the tensor's own norm.
+    /// Each tensor's gradient is clipped to this fraction of the tensor's own norm.
     pub clip: f32,
 }
 

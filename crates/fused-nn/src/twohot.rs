@@ -32,7 +32,7 @@ impl TwoHot {
         Error::within("bin_range", range, 0.01, 30.0)
     }
 
-    /// The share of `values` that lie beyond the outermost bins, where [`encode`](Self::encode) clips them.
+    /// The fraction of `values` that lie beyond the outermost bins, where [`encode`](Self::encode) clips them.
     pub fn clipped_share(&self, values: &[f32]) -> f32 {
         let limit = self.bins[self.bins.len() - 1];
         values.iter().filter(|value| value.abs() > limit).count() as f32 / values.len().max(1) as f32

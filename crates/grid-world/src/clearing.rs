@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::terrain::Trials;
 
-/// An id rules clearing out after so many tries, while at most this share of them have worked.
+/// An id rules clearing out after so many tries, while at most this fraction of them have worked.
 const LEAST_TRIES: u32 = 8;
 const MOST_PERCENT: u64 = 5;
 

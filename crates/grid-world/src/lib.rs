@@ -22,7 +22,7 @@ pub use codebook::{Codebook, Reading, Tiling};
 pub use conventions::{Conventions, Metric};
 pub use fused_nn::{Error, Result};
 pub use map::EpisodeMap;
-pub use navigator::{Navigator, Stride};
+pub use navigator::{GridTransition, Navigator};
 pub use pointer::Pointer;
 pub use route::{Place, Route};
 pub use terrain::Terrain;

@@ -45,7 +45,7 @@ pub struct Navigator {
 }
 
 /// What one step showed, to [learn](Navigator::learn) from.
-pub struct Stride {
+pub struct GridTransition {
     before: Vec<u8>,
     pub(crate) action: usize,
     /// The latest heading that was known before the step.
@@ -187,26 +187,26 @@ impl Navigator {
     }
 
     /// Whether the view scrolled. Where the frames cannot tell, as on open ground, the terrain decides.
-    fn stride(&self, before: Vec<u8>, facing: usize, after: &[u8], action: usize) -> Stride {
+    fn transition(&self, before: Vec<u8>, facing: usize, after: &[u8], action: usize) -> GridTransition {
         let heading = self.heading_in(after);
         let way = self.moves.map_or(heading, |moves| moves.iter().position(|&own| own == action));
         let attempted = self.moves.is_some() && way.is_some() && (self.heading.is_none() || heading == way);
         let ahead = self.turns().map(|[.., forward]| action == forward);
         let way = ahead.map_or(way, |is_ahead| is_ahead.then_some(UP));
         let attempted = ahead.unwrap_or(attempted);
-        let mut stride = Stride { before, action, facing, way, attempted, moved: false, evident: false };
-        let Some(way) = way else { return stride };
+        let mut transition = GridTransition { before, action, facing, way, attempted, moved: false, evident: false };
+        let Some(way) = way else { return transition };
         let mismatches =
-            |offset| self.overlap(&stride.before, after, offset).filter(|(_, old, new)| old != new).count();
+            |offset| self.overlap(&transition.before, after, offset).filter(|(_, old, new)| old != new).count();
         let [still, scrolled] = [(0, 0), MOVES[way]].map(mismatches);
         // A creature's step alone makes two mismatches.
-        stride.evident = still.abs_diff(scrolled) >= if still.min(scrolled) == 0 { 2 } else { 3 };
+        transition.evident = still.abs_diff(scrolled) >= if still.min(scrolled) == 0 { 2 } else { 3 };
         // Walls hide much of a view that turns, so less must do.
-        stride.evident |= self.turns().is_some() && (still == 0) != (scrolled == 0);
-        let ahead = self.legible(&stride.before, self.centre(), MOVES[way]);
+        transition.evident |= self.turns().is_some() && (still == 0) != (scrolled == 0);
+        let ahead = self.legible(&transition.before, self.centre(), MOVES[way]);
         let expected = attempted && ahead.is_some_and(|class| self.terrain.is_walkable(class));
-        stride.moved = if stride.evident { scrolled < still } else { expected };
-        stride
+        transition.moved = if transition.evident { scrolled < still } else { expected };
+        transition
     }
 
     /// Adds an observation's `codes` to `map`. `action` led to it; with `None` it begins an episode.
@@ -218,26 +218,30 @@ impl Navigator {
         codes: &[u8],
         action: Option<usize>,
         remember: bool,
-    ) -> Result<Option<Stride>> {
+    ) -> Result<Option<GridTransition>> {
         Error::same_shape("the codes of an observation", &[codes.len()], &[self.space.codes()])?;
         Error::require(self.grid(codes).iter().all(|&class| usize::from(class) < self.classes), || {
             format!("a grid's ids must be below {}", self.classes)
         })?;
         let before = std::mem::replace(&mut map.codes, codes.into());
-        let stride =
-            action.filter(|_| before.len() == codes.len()).map(|action| self.stride(before, map.facing, codes, action));
+        let transition = action
+            .filter(|_| before.len() == codes.len())
+            .map(|action| self.transition(before, map.facing, codes, action));
         if let Some([left, right, _]) = self.turns() {
             match [left, right].iter().position(|&turn| Some(turn) == action) {
-                _ if stride.is_none() => map.recentre(),
+                _ if transition.is_none() => map.recentre(),
                 Some(side) => map.facing = Turn(map.facing).world_move(side),
                 None => {}
             }
         }
         let turn = Turn(if self.turns().is_some() { map.facing } else { UP });
         map.advance(
-            stride.as_ref().filter(|stride| stride.moved).and_then(|stride| Some(turn.world_move(stride.way?))),
+            transition
+                .as_ref()
+                .filter(|transition| transition.moved)
+                .and_then(|transition| Some(turn.world_move(transition.way?))),
         );
-        if stride.is_none() || !remember {
+        if transition.is_none() || !remember {
             map.forget();
         }
         map.facing = self.heading_in(codes).unwrap_or(map.facing);
@@ -248,19 +252,19 @@ impl Navigator {
         {
             map.see(turn.to_world(self.offset(cell)), class, Some(class) != self.illegible);
         }
-        if stride.is_none() || !remember {
+        if transition.is_none() || !remember {
             map.discovered = 0;
         }
         map.survey(&self.terrain, &self.beside_grid(codes));
-        Ok(stride)
+        Ok(transition)
     }
 
-    /// Learns what can be walked on, what can be cleared and what moves, from the `stride` that led to `map`.
-    pub fn learn(&mut self, map: &EpisodeMap, stride: &Stride, died: bool) {
-        let Stride { before, action, way, attempted, moved, evident, .. } = stride;
+    /// Learns what can be walked on, what can be cleared and what moves, from the `transition` that led to `map`.
+    pub fn learn(&mut self, map: &EpisodeMap, transition: &GridTransition, died: bool) {
+        let GridTransition { before, action, way, attempted, moved, evident, .. } = transition;
         let ahead = |codes: &[u8], way: usize| self.legible(codes, self.centre(), MOVES[way]).map(usize::from);
         let walked = way.filter(|_| *evident && (*attempted || *moved)).and_then(|way| ahead(before, way));
-        let has_turned = self.turns().is_some() && stride.facing != map.facing;
+        let has_turned = self.turns().is_some() && transition.facing != map.facing;
         let facing = if self.turns().is_some() { UP } else { map.facing };
         let is_same_cell = !moved && !has_turned && self.facing_in(before) == Some(facing);
         let faced = ahead(before, facing).zip(ahead(&map.codes, facing)).filter(|_| is_same_cell);

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 /// The variance that rounding to bytes leaves in a value.
 const ROUNDING: f32 = 0.15;
-/// A noiseless tile is new if the best fit leaves this much variance in a value, and this share of the tile's own.
+/// A noiseless tile is new if the best fit leaves this much variance in a value, and this fraction of the tile's own.
 const MISFIT: (f32, f32) = (1.0, 0.002);
-/// A match must leave less than this share of the cost of no match, which noise alone rarely achieves.
+/// A match must leave less than this fraction of the cost of no match, which noise alone rarely achieves.
 const CONVINCING: f32 = 0.7;
 
 /// The best fit to one tile.

@@ -72,8 +72,8 @@ fn after_a_walk() -> Result<(Navigator, EpisodeMap, Walker)> {
     for step in 0..6000 {
         let action = (step % 3000 > 0).then(|| rng.random_range(0..4));
         action.into_iter().for_each(|action| walker.step(action));
-        if let Some(stride) = navigator.observe(&mut map, &walker.codes(), action, true)? {
-            navigator.learn(&map, &stride, false);
+        if let Some(transition) = navigator.observe(&mut map, &walker.codes(), action, true)? {
+            navigator.learn(&map, &transition, false);
         }
         navigator.learn_names(&map, &walker.nearby());
     }
@@ -171,8 +171,8 @@ fn miner() -> Result<Navigator> {
         let rock = "..... ..#.. ..@.. ..... .....";
         let after = if has_pick && action == MINE { rock.replace('#', ".") } else { rock.into() };
         navigator.observe(&mut map, &view(rock, UP, has_pick), None, true)?;
-        let stride = navigator.observe(&mut map, &view(&after, UP, has_pick), Some(action), true)?;
-        navigator.learn(&map, &stride.expect("a step"), false);
+        let transition = navigator.observe(&mut map, &view(&after, UP, has_pick), Some(action), true)?;
+        navigator.learn(&map, &transition.expect("a step"), false);
     }
     Ok(navigator)
 }
@@ -215,8 +215,8 @@ fn a_move_is_remembered_as_the_policy_chose_it() -> Result<()> {
         navigator.observe(&mut map, &view(floor, facing, false), None, true)?;
         let action = navigator.world_action(&map, chosen, options);
         let heading = if action < 4 { action as u8 } else { facing };
-        let stride = navigator.observe(&mut map, &view(floor, heading, false), Some(action), true)?;
-        assert_eq!(navigator.chosen_action(&stride.expect("a step"), options), chosen);
+        let transition = navigator.observe(&mut map, &view(floor, heading, false), Some(action), true)?;
+        assert_eq!(navigator.chosen_action(&transition.expect("a step"), options), chosen);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use obs_space::features::{CELL_GAINS, Terms};
 use obs_space::geometry::{MOVES, by_distance};
 
 use crate::map::{EpisodeMap, Path, UP};
-use crate::{Navigator, Pointer, Result, Stride};
+use crate::{GridTransition, Navigator, Pointer, Result};
 
 /// The policy reads the cells within this many steps, in a square.
 const RADIUS: isize = 4;
@@ -172,9 +172,9 @@ impl Navigator {
             .map_or(action, |own| moves[self.turn(map.facing, options).world_move(own)])
     }
 
-    /// The action of `stride` as the policy chose it, in the frame of reference that it had then.
-    pub fn chosen_action(&self, stride: &Stride, options: ViewOptions) -> usize {
-        self.own_action(stride.facing, stride.action, options)
+    /// The action of `transition` as the policy chose it, in the frame of reference that it had then.
+    pub fn chosen_action(&self, transition: &GridTransition, options: ViewOptions) -> usize {
+        self.own_action(transition.facing, transition.action, options)
     }
 
     /// The inverse of [`world_action`](Self::world_action), for an agent that is `facing` that way.

@@ -19,14 +19,14 @@ pub struct LevelConfig {
     pub bins: usize,
     /// The outermost bins are at ±symexp of this.
     pub bin_range: f32,
-    /// Share of the uniform distribution mixed into the actor's.
+    /// The fraction of the uniform distribution mixed into the actor's.
     pub unimix: f32,
     /// The entropy bonus η, or its first value if there is a target.
     pub entropy: f32,
-    /// If above zero, η adapts to hold the entropy at this share of its maximum.
+    /// If above zero, η adapts to hold the entropy at this fraction of its maximum.
     pub entropy_target: f32,
-    /// This level's share of [`PolicyConfig::task_weight`], and of the weights of the guide's and any further rewards.
-    /// At zero a worker is paid for its goal alone.
+    /// This level's factor on [`PolicyConfig::task_weight`], and on the weights of the guide's and any other rewards.
+    /// At zero a worker is rewarded for its goal alone.
     pub external_weight: f32,
     /// Each stream's advantages are divided by the running deviation of its returns, as in Director, so that a faint
     /// stream counts as much as a strong one. Otherwise only ranges above one are scaled down, as in DreamerV3.
@@ -144,7 +144,7 @@ pub struct PolicyConfig {
     pub goal_weight: f32,
     /// The weight of the manager's r_expl.
     pub explore_weight: f32,
-    /// r_goal is the step's gain in similarity. The similarity itself would also pay for staying alive, so that a
+    /// r_goal is the step's gain in similarity. The similarity itself would also reward staying alive, so that a
     /// worker with no other reward would shun every end of an episode. The worker then reads `goal - state`.
     pub goal_progress: bool,
     /// As printed in Eq. 6: the weighted rewards are added and share one value head.

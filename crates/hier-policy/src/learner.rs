@@ -12,9 +12,9 @@ use crate::{Error, Metrics, Result, Schedule, maths};
 const RANGE_RATE: f32 = 0.01;
 /// The least S where it is a standard deviation, as in Director.
 const LEAST_DEVIATION: f32 = 0.01;
-/// A minibatch is cut into this many shares for threads, within the bounds below.
-const SHARES: usize = 4;
-/// The rows of a share. Fewer multiply slowly, and the activations of more do not stay in the cache.
+/// A minibatch is cut into this many shards for threads, within the bounds below.
+const SHARDS: usize = 4;
+/// The rows of a shard. Fewer multiply slowly, and the activations of more do not stay in the cache.
 const LEAST_SHARD: usize = 32;
 const MOST_SHARD: usize = 128;
 
@@ -128,7 +128,7 @@ impl Learner {
         let advantages = self.advantages(level, blocks);
         let backend = self.params.backend().clone();
         let rows = blocks.iter().map(|block| block.weights.len()).sum::<usize>() / schedule.minibatches;
-        let shard = if backend.is_fused() { rows.div_ceil(SHARES).clamp(LEAST_SHARD, MOST_SHARD) } else { usize::MAX };
+        let shard = if backend.is_fused() { rows.div_ceil(SHARDS).clamp(LEAST_SHARD, MOST_SHARD) } else { usize::MAX };
         let mut orders: Vec<Vec<u32>> = blocks.iter().map(|block| (0..block.weights.len() as u32).collect()).collect();
         let mut totals = Diagnostics::default();
         let steps = schedule.epochs * schedule.minibatches;
@@ -137,24 +137,24 @@ impl Learner {
             if minibatch == 0 && schedule.minibatches > 1 {
                 orders.iter_mut().for_each(|order| order.shuffle(rng));
             }
-            // A minibatch takes an equal share of every block, so the blocks are never joined.
-            let mut shares = Vec::new();
+            // A minibatch takes an equal fraction of every block, so the blocks are never joined.
+            let mut shards = Vec::new();
             for (block, order) in orders.iter().enumerate() {
                 let [start, end] = [minibatch, minibatch + 1].map(|part| part * order.len() / schedule.minibatches);
-                shares.extend(order[start..end].chunks(shard).map(|rows| (block, rows)));
+                shards.extend(order[start..end].chunks(shard).map(|rows| (block, rows)));
             }
-            let count: usize = shares.iter().map(|(_, rows)| rows.len()).sum();
+            let count: usize = shards.iter().map(|(_, rows)| rows.len()).sum();
             Error::require(count > 0, || format!("{} minibatches are more than the rows", schedule.minibatches))?;
-            let results = backend.sharded(shares.len(), 1, rng, |range, _| {
-                let of_share = |&(block, rows): &(usize, &[u32])| {
+            let results = backend.sharded(shards.len(), 1, rng, |range, _| {
+                let of_shard = |&(block, rows): &(usize, &[u32])| {
                     self.gradients(level, blocks[block], &advantages[block], rows, count)
                 };
-                shares[range].iter().map(of_share).collect::<Result<Vec<_>>>()
+                shards[range].iter().map(of_shard).collect::<Result<Vec<_>>>()
             })?;
             let (mut grads, diagnostics): (Vec<Grads>, Vec<Diagnostics>) = results.into_iter().flatten().unzip();
             grads.append(&mut self.added);
             self.optimizer.step(&grads, rate_scale)?;
-            diagnostics.into_iter().for_each(|share| totals += share);
+            diagnostics.into_iter().for_each(|part| totals += part);
         }
         let entropy = level.head.normalize_entropy(totals.entropy / steps as f32);
         if level.config.entropy_target > 0.0 {
@@ -189,7 +189,7 @@ impl Learner {
         Ok((targets + level.bins.targets(&level.bins.means(&slow_logits)?, rows)?)?)
     }
 
-    /// The gradients from `rows` of a minibatch of `count` rows, and their share of its diagnostics.
+    /// The gradients from `rows` of a minibatch of `count` rows, and their part of its diagnostics.
     fn gradients(
         &self,
         level: &ActorCritic,

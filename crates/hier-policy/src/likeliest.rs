@@ -10,7 +10,7 @@ use crate::view::blend;
 
 impl ActorCritic {
     /// Gives the worker's `decision` the likeliest action: in every row if `greedy`, and else where it drew one that
-    /// is not allowed. The uniform share of a distribution leaves those a small chance.
+    /// is not allowed. The uniform mixture leaves those a small chance.
     pub fn apply_mask(&self, decision: &mut Decision, greedy: bool, pass: &Pass) -> Result<()> {
         let Decision { inputs, distribution, action, log_prob, .. } = decision;
         *action = match &inputs.action_mask {

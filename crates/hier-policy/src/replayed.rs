@@ -56,7 +56,7 @@ impl PolicyTrainer {
     pub fn replay_loss(&self, policy: &Policy, replayed: &Replayed, lambda: f32, pass: &Pass) -> Result<Tensor> {
         let level = &policy.worker;
         Error::require(level.streams.named.len() == 1, || {
-            "the critic learns from replay only in a policy with no guide, no manager and no further streams".into()
+            "the critic learns from replay only in a policy with no guide, no manager and no other streams".into()
         })?;
         policy.shape.check(&replayed.view)?;
         let features = replayed.view.inputs(&policy.config, None, None, pass)?;

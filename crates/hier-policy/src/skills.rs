@@ -10,7 +10,7 @@ use crate::segments::{Boundary, Segments};
 use crate::view::blend;
 use crate::{ActOptions, Error, Metrics, PolicyConfig, PolicyShape, Renew, Result, Rollout, Schedule, View};
 
-/// A policy over options: each choice holds until the row's next, and is paid the task's rewards in between.
+/// A policy over options: each choice holds until the row's next, and earns the task's rewards in between.
 ///
 /// Its [`PolicyShape::actions`] are the goals. The advice is [`View::guide`] as an input, and one of
 /// [`View::action_priors`] as a gated bonus on its logit. It takes its sizes from [`PolicyConfig::manager`].
@@ -43,7 +43,7 @@ impl SkillManager {
         Error::require(!shape.continuous && shape.streams.is_empty(), || {
             "a skill manager has discrete goals, and learns from the task's reward alone".into()
         })?;
-        // A uniform share would choose goals that are not on offer.
+        // Mixing in the uniform distribution would choose goals that are not on offer.
         let head = ActionHead::discrete(1, shape.actions, 0.0, params.backend())?;
         let streams = Streams { named: vec![("task".into(), 1.0)], summed: false };
         let inputs = shape.inputs(shape.no_goal.len());

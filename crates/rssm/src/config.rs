@@ -22,7 +22,7 @@ pub struct RssmConfig {
     pub classes: usize,
     /// The prior is autoregressive over up to this many groups of latents.
     pub prior_stages: usize,
-    /// Share of the uniform distribution mixed into each latent.
+    /// The fraction of the uniform distribution mixed into each latent.
     pub unimix: f32,
     /// Width of every hidden layer.
     pub hidden: usize,

@@ -50,7 +50,7 @@ pub struct Loss {
     pub terms: BTreeMap<&'static str, f32>,
     /// The posterior state of every row, without gradients.
     pub states: State,
-    /// The same with gradients, for a further loss.
+    /// The same with gradients, for an auxiliary loss.
     pub(crate) tracked: State,
 }
 

@@ -14,7 +14,7 @@ pub struct ModelTrainer {
     shard: usize,
 }
 
-/// One thread's share of a batch: `rows` sequences, time first.
+/// One thread's part of a batch: `rows` sequences, time first.
 struct Shard {
     rows: usize,
     /// The recurrent states just before the sequences.
@@ -64,17 +64,17 @@ impl ModelTrainer {
         self.update_with(model, replay, goals, rng, |_, _, _| Ok((None, ()))).map(|(batch, _)| batch)
     }
 
-    /// As [`update`](Self::update), with a further loss on the posterior states, such as a critic's, that shapes them
+    /// As [`update`](Self::update), with an auxiliary loss on the posterior states, such as a critic's, that shapes them
     /// too. It is a mean over the steps. Its gradients for other parameters are in [`Batch::take_gradients`].
     ///
-    /// `further_loss` is called for each thread's share of the batch, and what else it returns is handed back.
+    /// `auxiliary_loss` is called for each shard of the batch, and what else it returns is handed back.
     pub fn update_with<T: Send, E: From<Error> + From<candle_core::Error> + Send>(
         &mut self,
         model: &WorldModel,
         replay: &mut Replay,
         goals: &[Vec<f32>],
         rng: &mut Generator,
-        further_loss: impl Fn(&Posterior, &Pass, &mut Generator) -> Result<(Option<Tensor>, T), E> + Sync,
+        auxiliary_loss: impl Fn(&Posterior, &Pass, &mut Generator) -> Result<(Option<Tensor>, T), E> + Sync,
     ) -> Result<(Batch, Vec<T>), E> {
         let backend = &model.backend;
         let windows = replay.sample(rng)?;
@@ -90,10 +90,10 @@ impl ModelTrainer {
             let mut total = loss.total;
             let posterior =
                 Posterior { sequences: rows, states: &loss.tracked, transitions: &transitions, rewards: &data.rewards };
-            let (further, product) = further_loss(&posterior, &pass, rng)?;
-            if let Some(further) = further {
-                terms.insert("loss_further", further.to_scalar()?);
-                total = (total + further)?;
+            let (auxiliary, product) = auxiliary_loss(&posterior, &pass, rng)?;
+            if let Some(auxiliary) = auxiliary {
+                terms.insert("loss_further", auxiliary.to_scalar()?);
+                total = (total + auxiliary)?;
             }
             let grads = pass.backward(&(total * f64::from(share))?)?;
             terms.insert("clipped_rewards", model.heads.bins.clipped_share(&data.rewards));
@@ -130,7 +130,7 @@ impl ModelTrainer {
 }
 
 impl Batch {
-    /// The update's gradients, for the optimizer of whatever else a [further loss](ModelTrainer::update_with) read.
+    /// The update's gradients, for the optimizer of whatever else an [auxiliary loss](ModelTrainer::update_with) read.
     pub fn take_gradients(&mut self) -> Vec<Grads> {
         std::mem::take(&mut self.grads)
     }

@@ -20,7 +20,7 @@ fn policy(config: &PolicyConfig, streams: &[&str]) -> Result<Policy> {
     Ok(policy)
 }
 
-/// Four transitions that pay 1, 2, 0 and 4, in a row for each list of the steps at which its goal is renewed.
+/// Four transitions with rewards 1, 2, 0 and 4, in a row for each list of the steps at which its goal is renewed.
 /// The state is always (1, 0), and the goal (2, 0).
 fn rollout(policy: &Policy, renewals: &[&[usize]]) -> Result<Rollout> {
     let backend = policy.params.backend();
@@ -114,7 +114,7 @@ fn a_named_stream_has_its_own_returns_and_must_be_given() -> Result<()> {
 }
 
 #[test]
-fn a_relative_goal_pays_only_beyond_the_blank_one() -> Result<()> {
+fn a_relative_goal_is_rewarded_only_beyond_the_blank_one() -> Result<()> {
     let policy = policy(&PolicyConfig::default(), &[])?;
     let rollout = rollout(&policy, &[EVERY_TWO])?;
     let mut saved = policy.params.tensors();

@@ -1,4 +1,4 @@
-//! Continuous, given and favoured actions, and choices among named goals, each on a bandit.
+//! Continuous, given and suggested actions, and choices among named goals, each on a bandit.
 
 use candle_core::Tensor;
 use fused_nn::{Backend, Noise, Params, generator, to_vec};
@@ -132,7 +132,7 @@ fn a_continuous_prior_moves_the_mean_to_its_action_and_narrows_the_noise_there()
     Ok(())
 }
 
-/// Goal 0 is advised, goal 1 pays, and goal 2 would pay more but is not on offer.
+/// Goal 0 is advised, goal 1 is rewarded, and goal 2 would earn more but is not on offer.
 #[test]
 fn a_skill_manager_starts_from_the_advice_and_learns_the_best_goal_on_offer() -> Result<()> {
     let mut shape = shape(3);

@@ -54,7 +54,7 @@ impl Ring {
         Ok(Self { trainer: PolicyTrainer::new(&policy)?, params, policy, rng: generator(0, "ring") })
     }
 
-    /// Two segments from random cells. The guide names a cell and pays for being there. Returns the last cells too.
+    /// Two segments from random cells. The guide names a cell and rewards being there. Returns the last cells too.
     fn roll(&mut self, given: Option<&Tensor>, guidance_scale: f32) -> Result<(Rollout, Vec<usize>)> {
         let [mut cells, wanted] =
             [(); 2].map(|_| (0..ROWS).map(|_| self.rng.random_range(0..CELLS)).collect::<Vec<_>>());
@@ -171,7 +171,7 @@ fn a_restored_trainer_has_the_same_future() -> Result<()> {
 
 /// With all weights zero, Eq. 4's code is uniform and its decoder gives zero.
 #[test]
-fn a_blank_autoencoder_pays_the_squared_length_and_no_divergence() -> Result<()> {
+fn a_blank_autoencoder_loses_the_squared_length_and_no_divergence() -> Result<()> {
     let mut ring = Ring::new(0, |_| {})?;
     ring.params.load(&ring.params.tensors().into_iter().map(|(name, t)| (name, t.zeros_like().unwrap())).collect())?;
     let pair = [one_hot(&[0, 0])?, (one_hot(&[1, 4])? * 3.0)?];

@@ -43,7 +43,7 @@ pub struct Transition {
     pub caption: u8,
     /// With language: the id of the goal in force at the observation.
     pub goal: u16,
-    /// With language: a bit for each caption whose goals pay no more in this episode.
+    /// With language: a bit for each caption whose goals are no longer rewarded in this episode.
     pub spent: u128,
     /// With recall: a bit for each event that the agent recalls at the observation.
     pub recall: u64,
@@ -55,7 +55,7 @@ impl Transition {
         Self { first: true, ..Self::default() }
     }
 
-    /// An `action` that paid `reward`, and ended the episode for good if `terminal`.
+    /// An `action` that earned `reward`, and ended the episode for good if `terminal`.
     pub fn new(action: Action, reward: f32, terminal: bool) -> Self {
         Self { action, reward, terminal, last: terminal, ..Self::default() }
     }

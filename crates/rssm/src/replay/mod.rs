@@ -24,11 +24,11 @@ pub struct ReplayConfig {
     pub capacity: u64,
     /// The steps that count as recent.
     pub recent: u64,
-    /// The share of sequences drawn from the recent steps.
+    /// The fraction of sequences drawn from the recent steps.
     pub recent_share: f32,
-    /// The share drawn by choosing an event and then a sequence in which it happened, which favours rare events.
+    /// The fraction drawn by choosing an event and then a sequence in which it happened, which favours rare events.
     pub deed_share: f32,
-    /// The share drawn from the sequences in which the environment paid, so that a sparse reward is learned.
+    /// The fraction drawn from the sequences with a reward from the environment, so that a sparse reward is learned.
     pub reward_share: f32,
 }
 
@@ -94,8 +94,8 @@ pub struct Replay {
     next_streams: Streams,
     /// For each event, the windows in which it happened.
     by_event: Vec<VecDeque<Window>>,
-    /// The windows in which the environment paid.
-    paid: VecDeque<Window>,
+    /// The windows with a reward from the environment.
+    rewarded: VecDeque<Window>,
 }
 
 impl Replay {
@@ -116,7 +116,7 @@ impl Replay {
             open: Chunk::default(),
             next_streams: Streams::new(),
             by_event: vec![VecDeque::new(); u64::BITS as usize],
-            paid: VecDeque::new(),
+            rewarded: VecDeque::new(),
         })
     }
 
@@ -180,9 +180,9 @@ impl Replay {
         self.chunks.push_back(chunk);
         for window in start..start + self.windows_per_chunk() {
             let rows = (1..=self.shape.length).map(|step| self.row(window, step));
-            let is_paid = rows.clone().any(|(chunk, row)| chunk.transitions[row].reward != 0.0);
+            let is_rewarded = rows.clone().any(|(chunk, row)| chunk.transitions[row].reward != 0.0);
             let events = rows.fold(0, |events, (chunk, row)| events | chunk.transitions[row].events);
-            self.paid.extend(is_paid.then_some(window));
+            self.rewarded.extend(is_rewarded.then_some(window));
             for (_, windows) in self.by_event.iter_mut().enumerate().filter(|(event, _)| events >> event & 1 == 1) {
                 windows.push_back(window);
             }
@@ -192,7 +192,7 @@ impl Replay {
             self.chunks.pop_front();
             self.first += 1;
             let oldest = self.first * self.windows_per_chunk();
-            for windows in self.by_event.iter_mut().chain([&mut self.paid]) {
+            for windows in self.by_event.iter_mut().chain([&mut self.rewarded]) {
                 windows.drain(..windows.partition_point(|&window| window < oldest));
             }
         }
@@ -214,8 +214,8 @@ impl Replay {
                 let windows = happened[rng.random_range(0..happened.len() as u32) as usize];
                 windows[rng.random_range(0..windows.len() as u64) as usize]
             }
-            share if share >= 1.0 - reward_share && !self.paid.is_empty() => {
-                self.paid[rng.random_range(0..self.paid.len() as u64) as usize]
+            share if share >= 1.0 - reward_share && !self.rewarded.is_empty() => {
+                self.rewarded[rng.random_range(0..self.rewarded.len() as u64) as usize]
             }
             _ => rng.random_range(oldest..end),
         };
@@ -269,7 +269,7 @@ impl Replay {
             data.goals = Some(backend.matrix::<f32>(embeddings, rows)?);
             data.captions = Some(backend.matrix(transitions.iter().map(|own| own.caption).collect(), rows)?);
         }
-        // An event pays only the first time, so the heads need the recall from before the step.
+        // An event is rewarded only the first time, so the heads need the recall from before the step.
         let before = with_before.iter().zip(transitions).map(|(before, own)| if own.first { 0 } else { before.recall });
         let after = transitions.iter().map(|own| own.recall);
         if let (Some(before), Some(after)) = (model.recall_of(before)?, model.recall_of(after)?) {
