@@ -47,11 +47,11 @@ impl Default for HindsightConfig {
             lambda: 0.3,
             window: 2,
             batch: 64,
-            ratio: 16.0,
+            ratio: 48.0,
             goal_share: 0.4,
-            weight_decay: 0.25,
+            weight_decay: 0.05,
             capacity_mb: 400.0,
-            optimizer: OptimizerConfig { rate: 2e-3, ..OptimizerConfig::default() },
+            optimizer: OptimizerConfig { rate: 4e-3, ..OptimizerConfig::default() },
         }
     }
 }

@@ -9,6 +9,7 @@
 //! [`HindsightReplay`] keeps the steps, and a [`HindsightTrainer`] learns from its [`Windows`].
 
 mod config;
+mod implied;
 mod layout;
 mod network;
 mod replay;
@@ -16,6 +17,7 @@ mod training;
 mod values;
 
 pub use config::{HindsightConfig, HindsightShape};
+pub use implied::ImpliedGoals;
 pub use layout::Action;
 pub use network::Hindsight;
 pub use replay::{HindsightReplay, Transition};

@@ -317,6 +317,17 @@ fn a_rare_goal_is_replayed_as_often_as_a_common_one() -> Result<()> {
 }
 
 #[test]
+fn a_goal_implies_those_that_nearly_always_come_with_it() {
+    let mut implied = ImpliedGoals::default();
+    for step in 0..20 {
+        implied.observe(&[[0, 1, 2], [0, 1, 3]][step % 2]);
+        implied.observe(&[1]);
+    }
+    implied.observe(&[0]);
+    assert_eq!([0, 1, 2, 4].map(|goal| implied.of(goal)), [Some(vec![1]), Some(vec![]), Some(vec![0, 1]), None]);
+}
+
+#[test]
 fn bad_input_is_refused_by_name() -> Result<()> {
     let Learner { network, mut trainer, mut replay, .. } =
         Learner::new(0, Backend::fused(), &settings(), numbers(CELLS))?;
