@@ -157,7 +157,7 @@ impl Replay {
         })?;
         self.first = first + (stored - chunks.len()) as u64;
         self.chunks.clear();
-        self.by_event.iter_mut().for_each(|windows| windows.clear());
+        self.by_event.iter_mut().chain([&mut self.rewarded]).for_each(|windows| windows.clear());
         self.restart_chunk();
         for (index, mut chunk) in chunks {
             chunk.starts.deter = deter[index * deter_len..][..deter_len].iter().map(|&x| x as i8).collect();
