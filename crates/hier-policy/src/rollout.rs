@@ -53,12 +53,20 @@ impl Rollout {
         }
     }
 
-    /// Adds `policy`'s step on `view` and returns its actions. A manager sets new goals every `interval` steps.
+    /// Adds `policy`'s step on `view` and returns its actions. A manager sets new goals every `interval` steps,
+    /// and in the rows where the latest of [`resets`](Self::resets) says that an episode begins.
     pub fn act(&mut self, policy: &Policy, view: &View, interval: usize, rng: &mut Generator) -> Result<Tensor> {
         Error::within("interval", interval, 1, usize::MAX)?;
-        let renew = if self.steps.len().is_multiple_of(interval) { Renew::All } else { Renew::Keep };
-        let options = ActOptions { goal: self.steps.last().and_then(Step::goal), renew, ..ActOptions::default() };
         let rows = view.rows()?;
+        let latest = self.steps.len().saturating_sub(1) * rows;
+        let begins: Vec<f32> = (latest..latest + rows).map(|index| f32::from(self.is_reset(index))).collect();
+        let begins = begins.contains(&1.0).then(|| policy.params.backend().matrix(begins, rows)).transpose()?;
+        let renew = match &begins {
+            _ if self.steps.len().is_multiple_of(interval) => Renew::All,
+            Some(rows) => Renew::Rows(rows),
+            None => Renew::Keep,
+        };
+        let options = ActOptions { goal: self.steps.last().and_then(Step::goal), renew, ..ActOptions::default() };
         let step = policy.step(view, options, &Noise::new(rows * policy.draws(), rng, policy.params.backend())?)?;
         let action = step.action().clone();
         self.steps.push(step);

@@ -149,3 +149,19 @@ fn a_time_limit_is_not_death() -> Result<()> {
     assert_close(&experience(&policy, &rollout)?.worker.returns[0][..2], &[2.0, 2.0]);
     Ok(())
 }
+
+#[test]
+fn acting_renews_a_goal_where_an_episode_begins() -> Result<()> {
+    let policy = policy(&halving(), &[])?;
+    let backend = policy.params.backend();
+    let mut view = View::of_state(&backend.matrix(vec![1f32; 4], 2)?);
+    view.guide = Some(backend.matrix(vec![1f32; 2], 2)?);
+    let mut rollout = Rollout::new(Source::Real);
+    for resets in [[false, false], [false, true], [false, false], [false, false]] {
+        rollout.act(&policy, &view, 8, &mut generator(0, "act"))?;
+        rollout.resets.extend(resets);
+    }
+    let renewed: Vec<_> = rollout.steps.into_iter().map(|step| Some(step.renewal?.rows)).collect();
+    assert_eq!(renewed, [Some(vec![true, true]), None, Some(vec![false, true]), None]);
+    Ok(())
+}
