@@ -131,6 +131,11 @@ impl Optimizer {
         Ok(squares.iter().sum::<f32>().sqrt())
     }
 
+    /// How many steps it has taken.
+    pub fn steps(&self) -> u32 {
+        self.steps
+    }
+
     /// The sum of `grads` for each parameter, by name, to inspect.
     pub fn gradients(&self, grads: &[Grads]) -> Result<NamedTensors> {
         let named = |Slot { param, .. }: &Slot| {

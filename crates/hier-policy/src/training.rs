@@ -7,7 +7,7 @@ use fused_nn::{Generator, NamedTensors, Noise, Optimizer, Pass};
 
 use crate::learner::{Learner, saved_numbers};
 use crate::policy::Manager;
-use crate::{Error, Experience, Policy, Result, Rollout, Schedule, maths};
+use crate::{Error, Experience, Policy, Result, Rollout, Schedule, Source, maths};
 
 /// Named measurements of one update, such as `worker/entropy`.
 pub type Metrics = BTreeMap<String, f32>;
@@ -45,6 +45,9 @@ impl PolicyTrainer {
     }
 
     /// Trains every part on `rollout`: the goal autoencoder on its segments, then the manager, then the worker.
+    ///
+    /// Goals must be states that occur, so an imagined rollout does not train the autoencoder. Call
+    /// [`train_goals`](Self::train_goals) with replayed states first.
     pub fn update(
         &mut self,
         policy: &Policy,
@@ -54,7 +57,11 @@ impl PolicyTrainer {
     ) -> Result<Metrics> {
         let experiences = [policy.experience(rollout, schedule.lambda, rng)?];
         let mut metrics = Metrics::new();
-        if let Some(states) = policy.segment_states(rollout)? {
+        if rollout.source == Source::Imagined {
+            Error::require(self.manager.as_ref().is_none_or(|manager| manager.autoencoder.steps() > 0), || {
+                "imagined steps do not train the goal autoencoder: call `train_goals` with replayed states".into()
+            })?;
+        } else if let Some(states) = policy.segment_states(rollout)? {
             metrics.extend(self.train_goals(policy, &[states], rng)?);
         }
         metrics.extend(self.train_manager(policy, &experiences, rng)?);

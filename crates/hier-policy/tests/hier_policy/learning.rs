@@ -139,6 +139,22 @@ fn only_a_relative_code_can_lean_on_where_it_is_chosen() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn only_real_steps_train_the_goal_autoencoder() -> Result<()> {
+    let mut ring = Ring::new(0, |_| {})?;
+    let (mut rollout, _) = ring.roll(None, 0.0)?;
+    let mut update = |source| {
+        rollout.source = source;
+        ring.trainer.update(&ring.policy, &rollout, &Schedule::default(), &mut ring.rng)?;
+        to_vec::<f32>(&ring.params.tensors()["goals.decoder.output.weight"])
+    };
+    assert!(update(Source::Imagined).unwrap_err().to_string().contains("train_goals"));
+    let trained = update(Source::Real)?;
+    assert_eq!(update(Source::Imagined)?, trained);
+    assert_ne!(update(Source::Real)?, trained);
+    Ok(())
+}
+
 fn separate_critics(config: &mut PolicyConfig) {
     for level in [&mut config.worker, &mut config.manager] {
         level.shared = false;
