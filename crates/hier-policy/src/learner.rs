@@ -175,7 +175,8 @@ impl Learner {
         Ok(metrics.into_iter().map(|(key, value)| (format!("{}/{key}", self.name), value)).collect())
     }
 
-    /// The critic's targets for `returns`, plus the slow copy's own values at `features`.
+    /// The critic's targets for `returns`, plus the slow copy's own values at `features`. They are zero for a head
+    /// with no weight, which therefore does not train the trunk.
     pub fn value_targets(
         &self,
         level: &ActorCritic,
@@ -183,10 +184,18 @@ impl Learner {
         returns: &[f32],
         rows: usize,
     ) -> Result<Tensor> {
-        let targets = level.bins.targets(returns, rows)?;
-        let Some(slow) = &self.slow else { return Ok(targets) };
-        let slow_logits = slow.critic.forward(features, &Pass::inference(self.params.backend()))?;
-        Ok((targets + level.bins.targets(&level.bins.means(&slow_logits)?, rows)?)?)
+        let backend = self.params.backend();
+        let mut targets = level.bins.targets(returns, rows)?;
+        if let Some(slow) = &self.slow {
+            let slow_logits = slow.critic.forward(features, &Pass::inference(backend))?;
+            targets = (targets + level.bins.targets(&level.bins.means(&slow_logits)?, rows)?)?;
+        }
+        let weights = level.streams.head_weights();
+        if weights.contains(&0.0) {
+            let counts = weights.iter().flat_map(|&weight| vec![f32::from(weight != 0.0); level.config.bins]);
+            targets = targets.broadcast_mul(&backend.matrix(counts.collect(), 1)?)?;
+        }
+        Ok(targets)
     }
 
     /// The gradients from `rows` of a minibatch of `count` rows, and their part of its diagnostics.
@@ -250,16 +259,25 @@ impl Learner {
     }
 }
 
-/// What the batch shows before any step is taken. Values and returns are those of the first head.
+/// What the batch shows before any step is taken. Where several value heads count, each has metrics under its stream's
+/// name, and the plain names are for the first of those with the most weight.
 fn batch_metrics(level: &ActorCritic, blocks: &[&Samples]) -> Metrics {
     let mean = |values: &[f32]| values.iter().sum::<f32>() / values.len().max(1) as f32;
-    let values: Vec<f32> = blocks.iter().flat_map(|block| &block.values[0]).copied().collect();
-    let returns: Vec<f32> = blocks.iter().flat_map(|block| &block.returns[0]).copied().collect();
-    let all_returns: Vec<f32> = blocks.iter().flat_map(|block| block.returns.iter().flatten()).copied().collect();
+    let weights = level.streams.head_weights();
+    let main = (0..weights.len()).rev().max_by(|&a, &b| weights[a].abs().total_cmp(&weights[b].abs())).unwrap_or(0);
+    let heads: Vec<usize> = (0..weights.len()).filter(|&head| head == main || weights[head] != 0.0).collect();
     let mut metrics = Metrics::new();
-    metrics.insert("value".into(), mean(&values));
-    metrics.insert("return".into(), mean(&returns));
-    metrics.insert("explained_variance".into(), maths::explained_variance(&values, &returns));
+    let mut all_returns = Vec::new();
+    for &head in &heads {
+        let values: Vec<f32> = blocks.iter().flat_map(|block| &block.values[head]).copied().collect();
+        let returns: Vec<f32> = blocks.iter().flat_map(|block| &block.returns[head]).copied().collect();
+        let explained = maths::explained_variance(&values, &returns);
+        for (key, value) in [("value", mean(&values)), ("return", mean(&returns)), ("explained_variance", explained)] {
+            metrics.extend((head == main).then(|| (key.into(), value)));
+            metrics.extend((heads.len() > 1).then(|| (format!("{key}_{}", level.streams.named[head].0), value)));
+        }
+        all_returns.extend(returns);
+    }
     metrics.insert("clipped_returns".into(), level.bins.clipped_share(&all_returns));
     for (stream, (name, _)) in level.streams.named.iter().enumerate() {
         let means: Vec<f32> = blocks.iter().map(|block| block.mean_rewards[stream]).collect();

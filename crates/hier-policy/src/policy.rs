@@ -153,11 +153,13 @@ impl Policy {
         self.decide(view, options, Some(actions), noise)
     }
 
-    /// The worker's value of each row of `step`, by reward stream. Streams that are summed have the one value `total`.
+    /// The worker's value of each row of `step`, by reward stream. Streams that are summed have the one value `total`,
+    /// and a stream with no weight has none.
     pub fn values(&self, step: &Step) -> Result<BTreeMap<String, Vec<f32>>> {
         let Streams { named, summed } = &self.worker.streams;
         let names = named.iter().map(|(name, _)| if *summed { "total".into() } else { name.clone() });
-        Ok(names.zip(self.worker.values(&step.worker.value_logits)?).collect())
+        let heads = names.zip(self.worker.values(&step.worker.value_logits)?).zip(self.worker.streams.head_weights());
+        Ok(heads.filter(|(_, weight)| *weight != 0.0).map(|(named, _)| named).collect())
     }
 
     fn decide(&self, view: &View, options: ActOptions, actions: Option<&Tensor>, noise: &Noise) -> Result<Step> {

@@ -155,6 +155,26 @@ fn only_real_steps_train_the_goal_autoencoder() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_reward_without_weight_trains_nothing_and_is_not_what_the_metrics_describe() -> Result<()> {
+    let run = |external_weight, reward| -> Result<_> {
+        let mut ring = Ring::new(0, |config| config.worker.external_weight = external_weight)?;
+        let (mut rollout, _) = ring.roll(None, 0.0)?;
+        rollout.rewards.fill(reward);
+        let mut metrics = Metrics::new();
+        for _ in 0..3 {
+            metrics = ring.trainer.update(&ring.policy, &rollout, &Schedule::default(), &mut ring.rng)?;
+        }
+        Ok((to_vec::<f32>(&ring.params.tensors()["worker.critic.stem.weight"])?, metrics))
+    };
+    let (trunk, alone) = run(0.0, 5.0)?;
+    assert_eq!(trunk, run(0.0, 0.0)?.0);
+    let (_, both) = run(1.0, 5.0)?;
+    assert_eq!(alone["worker/return"], both["worker/return_goal"]);
+    assert!(both["worker/return"] > 5.0 && both["worker/return"] == both["worker/return_task"], "{both:?}");
+    Ok(())
+}
+
 fn separate_critics(config: &mut PolicyConfig) {
     for level in [&mut config.worker, &mut config.manager] {
         level.shared = false;
