@@ -51,8 +51,10 @@ pub(crate) struct Learner {
     params: Params,
     optimizer: Optimizer,
     slow: Option<SlowCritic>,
-    /// S for each value head.
+    /// For each value head, the moving average of its returns' spread, which starts at zero.
     return_ranges: Vec<f32>,
+    /// The same average of one. Dividing by it gives S without the bias of that start.
+    range_mass: f32,
     entropy_bonus: f32,
     /// Gradients from elsewhere, for the next step.
     pub added: Vec<Grads>,
@@ -78,6 +80,7 @@ impl Learner {
             optimizer,
             slow,
             return_ranges: vec![0.0; heads],
+            range_mass: 0.0,
             entropy_bonus: level.config.entropy,
             added: Vec::new(),
         })
@@ -92,10 +95,14 @@ impl Learner {
                 if by_deviation { maths::variance(&returns).sqrt() } else { maths::percentile_range(&mut returns) };
             *range += RANGE_RATE * (spread - *range);
         }
+        self.range_mass += RANGE_RATE * (1.0 - self.range_mass);
         let least = if by_deviation { LEAST_DEVIATION } else { 1.0 };
         let weights = level.streams.head_weights();
-        let factors: Vec<f32> =
-            weights.iter().zip(&self.return_ranges).map(|(w, range)| w / range.max(least)).collect();
+        let factors: Vec<f32> = weights
+            .iter()
+            .zip(&self.return_ranges)
+            .map(|(w, range)| w / (range / self.range_mass).max(least))
+            .collect();
         let of_block = |block: &&Samples| {
             let of_head =
                 |row: usize, head: usize| factors[head] * (block.returns[head][row] - block.values[head][row]);
@@ -247,6 +254,7 @@ impl Learner {
         state.extend(self.slow.iter().flat_map(|slow| slow.params.tensors()));
         let scales = self.return_ranges.iter().copied().chain([self.entropy_bonus]);
         state.insert(format!("{}.scales", self.name), Tensor::from_iter(scales, &candle_core::Device::Cpu)?);
+        state.insert(format!("{}.range_mass", self.name), Tensor::new(&[self.range_mass], &candle_core::Device::Cpu)?);
         Ok(state)
     }
 
@@ -254,6 +262,9 @@ impl Learner {
         let mut scales = saved_numbers(saved, &format!("{}.scales", self.name), self.return_ranges.len() + 1)?;
         self.entropy_bonus = scales.pop().unwrap_or_default();
         self.return_ranges = scales;
+        // Averages that were stored without their mass were used uncorrected.
+        let mass = format!("{}.range_mass", self.name);
+        self.range_mass = if saved.contains_key(&mass) { saved_numbers(saved, &mass, 1)?[0] } else { 1.0 };
         self.slow.iter().try_for_each(|slow| slow.params.load(saved))?;
         self.optimizer.load(saved)
     }

@@ -175,6 +175,29 @@ fn a_reward_without_weight_trains_nothing_and_is_not_what_the_metrics_describe()
     Ok(())
 }
 
+/// The first step is taken from the policy that acted, so its loss is minus the mean advantage.
+#[test]
+fn advantages_have_their_scale_from_the_first_update_unless_it_was_stored_uncorrected() -> Result<()> {
+    let loss = |scale: f32, stored_uncorrected| -> Result<f32> {
+        let mut ring = Ring::new(0, |config| {
+            (config.hierarchy, config.guidance_weight, config.worker.standardize) = (false, 0.0, false);
+        })?;
+        if stored_uncorrected {
+            let mut saved = ring.trainer.tensors()?;
+            saved.remove("worker.range_mass");
+            ring.trainer.load(&saved)?;
+        }
+        let (mut rollout, _) = ring.roll(None, 0.0)?;
+        rollout.rewards = (0..rollout.rewards.len()).map(|at| scale * (at % 2) as f32).collect();
+        rollout.continues.fill(0.0);
+        Ok(ring.trainer.update(&ring.policy, &rollout, &Schedule::default(), &mut ring.rng)?["worker/loss_policy"])
+    };
+    for (found, expected) in [(loss(4.0, false)?, -0.5), (loss(16.0, false)?, -0.5), (loss(4.0, true)?, -2.0)] {
+        assert!((found - expected).abs() < 1e-3, "{found} is not {expected}");
+    }
+    Ok(())
+}
+
 fn separate_critics(config: &mut PolicyConfig) {
     for level in [&mut config.worker, &mut config.manager] {
         level.shared = false;
