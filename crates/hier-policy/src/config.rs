@@ -46,21 +46,21 @@ pub struct LevelConfig {
 impl Default for LevelConfig {
     fn default() -> Self {
         Self {
-            hidden: 256,
-            layers: 3,
-            shared: true,
+            hidden: 64,
+            layers: 2,
+            shared: false,
             bins: 41,
-            bin_range: 3.0,
-            unimix: 0.001,
-            entropy: 0.015,
+            bin_range: 8.0,
+            unimix: 0.01,
+            entropy: 3e-3,
             entropy_target: 0.0,
             external_weight: 1.0,
             scale_by_deviation: false,
-            standardize: true,
+            standardize: false,
             clip: 0.2,
-            value_weight: 0.5,
-            slow_critic: 0.0,
-            optimizer: OptimizerConfig { rate: 5e-4, ..OptimizerConfig::default() },
+            value_weight: 1.0,
+            slow_critic: 0.02,
+            optimizer: OptimizerConfig { rate: 2e-3, ..OptimizerConfig::default() },
         }
     }
 }
@@ -89,12 +89,12 @@ pub struct GoalConfig {
 impl Default for GoalConfig {
     fn default() -> Self {
         Self {
-            relative: true,
-            latents: 2,
+            relative: false,
+            latents: 4,
             classes: 8,
-            hidden: 128,
-            layers: 1,
-            kl_target: 3.0,
+            hidden: 64,
+            layers: 2,
+            kl_target: 5.0,
             optimizer: OptimizerConfig::default(),
         }
     }
@@ -165,22 +165,29 @@ impl Default for PolicyConfig {
     fn default() -> Self {
         Self {
             hierarchy: true,
-            discount: 0.97,
-            manager_discount: 0.99,
-            worker_reads_guide: true,
-            state_scale: 0.1,
+            discount: 0.99,
+            manager_discount: 0.997,
+            worker_reads_guide: false,
+            state_scale: 1.0,
             guide_scale: 3.0,
-            goal_scale: 0.2,
+            goal_scale: 1.0,
             task_weight: 1.0,
-            guidance_weight: 0.5,
-            goal_weight: 0.1,
+            guidance_weight: 1.0,
+            goal_weight: 1.0,
             explore_weight: 0.1,
-            goal_progress: false,
+            goal_progress: true,
             sum_rewards: false,
             cosine_goal_reward: false,
             explore_by_goal_distance: false,
             worker: LevelConfig::default(),
-            manager: LevelConfig { hidden: 128, layers: 2, entropy_target: 0.5, ..LevelConfig::default() },
+            manager: LevelConfig {
+                entropy: 0.015,
+                entropy_target: 0.5,
+                scale_by_deviation: true,
+                standardize: true,
+                optimizer: OptimizerConfig::default(),
+                ..LevelConfig::default()
+            },
             goals: GoalConfig::default(),
         }
     }

@@ -68,33 +68,33 @@ pub struct RssmConfig {
 impl Default for RssmConfig {
     fn default() -> Self {
         Self {
-            deter: 256,
-            blocks: 8,
-            fresh_blocks: 4,
-            action_scale: 6.0,
+            deter: 64,
+            blocks: 4,
+            fresh_blocks: 0,
+            action_scale: 4.0,
             latents: 8,
-            classes: 16,
-            prior_stages: 8,
-            unimix: 0.001,
-            hidden: 192,
-            decoder_layers: 1,
+            classes: 8,
+            prior_stages: 1,
+            unimix: 0.01,
+            hidden: 64,
+            decoder_layers: 2,
             head_layers: 1,
-            conv_depth: 16,
-            standardize: false,
-            egocentric: true,
+            conv_depth: 8,
+            standardize: true,
+            egocentric: false,
             copy: true,
             copy_strength: 8.0,
             cell_width: 8,
             bins: 41,
-            bin_range: 3.0,
+            bin_range: 8.0,
             regress_language: false,
             reached_span: 1,
-            free_nats: 0.1,
+            free_nats: 0.2,
             dynamics_free_nats: None,
             dynamics_weight: 1.0,
             representation_weight: 0.1,
-            observation_weight: 1.0,
-            head_weight: 3.0,
+            observation_weight: 10.0,
+            head_weight: 1.0,
         }
     }
 }
@@ -105,7 +105,7 @@ impl RssmConfig {
         self.latents * self.classes
     }
 
-    /// These sizes with DreamerV3's plain encoder, decoder, prior and loss weights, for observations that are no grid.
+    /// These settings with DreamerV3's plain encoder, decoder, prior and bins, for observations that are no grid.
     pub fn plain(self) -> Self {
         Self {
             fresh_blocks: 0,
@@ -117,6 +117,7 @@ impl RssmConfig {
             bins: 255,
             bin_range: 20.0,
             free_nats: 1.0,
+            dynamics_free_nats: Some(0.5),
             head_weight: 1.0,
             ..self
         }

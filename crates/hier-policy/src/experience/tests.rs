@@ -1,7 +1,7 @@
 use fused_nn::{Backend, Params, generator};
 
 use super::*;
-use crate::{ActOptions, GoalConfig, PolicyConfig, PolicyShape, Renew, Source, View};
+use crate::{ActOptions, PolicyConfig, PolicyShape, Renew, Source, View};
 
 /// A policy whose values are all 2, with the extra reward `streams`.
 fn policy(config: &PolicyConfig, streams: &[&str]) -> Result<Policy> {
@@ -47,8 +47,7 @@ fn rollout(policy: &Policy, renewals: &[&[usize]]) -> Result<Rollout> {
 const EVERY_TWO: &[usize] = &[0, 2, 4];
 
 fn halving() -> PolicyConfig {
-    let goals = GoalConfig { relative: false, ..GoalConfig::default() };
-    PolicyConfig { discount: 0.5, manager_discount: 0.5, goals, ..PolicyConfig::default() }
+    PolicyConfig { discount: 0.5, manager_discount: 0.5, goal_progress: false, ..PolicyConfig::default() }
 }
 
 fn experience(policy: &Policy, rollout: &Rollout) -> Result<Experience> {
@@ -115,7 +114,9 @@ fn a_named_stream_has_its_own_returns_and_must_be_given() -> Result<()> {
 
 #[test]
 fn a_relative_goal_is_rewarded_only_beyond_the_blank_one() -> Result<()> {
-    let policy = policy(&PolicyConfig::default(), &[])?;
+    let mut config = halving();
+    config.goals.relative = true;
+    let policy = policy(&config, &[])?;
     let rollout = rollout(&policy, &[EVERY_TWO])?;
     let mut saved = policy.params.tensors();
     for (name, value) in saved.iter_mut().filter(|(name, _)| name.starts_with("goals.decoder.output")) {
@@ -131,7 +132,14 @@ fn a_relative_goal_is_rewarded_only_beyond_the_blank_one() -> Result<()> {
 
 #[test]
 fn summed_rewards_are_weighted_into_one_head() -> Result<()> {
-    let policy = policy(&PolicyConfig { sum_rewards: true, cosine_goal_reward: true, ..halving() }, &[])?;
+    let config = PolicyConfig {
+        sum_rewards: true,
+        cosine_goal_reward: true,
+        guidance_weight: 0.5,
+        goal_weight: 0.1,
+        ..halving()
+    };
+    let policy = policy(&config, &[])?;
     let returns = policy.worker_experience(&rollout(&policy, &[EVERY_TWO])?, 0.0)?.worker.returns;
     assert_close(&returns.concat(), &[2.1, 3.6, 1.1, 5.1]);
     Ok(())

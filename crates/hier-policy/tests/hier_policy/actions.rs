@@ -10,6 +10,7 @@ fn settings() -> PolicyConfig {
     let mut config = PolicyConfig { hierarchy: false, ..PolicyConfig::default() };
     for level in [&mut config.worker, &mut config.manager] {
         level.hidden = 16;
+        level.standardize = true;
         level.entropy = 0.0;
         level.entropy_target = 0.0;
         level.optimizer.rate = 5e-3;

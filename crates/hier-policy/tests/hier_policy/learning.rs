@@ -28,20 +28,29 @@ fn largest(rows: &Tensor) -> Result<Vec<usize>> {
 impl Ring {
     fn new(seed: u64, change: impl FnOnce(&mut PolicyConfig)) -> Result<Self> {
         let mut config = PolicyConfig {
-            state_scale: 1.0,
             guide_scale: 1.0,
-            goal_scale: 1.0,
-            goal_weight: 1.0,
-            worker_reads_guide: false,
+            guidance_weight: 0.5,
+            goal_progress: false,
             discount: 0.7,
             manager_discount: 0.7,
-            goals: GoalConfig { hidden: 32, latents: 2, kl_target: 3.5, ..GoalConfig::default() },
+            goals: GoalConfig {
+                relative: true,
+                hidden: 32,
+                layers: 1,
+                latents: 2,
+                kl_target: 3.5,
+                ..GoalConfig::default()
+            },
             ..PolicyConfig::default()
         };
         config.goals.optimizer.rate = 5e-3;
         for level in [&mut config.worker, &mut config.manager] {
             level.hidden = 48;
-            level.layers = 2;
+            level.shared = true;
+            level.slow_critic = 0.0;
+            level.standardize = true;
+            level.scale_by_deviation = false;
+            level.bin_range = 3.0;
             level.optimizer.rate = 3e-3;
         }
         config.worker.entropy = 0.3;

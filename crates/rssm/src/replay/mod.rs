@@ -34,7 +34,7 @@ pub struct ReplayConfig {
 
 impl Default for ReplayConfig {
     fn default() -> Self {
-        Self { capacity: 1_000_000, recent: 20_000, recent_share: 0.4, deed_share: 0.35, reward_share: 0.0 }
+        Self { capacity: 1_000_000, recent: 512, recent_share: 0.1, deed_share: 0.2, reward_share: 0.1 }
     }
 }
 

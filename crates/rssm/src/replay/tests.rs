@@ -34,7 +34,7 @@ fn filled(config: &ReplayConfig, steps: usize) -> Result<(Params, WorldModel, Re
 }
 
 fn uniform() -> ReplayConfig {
-    ReplayConfig { recent_share: 0.0, deed_share: 0.0, ..ReplayConfig::default() }
+    ReplayConfig { recent_share: 0.0, deed_share: 0.0, reward_share: 0.0, ..ReplayConfig::default() }
 }
 
 #[test]

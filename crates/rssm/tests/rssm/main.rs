@@ -16,7 +16,14 @@ fn small() -> RssmConfig {
         prior_stages: 3,
         conv_depth: 4,
         bins: 11,
+        bin_range: 3.0,
         free_nats: 0.0,
+        observation_weight: 1.0,
+        standardize: false,
+        egocentric: true,
+        action_scale: 6.0,
+        unimix: 0.001,
+        decoder_layers: 1,
         ..RssmConfig::default()
     }
 }
