@@ -17,6 +17,16 @@ def test_each_episode_is_written_once_and_replaces_no_other(tmp_path):
     assert (tmp_path / "new/folder/stats.jsonl").read_text().count("\n") == 5
 
 
+def test_episodes_stay_in_their_folder_when_the_working_folder_changes(tmp_path, monkeypatch):
+    (tmp_path / "other/logs").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    env = Recorder(Env(length=1), "logs", save_video=False, save_episode=False)
+    monkeypatch.chdir("other")
+    env.reset()
+    env.step(0)
+    assert list(tmp_path.rglob("stats.jsonl")) == [tmp_path / "logs/stats.jsonl"]
+
+
 def test_without_a_directory_it_only_plays():
     env = Recorder(Env(length=1), None)
     env.reset()

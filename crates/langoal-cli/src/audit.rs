@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use candle_core::Device;
 use clap::builder::RangedU64ValueParser;
 use indicatif::{ProgressBar, ProgressStyle};
-use langoal::guide::{Cues, Fallback, GuideConfig, GuideError, GuideKind};
+use langoal::guide::{Cues, Fallback, GuideConfig, GuideKind};
 
 use crate::failure::Failure;
 use crate::output;
@@ -68,7 +68,7 @@ pub struct Args {
     /// How often a failed request is sent again [default: 6]
     #[arg(long, value_name = "N")]
     retries: Option<u32>,
-    /// Keep answers in this file, so that none is paid for twice
+    /// Keep answers in this file, so that no question is sent twice
     #[arg(long, value_name = "FILE")]
     cache: Option<PathBuf>,
     /// Answer from the cache alone, with no model
@@ -96,7 +96,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
             return Err(Failure::input("only Crafter can be played here: give states with --load-states"));
         }
     };
-    let mut guide = guides.build(&config, args.seed, &Device::Cpu).map_err(failure)?;
+    let mut guide = guides.build(&config, args.seed, &Device::Cpu)?;
     if let Some(path) = &args.save_states {
         states::write(path, &scenes)?;
     }
@@ -110,7 +110,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let mut advice = Vec::new();
     let mut warned = 0;
     for batch in scenes.chunks(BATCH) {
-        advice.extend(guide.advise(batch).inspect_err(|_| progress.finish_and_clear()).map_err(failure)?);
+        advice.extend(guide.advise(batch).inspect_err(|_| progress.finish_and_clear())?);
         progress.inc(batch.len() as u64);
         let warnings = guide.warnings();
         progress.suspend(|| output::warn(&warnings[warned..]));
@@ -131,10 +131,6 @@ pub fn run(args: Args) -> Result<(), Failure> {
     } else {
         output::print(&report.table(&config))
     }
-}
-
-fn failure(error: GuideError) -> Failure {
-    if error.is_input() { Failure::input(error) } else { Failure::other(error) }
 }
 
 impl Args {

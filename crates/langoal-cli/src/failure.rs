@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use langoal::guide::GuideError;
+
 use crate::output::note;
 
 /// Why a command stopped.
@@ -52,6 +54,12 @@ pub fn usage(error: &clap::Error) -> ExitCode {
             conclude(Err(Failure::other(format!("cannot write to stdout: {error}"))))
         }
         _ => ExitCode::SUCCESS,
+    }
+}
+
+impl From<GuideError> for Failure {
+    fn from(error: GuideError) -> Self {
+        if error.is_input() { Self::input(error) } else { Self::other(error) }
     }
 }
 

@@ -1,10 +1,10 @@
 //! Reads text files within size limits, and writes outputs without destroying anything else.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -12,11 +12,21 @@ use crate::failure::Failure;
 
 /// The most that a settings file, or one line of a log, may hold.
 pub const SMALL: u64 = 1 << 20;
+/// The most that a whole log may hold.
+const LOG: u64 = 4 << 30;
 /// How much of a file is looked at to tell its kind.
 const HEAD: u64 = 4096;
 /// No output may have one of these names, even where the file is still empty.
-const RUN_FILES: [&str; 7] =
-    ["transcript.jsonl", "stats.jsonl", "metrics.jsonl", "answers.jsonl", "final.json", "config.toml", ".lock"];
+const RUN_FILES: [&str; 8] = [
+    "transcript.jsonl",
+    "stats.jsonl",
+    "metrics.jsonl",
+    "answers.jsonl",
+    "final.json",
+    "config.toml",
+    "identity.json",
+    ".lock",
+];
 
 /// A file that cannot be used, and why.
 #[derive(Debug, thiserror::Error)]
@@ -52,65 +62,44 @@ impl From<FileError> for Failure {
     }
 }
 
-/// A file's text as UTF-8, without its byte-order mark. One that says UTF-16 is honoured.
-fn open_text(path: &Path) -> io::Result<impl Read + use<>> {
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?))
+/// Parses an argument as an absolute path, since a task's own code may change the working folder.
+pub fn absolute() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(std::path::absolute)
 }
 
-/// The start of a text file, or nothing if it cannot be read. Looking into a pipe would use up what it holds.
-pub fn head(path: &Path) -> Vec<u8> {
+fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if path.is_file() {
-        let _ = open_text(path).and_then(|text| text.take(HEAD).read_to_end(&mut bytes));
-    }
-    bytes
+    File::open(path)?.take(limit).read_to_end(&mut bytes).map(|_| bytes)
 }
 
-fn as_text(bytes: &[u8]) -> Result<&str, &'static str> {
-    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or("this is not UTF-8 text; save it as UTF-8")
+/// The start of a file, or nothing if it cannot be read. Looking into a pipe would use up what it holds.
+pub fn head(path: &Path) -> Vec<u8> {
+    if path.is_file() { read_up_to(path, HEAD).unwrap_or_default() } else { Vec::new() }
 }
 
 /// Reads a text file of up to `limit` bytes.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, FileError> {
-    let mut bytes = Vec::new();
-    open_text(path).and_then(|text| text.take(limit + 1).read_to_end(&mut bytes)).map_err(FileError::read(path))?;
+    let bytes = read_up_to(path, limit + 1).map_err(FileError::read(path))?;
     if bytes.len() as u64 > limit {
         return Err(FileError::invalid(path, format!("the file is larger than {} MiB", limit >> 20)));
     }
-    as_text(&bytes).map(str::to_owned).map_err(|reason| FileError::invalid(path, reason))
+    langoal::decode_cut(&bytes).map_err(|error| FileError::invalid(path, error))
 }
 
-/// A remark on a line that failed to parse, if it has a character that only looks like the right one.
-pub fn lookalike(line: &str) -> String {
-    let name = |c: char| match c {
-        '\u{a0}' | '\u{202f}' => Some("a no-break space"),
-        '\u{2000}'..='\u{200d}' | '\u{3000}' | '\u{feff}' => Some("an unusual or invisible space"),
-        '‘' | '’' | '“' | '”' | '„' => Some("a curly quote"),
-        '–' | '−' => Some("a typographic dash"),
-        _ => None,
-    };
-    let remark = |c| Some(format!("; the line has {} (U+{:04X})", name(c)?, u32::from(c)));
-    line.chars().find_map(remark).unwrap_or_default()
-}
-
-/// Reads a small TOML file.
+/// Reads a small TOML file. An error does not quote its line, which may hold a URL with a key.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
     let text = read_text(path, SMALL)?;
     toml::from_str(&text).map_err(|error| {
-        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-        let index = before.iter().filter(|&&byte| byte == b'\n').count();
-        let remark = lookalike(text.lines().nth(index).unwrap_or_default());
-        FileError::Line { path: path.into(), line: index + 1, reason: format!("{}{remark}", error.message().trim()) }
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        let line = 1 + before.filter(|&byte| byte == b'\n').count();
+        FileError::Line { path: path.into(), line, reason: error.message().trim().into() }
     })
 }
 
 /// Reads a JSON file of up to `limit` bytes. `what` names its kind, as in `a trace`.
 pub fn read_json<T: DeserializeOwned>(path: &Path, limit: u64, what: &str) -> Result<T, FileError> {
-    let text = read_text(path, limit)?;
-    serde_json::from_str(&text).map_err(|error| {
-        let remark = lookalike(text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default());
-        FileError::invalid(path, format!("not {what}: {error}{remark}"))
-    })
+    serde_json::from_str(&read_text(path, limit)?)
+        .map_err(|error| FileError::invalid(path, format!("not {what}: {error}")))
 }
 
 /// Hands each line of a JSON Lines file to `take`, whose complaint is reported with the line's number.
@@ -121,31 +110,22 @@ pub fn read_lines<T: DeserializeOwned>(
     path: &Path,
     mut take: impl FnMut(T) -> Result<(), String>,
 ) -> Result<Option<usize>, FileError> {
-    let mut reader = BufReader::new(open_text(path).map_err(FileError::read(path))?);
-    let mut buffer = Vec::new();
+    let log = read_text(path, LOG)?;
+    let mut lines = (1..).zip(log.lines().map(str::trim)).filter(|(_, text)| !text.is_empty()).peekable();
     let mut torn = None;
-    for line in 1.. {
+    while let Some((line, text)) = lines.next() {
         let fault = |reason| FileError::Line { path: path.into(), line, reason };
-        buffer.clear();
-        match reader.by_ref().take(SMALL + 1).read_until(b'\n', &mut buffer).map_err(FileError::read(path))? as u64 {
-            0 => break,
-            length if length > SMALL => return Err(fault("the line is longer than 1 MiB".into())),
-            _ => {}
+        if text.len() as u64 > SMALL {
+            return Err(fault("the line is longer than 1 MiB".into()));
         }
-        let text = buffer.trim_ascii();
-        if text.is_empty() {
-            continue;
-        }
-        let value: Value = match serde_json::from_slice(text) {
+        let value: Value = match serde_json::from_str(text) {
             Ok(value) => value,
             Err(error) => {
                 torn.get_or_insert(line);
-                let is_last = !buffer.ends_with(b"\n") || reader.fill_buf().is_ok_and(<[u8]>::is_empty);
-                if error.is_eof() && is_last {
+                if error.is_eof() && lines.peek().is_none() {
                     break;
                 }
-                let remark = lookalike(as_text(text).map_err(|reason| fault(reason.into()))?);
-                let reason = format!("expected one JSON object a line (fault at column {}){remark}", error.column());
+                let reason = format!("expected one JSON object a line (fault at column {})", error.column());
                 after_torn_line(text).ok_or_else(|| fault(reason))?
             }
         };
@@ -155,10 +135,10 @@ pub fn read_lines<T: DeserializeOwned>(
 }
 
 /// The object at the end of `line`, if the unfinished start of another stands before it.
-fn after_torn_line(line: &[u8]) -> Option<Value> {
-    let (torn, whole) = line.split_at(line.iter().rposition(|&byte| byte == b'{')?);
-    let unfinished = serde_json::from_slice::<Value>(torn).is_err_and(|error| error.is_eof());
-    serde_json::from_slice(whole).ok().filter(|_| unfinished)
+fn after_torn_line(line: &str) -> Option<Value> {
+    let (torn, whole) = line.split_at(line.rfind('{')?);
+    let unfinished = serde_json::from_str::<Value>(torn).is_err_and(|error| error.is_eof());
+    serde_json::from_str(whole).ok().filter(|_| unfinished)
 }
 
 /// Refuses an output that would replace anything but an earlier output of its kind, whose start holds `mark`.
@@ -171,7 +151,7 @@ pub fn check_output(path: &Path, what: &str, mark: &str) -> Result<(), FileError
         "this is a folder".into()
     } else if RUN_FILES.iter().any(|name| place.ends_with(name)) {
         "this is the name of a run's own file".into()
-    } else if !start.is_empty() && !String::from_utf8_lossy(&start).contains(mark) {
+    } else if !start.is_empty() && !start.windows(mark.len()).any(|part| part == mark.as_bytes()) {
         format!("this file does not hold {what}, and writing would replace it")
     } else {
         return Ok(());
@@ -214,8 +194,8 @@ mod tests {
         for end in 1..LINE.len() {
             let torn = &whole[..end];
             assert_eq!(read(&[&whole, torn].concat()), (1, Some(2)));
-            assert_eq!(read(&[&whole, torn, b"\r\n"].concat()), (1, Some(2)));
             if str::from_utf8(torn).is_ok() {
+                assert_eq!(read(&[&whole, torn, b"\r\n"].concat()), (1, Some(2)));
                 assert_eq!(read(&[&whole, torn, &whole, &whole].concat()), (3, Some(2)), "{end}");
             }
         }

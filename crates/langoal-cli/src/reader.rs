@@ -28,11 +28,9 @@ pub type Reader = (FreeFormReader, Option<Arc<dyn TextEncoder>>);
 impl ReaderArgs {
     pub fn open(&self) -> Result<Option<Reader>, Failure> {
         let Some(model) = &self.llm_model else { return Ok(None) };
-        let mut config = GuideConfig::default();
-        config.kind = if self.llm_url.is_some() { GuideKind::OpenAi } else { GuideKind::Local };
-        config.model = Some(model.clone());
-        config.url.clone_from(&self.llm_url);
-        config.bits = self.llm_bits;
+        let url = self.llm_url.clone();
+        let kind = if url.is_some() { GuideKind::OpenAi } else { GuideKind::Local };
+        let config = GuideConfig { kind, model: Some(model.clone()), url, bits: self.llm_bits, ..Default::default() };
         let reader = FreeFormReader::new(&config, &Device::Cpu).map_err(langoal::Error::from)?;
         let encoder = self.llm_url.is_none().then(|| MiniLm::load(MiniLm::DEFAULT, &Device::Cpu));
         let encoder = encoder.transpose().map_err(langoal::Error::from)?;

@@ -9,7 +9,7 @@ use langoal::Settings;
 
 use crate::Program;
 use crate::failure::Failure;
-use crate::files::FileError;
+use crate::files::{self, FileError};
 use crate::output::note;
 use crate::signals;
 use crate::source::Source;
@@ -17,7 +17,7 @@ use crate::source::Source;
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder for the episodes, which must be new or empty
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = files::absolute())]
     out: PathBuf,
     /// The episodes to play on fresh worlds, up to a million
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u64).range(1..=1_000_000))]

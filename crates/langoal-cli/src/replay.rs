@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
 use crate::files::{self, FileError};
-use crate::numbers::Whole;
 use crate::output;
 
 const MAX_TRACE_BYTES: u64 = 64 << 20;
@@ -32,13 +31,13 @@ pub struct Args {
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `seed` and `actions`")]
 struct Trace {
-    seed: Whole<u64>,
-    episode: Option<Whole<u64>>,
-    length: Option<Whole<u32>>,
-    area: Option<[Whole<usize>; 2]>,
-    view: Option<[Whole<usize>; 2]>,
-    size: Option<[Whole<usize>; 2]>,
-    actions: Vec<Whole<usize>>,
+    seed: u64,
+    episode: Option<u64>,
+    length: Option<u32>,
+    area: Option<[usize; 2]>,
+    view: Option<[usize; 2]>,
+    size: Option<[usize; 2]>,
+    actions: Vec<usize>,
 }
 
 #[derive(Serialize)]
@@ -101,18 +100,20 @@ fn check_map(map: &Path, textures: Option<&Path>) -> Result<(), FileError> {
 
 impl Trace {
     fn start(&self, rules: Rules) -> Result<(Game, Vec<Action>), String> {
-        let action = |(at, &Whole(index))| Action::from_index(index).map_err(|error| format!("actions[{at}]: {error}"));
+        let action = |(at, &index)| Action::from_index(index).map_err(|error| format!("actions[{at}]: {error}"));
         let actions = self.actions.iter().enumerate().map(action).collect::<Result<_, _>>()?;
-        let sides = |sides: [Whole<usize>; 2]| sides.map(|side| side.0);
-        let mut config = Config::default();
-        config.length = self.length.map_or(config.length, |length| length.0);
-        config.area = self.area.map_or(config.area, sides);
-        config.view = self.view.map_or(config.view, sides);
-        config.size = self.size.map_or(config.size, sides);
-        let mut game = Game::with_rules(config, rules, self.seed.0).map_err(|error| error.to_string())?;
+        let usual = Config::default();
+        let config = Config {
+            length: self.length.unwrap_or(usual.length),
+            area: self.area.unwrap_or(usual.area),
+            view: self.view.unwrap_or(usual.view),
+            size: self.size.unwrap_or(usual.size),
+            ..usual
+        };
+        let mut game = Game::with_rules(config, rules, self.seed).map_err(|error| error.to_string())?;
         match self.episode {
-            Some(Whole(0)) => return Err("episode is 0, but the first is 1".to_owned()),
-            Some(Whole(episode)) => game.reset_to(self.seed.0, episode),
+            Some(0) => return Err("episode is 0, but the first is 1".to_owned()),
+            Some(episode) => game.reset_to(self.seed, episode),
             None => {}
         }
         Ok((game, actions))

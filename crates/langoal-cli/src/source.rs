@@ -51,6 +51,7 @@ fn refuse_foreign(program: &Program, name: Option<&str>, spec: &Spec, config: &C
 #[derive(clap::Args)]
 pub struct Source {
     /// A run's folder or an exported agent's, which is left unchanged [default: the trained Crafter agent built in]
+    #[arg(value_parser = crate::files::absolute())]
     dir: Option<PathBuf>,
     /// Play Crafter under the rules in this file, instead of those that the agent was trained with
     #[arg(long, value_name = "FILE")]

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use langoal::{Estimate, Progress, Run, Settings};
+use langoal::{Estimate, Identity, Progress, Run, Settings};
 
 use crate::Program;
 use crate::failure::Failure;
 use crate::output::{note, print, warn};
-use crate::signals;
+use crate::{files, signals};
 
 /// The time between lines of progress where stderr is no terminal.
 const LINE_EVERY: Duration = Duration::from_secs(10);
@@ -20,8 +20,11 @@ const EXPORT_EVERY: Duration = Duration::from_secs(30);
 #[derive(clap::Args)]
 pub struct Args {
     /// The run's folder; a run that is there is resumed
-    #[arg(long, value_name = "DIR", required_unless_present = "dry_run")]
+    #[arg(long, value_name = "DIR", required_unless_present = "dry_run", value_parser = files::absolute())]
     out: Option<PathBuf>,
+    /// A name for the setting, which `report` shows. Runs with different labels are never averaged
+    #[arg(long, value_name = "TEXT")]
+    label: Option<String>,
     /// quick (the default), cpu, paper, general, dreamer or missions
     #[arg(long, value_name = "P")]
     preset: Option<String>,
@@ -171,7 +174,7 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     #[cfg(unix)]
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).map_err(Failure::other)?;
     let grace = signals::grace()?;
-    let mut run = Run::open(&out, &task, &config)?;
+    let mut run = Run::open_as(&out, &task, &config, &Identity::new(args.label, None))?;
     signals::catch(&run.trainer().stop_flag(), grace, "the same command resumes from the last checkpoint")?;
     warn(run.warnings());
     warn(run.trainer().warnings());

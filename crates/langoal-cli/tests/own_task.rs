@@ -115,7 +115,7 @@ fn its_sweep_is_reported_with_its_own_achievements() {
     assert_nothing_of_crafter(&text);
 }
 
-/// Episodes of one step, which pays its action.
+/// Episodes of one step, whose reward is the action.
 struct Bandit {
     deeds: Vec<String>,
 }

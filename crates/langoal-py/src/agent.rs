@@ -136,20 +136,19 @@ impl Agent {
         self.actor()?.resize(rows).map_err(exception)
     }
 
-    fn follow(&self, goal: &str, row: Option<usize>) -> PyResult<()> {
-        let mut actor = self.actor()?;
-        match row {
-            Some(row) => actor.follow_in(row, goal, None).map_err(exception),
-            None => actor.follow(goal, None).map_err(exception),
-        }
+    fn follow(&self, py: Python<'_>, goal: &str, row: Option<usize>) -> PyResult<()> {
+        let actor = &mut *self.actor()?;
+        let follow = || match row {
+            Some(row) => actor.follow_in(row, goal, None),
+            None => actor.follow(goal, None),
+        };
+        py.detach(follow).map_err(exception)
     }
 
-    fn read_with(&self, py: Python<'_>, model: String, url: Option<String>) -> PyResult<()> {
+    fn read_with(&self, py: Python<'_>, model: String, url: Option<String>, is_stored: bool) -> PyResult<()> {
         let actor = &mut *self.actor()?;
-        let mut config = GuideConfig::default();
-        config.kind = if url.is_some() { GuideKind::OpenAi } else { GuideKind::Local };
-        config.model = Some(model);
-        config.url = url;
+        let kind = if url.is_some() { GuideKind::OpenAi } else { GuideKind::Local };
+        let config = GuideConfig { kind, model: Some(model), url, url_is_stored: is_stored, ..Default::default() };
         let open = || Ok(langoal::fused_nn::thread_pool(0)?.install(|| FreeFormReader::new(&config, &Device::Cpu))?);
         let encoder = Arc::new(LateEncoder::new(actor.agent().config()));
         actor.set_reader(py.detach(open).map_err(exception)?, Some(encoder));

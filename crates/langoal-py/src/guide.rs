@@ -53,7 +53,10 @@ pub struct LateEncoder {
 
 impl LateEncoder {
     pub fn new(config: &Config) -> Self {
-        Self { name: config.language.encoder.clone(), loaded: OnceLock::new() }
+        // The working folder may have changed by the time that it is loaded.
+        let name = &config.language.encoder;
+        let folder = std::fs::canonicalize(name).ok().and_then(|folder| folder.into_os_string().into_string().ok());
+        Self { name: folder.unwrap_or_else(|| name.clone()), loaded: OnceLock::new() }
     }
 }
 

@@ -30,7 +30,15 @@ mod _native {
     #[pymodule_export]
     use super::train::{stored_spec, train};
     #[pymodule_export]
+    use super::url_without_secrets;
+    #[pymodule_export]
     use super::verify::{Domain, Pddl, name};
+}
+
+/// The URL as files may hold it.
+#[pyfunction]
+fn url_without_secrets(url: &str) -> String {
+    lang_guide::url_without_secrets(url)
 }
 
 /// The Python exception for an error. One that the user's own code raised comes back as it was, with its traceback.

@@ -43,6 +43,7 @@ pub struct Stored {
 impl Stored {
     #[new]
     fn new(py: Python<'_>, folder: Option<PathBuf>) -> PyResult<Self> {
+        let folder = folder.map(std::path::absolute).transpose()?;
         let agent = py.detach(|| load(folder.as_deref())).map_err(exception)?;
         Ok(Self {
             run: folder.filter(|folder| Run::has_begun(folder)),
@@ -80,7 +81,7 @@ impl Stored {
         let orders: Vec<&str> = orders.iter().map(String::as_str).collect();
         let written = self.play(py, setup, |checkpoint, _| {
             // The first moment is the reset, which is no step.
-            let moments = checkpoint.watch_following(seed, steps + 1, &orders)?;
+            let moments = checkpoint.watch(seed, steps + 1, &orders)?;
             Ok(gif.write(checkpoint, &moments))
         })?;
         Ok(written.map(drop)?)

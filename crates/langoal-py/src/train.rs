@@ -1,10 +1,11 @@
 //! Training in a run's folder.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use langoal::{Checkpoint, Run};
+use langoal::{Checkpoint, Identity, Run};
 use pyo3::prelude::*;
 
 use crate::caller::Caller;
@@ -15,17 +16,16 @@ use crate::{exception, settings_of, to_json};
 /// The spec of the run in `folder` as JSON, if it has a checkpoint.
 #[pyfunction]
 pub fn stored_spec(folder: PathBuf) -> PyResult<Option<String>> {
-    Checkpoint::spec_of(folder).map_err(exception)?.as_ref().map(to_json).transpose()
+    Checkpoint::task_of(folder).map_err(exception)?.map(|(_, spec)| to_json(&spec)).transpose()
 }
 
-/// Trains or resumes the run in `out`, and returns its evaluation as JSON.
+/// Trains or resumes the `run` of this folder, label and environment's arguments, and returns its evaluation as JSON.
 ///
 /// `env` is `None` for Crafter. After each iteration `report` gets the step, the budget, a line of progress and the
 /// metrics, and says whether to go on. If it or a signal handler raises, the run is saved before that is passed on.
 #[pyfunction]
-#[pyo3(signature = (out, settings, env, domain, guide, report, progress))]
 pub fn train(
-    out: PathBuf,
+    run: (PathBuf, Option<String>, Option<BTreeMap<String, String>>),
     settings: Vec<(String, String)>,
     env: Option<EnvParts>,
     domain: Option<&Domain>,
@@ -33,6 +33,7 @@ pub fn train(
     report: Bound<'_, PyAny>,
     progress: bool,
 ) -> PyResult<String> {
+    let (out, label, arguments) = run;
     let py = report.py();
     let mut settings = settings_of(&settings);
     if env.is_some() && !Run::has_begun(&out) {
@@ -42,7 +43,8 @@ pub fn train(
     let domain = domain.map(|domain| domain.verifier.domain().clone());
     let report = Arc::new(report.unbind());
     let evaluation = Caller::serve(py, config.threads, |caller| {
-        let mut run = Run::open(&out, &task(caller, &config, env, domain, guide)?, &config)?;
+        let task = task(caller, &config, env, domain, guide)?;
+        let mut run = Run::open_as(&out, &task, &config, &Identity::new(label, arguments))?;
         caller.stop_on(run.trainer().stop_flag());
         caller.warn(run.warnings());
         caller.warn(run.trainer().warnings());

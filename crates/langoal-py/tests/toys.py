@@ -31,7 +31,7 @@ class Fixed(gymnasium.Env):
 
 
 class Corridor(gymnasium.Env):
-    """A bell at one end and a door at the other. Nothing pays, and the wish is only in the mission."""
+    """A bell at one end and a door at the other. There is no reward, and the goal is only in the mission."""
 
     observation_space = spaces.Discrete(5)
     action_space = spaces.Discrete(2)

@@ -33,7 +33,7 @@ class Env(_Base):
         area: The world, in tiles. Each of the three sizes is (width, height), or one integer for both.
         view: The screen, in tiles. Its last rows show the inventory.
         size: The frame, in pixels.
-        reward: If false, steps pay 0. `info["reward"]` is the true reward either way.
+        reward: If false, every reward is 0. `info["reward"]` is the true reward either way.
         length: The time limit in steps; 0 or None for none.
         seed: From 0 to 2**64 - 1. None draws one from NumPy's global generator.
         textures: `"crafter"` for the tiles of that package, `"built-in"`, or a folder of 16×16 PNG files.

@@ -41,7 +41,7 @@ class Recorder:
         video_size: Size = (512, 512),
     ) -> None:
         self._env = env
-        self._directory = pathlib.Path(directory).expanduser() if directory else None
+        self._directory = pathlib.Path(directory).expanduser().absolute() if directory else None
         self._save_stats = save_stats
         self._save_video = save_video and self._directory is not None
         self._save_episode = save_episode

@@ -13,8 +13,7 @@ use plan_verify::Domain;
 use serde::Deserialize;
 
 use crate::failure::Failure;
-use crate::files::{self, FileError};
-use crate::numbers::Whole;
+use crate::files;
 
 pub const DEFAULT_COUNT: usize = 200;
 /// Each episode gives this many states, this many steps apart.
@@ -26,7 +25,7 @@ const MAX_FILE_BYTES: u64 = 128 << 20;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Stored {
-    version: Option<Whole<u32>>,
+    version: Option<u32>,
     states: Vec<Written>,
 }
 
@@ -37,16 +36,16 @@ struct Written {
     vitals: Option<Counts>,
     inventory: Option<Counts>,
     nearby: Option<Counts>,
-    achieved: Option<Vec<String>>,
-    unreached: Option<Vec<String>>,
-    mission: Option<String>,
+    achieved: Vec<String>,
+    unreached: Vec<String>,
+    mission: String,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = r#"expected names with whole numbers, such as {"wood": 2}, [["wood", 2]] or ["wood"]"#)]
 enum Counts {
-    Pairs(Vec<(String, Whole<u32>)>),
-    Table(BTreeMap<String, Whole<u32>>),
+    Pairs(Vec<(String, u32)>),
+    Table(BTreeMap<String, u32>),
     /// One of each, or each at distance 1.
     Names(Vec<String>),
 }
@@ -54,8 +53,8 @@ enum Counts {
 impl From<Written> for Scene {
     fn from(written: Written) -> Self {
         let pairs = |counts: Option<Counts>| match counts {
-            Some(Counts::Pairs(pairs)) => pairs.into_iter().map(|(name, count)| (name, count.0)).collect(),
-            Some(Counts::Table(table)) => table.into_iter().map(|(name, count)| (name, count.0)).collect(),
+            Some(Counts::Pairs(pairs)) => pairs,
+            Some(Counts::Table(table)) => table.into_iter().collect(),
             Some(Counts::Names(names)) => names.into_iter().map(|name| (name, 1)).collect(),
             None => Vec::new(),
         };
@@ -64,9 +63,9 @@ impl From<Written> for Scene {
         scene.inventory = pairs(written.inventory);
         scene.nearby = pairs(written.nearby);
         scene.nearby.sort_by_key(|&(_, distance)| distance);
-        scene.achieved = written.achieved.unwrap_or_default();
-        scene.unreached = written.unreached.unwrap_or_default();
-        scene.mission = written.mission.unwrap_or_default();
+        scene.achieved = written.achieved;
+        scene.unreached = written.unreached;
+        scene.mission = written.mission;
         scene
     }
 }
@@ -98,11 +97,8 @@ pub fn read(path: &Path, count: Option<usize>, domain: &Domain) -> Result<Vec<Sc
     let mut text = files::read_text(path, MAX_FILE_BYTES)?;
     // Comments and trailing commas are blanked. A stray slash is left for the parser, which tells its line.
     let _ = json_strip_comments::strip(&mut text);
-    let Stored { version, states } = serde_json::from_str(&text).map_err(|error| {
-        let remark = files::lookalike(text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default());
-        FileError::invalid(path, format!("not a file of states: {error}{remark}"))
-    })?;
-    if let Some(Whole(version)) = version.filter(|version| version.0 != VERSION) {
+    let Stored { version, states } = serde_json::from_str(&text).map_err(|error| bad(&error))?;
+    if let Some(version) = version.filter(|&version| version != VERSION) {
         return Err(bad(&format!("its format is version {version}, and this build reads version {VERSION}")));
     }
     match count {

@@ -103,7 +103,7 @@ fn search(dir: &Path, depth: usize, seen: &mut BTreeSet<PathBuf>, found: &mut Ve
 }
 
 fn head(path: &Path) -> String {
-    String::from_utf8_lossy(&files::head(path)).into_owned()
+    langoal::decode_cut(&files::head(path)).unwrap_or_default()
 }
 
 fn is_saved(head: &str) -> bool {

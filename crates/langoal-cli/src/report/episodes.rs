@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::curve::{Curve, Mean, part_of};
 use super::logs::Outcome;
-use crate::numbers::{self, Whole};
+use crate::numbers;
 
 pub const REWARD_CURVE: &str = "episode/reward";
 pub const SCORE_CURVE: &str = "episode/pooled_score";
@@ -158,5 +158,6 @@ impl Episodes {
 }
 
 fn count(key: &str, value: Value) -> Result<u64, String> {
-    Whole::try_from(value).map(|Whole(count)| count).map_err(|reason| format!("`{key:.80}`: {reason}"))
+    numbers::whole(&value)
+        .ok_or_else(|| format!("`{key:.80}`: expected a whole number, 0 or more, not {:.40}", value.to_string()))
 }

@@ -1,7 +1,5 @@
 //! A few of the exchanges in the runs' transcripts, for the page.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use lang_guide::Role;
@@ -9,10 +7,11 @@ use langoal::guide::{Exchange, Round};
 
 use super::discover::Source;
 use super::svg::escape;
+use crate::files;
 
 const MOST_RUNS: usize = 6;
-/// How much of a transcript is looked at.
-const MOST_BYTES: u64 = 64 << 20;
+/// A larger transcript is not shown.
+const MOST_BYTES: u64 = 256 << 20;
 
 /// For each of the first runs that asked a model: its first exchange, its first corrected one and its last.
 pub fn section(sources: &[(Source, String)]) -> String {
@@ -26,9 +25,8 @@ pub fn section(sources: &[(Source, String)]) -> String {
 
 /// The scores do not depend on a transcript, so a line that cannot be read is passed over.
 fn sample(path: &Path) -> Vec<Exchange> {
-    let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() else { return Vec::new() };
-    let lines = BufReader::new(file.take(MOST_BYTES)).split(b'\n').map_while(Result::ok);
-    let exchanges = lines.filter_map(|line| serde_json::from_slice::<Exchange>(&line).ok());
+    let text = files::read_text(path, MOST_BYTES).unwrap_or_default();
+    let exchanges = text.lines().filter_map(|line| serde_json::from_str::<Exchange>(line).ok());
     let mut exchanges = exchanges.filter(|exchange| exchange.version == Exchange::VERSION);
     let first = exchanges.next();
     let mut corrected = None;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use langoal::Config;
 
 use super::method::method;
-use super::summary::{Summary, TASK};
+use super::summary::{LABEL, Summary, TASK};
 
 /// These settings change many others with them, so they are named first and the others only if still needed.
 const LEADING: [&str; 9] =
@@ -19,15 +19,18 @@ pub fn differing<'a>(groups: &[&'a Summary]) -> Vec<&'a str> {
     keys.into_iter().filter(|key| groups.iter().any(|group| group.setting(key) != groups[0].setting(key))).collect()
 }
 
-/// For each group its agent, any other rules of the game, and then whatever tells it from the others with that agent.
+/// For each group its user's label, its agent, any other rules of the game, and then whatever tells it from the others with that agent.
 pub fn labels(groups: &[&Summary]) -> Vec<String> {
     let first_part = |group: &&Summary| match group.setting("agent") {
-        Some(agent) => [agent.to_owned()].into_iter().chain(group.setting("game").map(Config::game_label)).collect(),
+        Some(agent) => {
+            let names = group.setting(LABEL).into_iter().chain([agent]).map(String::from);
+            names.chain(group.setting("game").map(Config::game_label)).collect()
+        }
         None => vec![Some(method(&group.name)).filter(|name| !name.is_empty()).unwrap_or_else(|| group.name.clone())],
     };
     let mut labels = Labels { groups, parts: groups.iter().map(first_part).collect() };
     let with_agent = (0..groups.len()).filter(|&index| groups[index].setting("agent").is_some()).collect();
-    for of_one_agent in partition(with_agent, |index| ["agent", "game"].map(|key| groups[index].setting(key))) {
+    for of_one_agent in partition(with_agent, |index| [LABEL, "agent", "game"].map(|key| groups[index].setting(key))) {
         for rivals in labels.tell_apart(of_one_agent, &LEADING) {
             labels.name_the_rest(rivals);
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::episodes::{Episodes, Record};
 use crate::files::{self, FileError};
-use crate::numbers::Whole;
+use crate::numbers;
 
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -34,7 +34,7 @@ pub fn read(path: &Path, budget: u64) -> Result<Vec<(String, Episodes)>, FileErr
         return Err(FileError::invalid(path, "the list holds no runs"));
     }
     let read_run = |(index, run): (usize, Run)| {
-        let seed = run.seed.clone().and_then(|seed| Whole::try_from(seed).ok()).map_or(index, |Whole(seed)| seed);
+        let seed = run.seed.as_ref().and_then(numbers::whole).unwrap_or(index as u64);
         let task = run.task.as_ref().map(|task| format!("{task}-")).unwrap_or_default();
         let name = format!("{task}{}/seed-{seed}", run.method);
         match run.episodes(budget) {

@@ -52,10 +52,5 @@ pub fn is_url(key: &str, value: &str) -> bool {
 
 /// A count, which may be written as `1000000`, `1e6` or `"1000000"`.
 pub fn count(value: &Value) -> Option<u64> {
-    match value {
-        Value::Integer(number) => (*number).try_into().ok(),
-        Value::Float(number) => numbers::whole_from_real(*number),
-        Value::String(text) => numbers::whole_from_text(text),
-        _ => None,
-    }
+    numbers::whole_from_text(&plain(value))
 }

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use std::sync::LazyLock;
 
 use crafter_env::Achievement;
-use langoal::Checkpoint;
+use langoal::{Checkpoint, Identity};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,7 @@ use super::logs::{Final, Metrics, Outcome, versioned};
 use super::method::method;
 use super::settings::{self, MACHINE_KEYS, count, plain};
 use super::training::Training;
+use crate::failure::Failure;
 use crate::files::{FileError, read_lines};
 
 /// The first field of a saved summary, which tells a file of them from a `stats.jsonl`.
@@ -23,6 +24,8 @@ const VERSION: u64 = 1;
 
 /// The setting that a run has only if it is not known to be Crafter's. It gives the task's name and achievements.
 pub const TASK: &str = "task";
+/// The setting of a run that its user has labelled.
+pub const LABEL: &str = "label";
 /// The metric, and the setting that is made of it, of a run that also learned from recorded play.
 pub const RECORDED: &str = "recorded_steps";
 /// What stands for the name of a task that has stored none.
@@ -88,7 +91,7 @@ impl Summary {
     }
 
     /// Reads the folder of a run that `train` wrote.
-    pub fn of_run(run: &Path, name: String, warnings: &mut Vec<String>) -> Result<Self, FileError> {
+    pub fn of_run(run: &Path, name: String, warnings: &mut Vec<String>) -> Result<Self, Failure> {
         let mut settings = settings::read(run)?;
         let budget = settings.get("steps").and_then(count);
         let budget =
@@ -100,6 +103,7 @@ impl Summary {
         summary.settings =
             settings.into_iter().map(|(key, value)| (key.clone(), portable(&key, plain(&value)))).collect();
         summary.describe_task(run, &episodes);
+        summary.identify(Identity::read(run)?)?;
         // One from before the budget was raised says nothing about this run's end.
         summary.evaluation = Final::read(run)?.filter(|result| result.step >= budget);
 
@@ -122,6 +126,18 @@ impl Summary {
             summary.complete = true;
         }
         Ok(summary)
+    }
+
+    /// What tells the run from others with its config counts as settings too.
+    fn identify(&mut self, identity: Identity) -> langoal::Result<()> {
+        if let Some(domain) = identity.domain()? {
+            let checksum = crc32fast::hash(domain.to_toml().as_bytes());
+            self.settings.insert("domain.checksum".into(), format!("{checksum:08x}"));
+        }
+        self.settings.extend(identity.label.map(|label| (LABEL.into(), label)));
+        let arguments = identity.arguments.into_iter().flatten();
+        self.settings.extend(arguments.map(|(name, value)| (format!("{TASK}.{name}"), value)));
+        Ok(())
     }
 
     /// Every config has keys that describe only Crafter. For another task they give way to what the run has stored.

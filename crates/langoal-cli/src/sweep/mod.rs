@@ -57,19 +57,21 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     if args.count {
         return print(&format!("{}\n", runs.len()));
     }
-    let chosen: Vec<_> = runs.iter().enumerate().filter(|&(k, _)| args.index.is_none_or(|index| index == k)).collect();
-    if let (Some(index), []) = (args.index, &chosen[..]) {
+    if let Some(index) = args.index.filter(|&index| index >= runs.len()) {
         return Err(Failure::input(format!("there is no run {index}: the indices are 0 to {}", runs.len() - 1)));
     }
+    let chosen = runs.into_iter().enumerate().filter(|&(k, _)| args.index.is_none_or(|index| index == k));
+    let mut pending: Vec<_> = chosen.map(|(index, mut run)| (index, run.inspect(program), run)).collect();
     if args.list {
-        let line = |&(index, run): &(usize, &Run)| {
-            let [status, dir] = [Status::of(run).to_string(), run.dir.display().to_string()].map(|s| printable(&s));
+        let line = |(index, status, run): &(usize, Status, Run)| {
+            let [status, dir] = [status.to_string(), run.dir.display().to_string()].map(|s| printable(&s));
             format!("{index}\t{status}\t{dir}\n")
         };
-        return print(&chosen.iter().map(line).collect::<String>());
+        return print(&pending.iter().map(line).collect::<String>());
     }
-    let pending: Vec<_> = chosen.iter().copied().filter(|(_, run)| Status::of(run) != Status::Finished).collect();
-    note(format!("{} of {} runs are finished", chosen.len() - pending.len(), chosen.len()));
+    let all = pending.len();
+    pending.retain(|(_, status, _)| *status != Status::Finished);
+    note(format!("{} of {all} runs are finished", all - pending.len()));
     let supervisor = Supervisor::new()?;
     if args.dry_run || pending.len() > 1 {
         check(&supervisor, &pending, args.dry_run)?;
@@ -83,9 +85,9 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
 }
 
 /// Tries each setting once, so that a slip in the last one shows now and not after hours.
-fn check(supervisor: &Supervisor, runs: &[(usize, &Run)], show: bool) -> Result<(), Failure> {
+fn check(supervisor: &Supervisor, runs: &[(usize, Status, Run)], show: bool) -> Result<(), Failure> {
     let mut seen = BTreeSet::new();
-    for (_, run) in runs.iter().filter(|(_, run)| seen.insert(run.dir.parent())) {
+    for (.., run) in runs.iter().filter(|(.., run)| seen.insert(run.dir.parent())) {
         let dir = printable(&run.dir.display().to_string());
         let mut command = supervisor.command();
         command.args(run.arguments()).arg("--dry-run");
@@ -104,11 +106,12 @@ fn check(supervisor: &Supervisor, runs: &[(usize, &Run)], show: bool) -> Result<
 }
 
 /// Trains the runs in turn. One that fails does not hold up the others.
-fn train(supervisor: &Supervisor, runs: &[(usize, &Run)]) -> Result<(), Failure> {
+fn train(supervisor: &Supervisor, runs: &[(usize, Status, Run)]) -> Result<(), Failure> {
     let mut failed = Vec::new();
     let mut all_refused = true;
-    for (place, &(index, run)) in runs.iter().enumerate() {
-        note(format!("[{}/{}] run {index}: {} ({})", place + 1, runs.len(), run.dir.display(), Status::of(run)));
+    for (place, (index, status, run)) in runs.iter().enumerate() {
+        note(format!("[{}/{}] run {index}: {} ({status})", place + 1, runs.len(), run.dir.display()));
+        run.record_keys()?;
         let status = supervisor.run(supervisor.command().args(run.arguments()))?;
         if !status.success() {
             failed.push(format!("\n  run {index}: {} ({status})", printable(&run.dir.display().to_string())));

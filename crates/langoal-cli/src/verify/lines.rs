@@ -1,8 +1,7 @@
 //! Reading proposals from stdin and writing their verdicts, a line at a time.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Write};
+use std::io::{self, BufRead, ErrorKind, IsTerminal, Read, Write};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use plan_verify::{Reason, Verdict, Verifier};
 use serde::Serialize;
 
@@ -22,12 +21,10 @@ pub fn answer_each<Verdicts: IntoIterator<Item = Verdict>>(
     if io::stdin().is_terminal() {
         note("Type one goal or step a line, and end with Ctrl-D (Ctrl-Z on Windows).");
     }
-    let input = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(io::stdin().lock()));
-    let mut lines = Lines { input, max_bytes, after_return: false };
-    while let Some(line) = lines.read().map_err(|error| Failure::input(format!("cannot read stdin: {error}")))? {
-        let text = line.trim_start_matches('\u{feff}');
+    let unreadable = |error| Failure::input(format!("cannot read stdin: {error}"));
+    while let Some(line) = read_line(max_bytes).map_err(unreadable)? {
         // A line that was cut must stay too long, whatever it was padded with.
-        for verdict in judge(if line.len() < max_bytes { text.trim() } else { text })? {
+        for verdict in judge(if line.len() + char::MAX_LEN_UTF8 <= max_bytes { line.trim() } else { &line })? {
             if let [reason @ Reason::SimilarityFailed { .. }] = &verdict.reasons[..] {
                 return Err(Failure::other(reason));
             }
@@ -40,30 +37,17 @@ pub fn answer_each<Verdicts: IntoIterator<Item = Verdict>>(
     Ok(())
 }
 
-struct Lines<R> {
-    input: R,
-    max_bytes: usize,
-    /// Whether the last byte was `\r`. Waiting to see if `\n` follows would hold up the answer.
-    after_return: bool,
-}
-
-impl<R: BufRead> Lines<R> {
-    /// The text up to the next line end, cut to `max_bytes`.
-    fn read(&mut self) -> io::Result<Option<String>> {
-        let mut line = Vec::new();
-        for byte in self.input.by_ref().bytes() {
-            let byte = byte?;
-            let after_return = std::mem::replace(&mut self.after_return, byte == b'\r');
-            match byte {
-                b'\n' if after_return => {}
-                b'\n' | b'\r' => return Ok(Some(String::from_utf8_lossy(&line).into_owned())),
-                0 => return Err(io::Error::other("a zero byte; send UTF-8, or UTF-16 with a byte-order mark")),
-                byte if line.len() < self.max_bytes => line.push(byte),
-                _ => {}
-            }
-        }
-        Ok((!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned()))
+/// The next line of stdin, cut to `max_bytes` and then to a whole character.
+fn read_line(max_bytes: usize) -> io::Result<Option<String>> {
+    let mut stdin = io::stdin().lock();
+    let mut line = Vec::new();
+    if stdin.by_ref().take(max_bytes as u64).read_until(b'\n', &mut line)? == 0 {
+        return Ok(None);
     }
+    if line.len() == max_bytes && !line.ends_with(b"\n") {
+        stdin.skip_until(b'\n')?;
+    }
+    langoal::decode_cut(&line).map(Some).map_err(io::Error::other)
 }
 
 fn describe(verdict: &Verdict) -> String {

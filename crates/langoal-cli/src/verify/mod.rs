@@ -84,11 +84,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let domain = verifier.domain();
     let mut reader = args.reader.open()?;
     // The goal that the model reads in a text that the word rules cannot.
-    let mut granted = |text: &str| -> Result<Option<String>, Failure> {
+    let mut read_by_model = |text: &str| -> Result<Option<String>, Failure> {
         let Some((reader, encoder)) = reader.as_mut().filter(|_| verifier.recognise(text).is_err()) else {
             return Ok(None);
         };
-        let read = |wish: FreeFormGoal| reader.read(wish.with_encoder(encoder.as_deref()));
+        let read = |goal: FreeFormGoal| reader.read(goal.with_encoder(encoder.as_deref()));
         Ok(goal_asked_for(&verifier, text, read).map_err(langoal::Error::from)?.ok())
     };
     if args.query.dot {
@@ -100,7 +100,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         list(domain.feasible(&state).into_iter().map(line))
     } else if let Some(target) = &args.query.steps_to {
         let goal = verifier
-            .recognise(granted(target)?.as_ref().unwrap_or(target))
+            .recognise(read_by_model(target)?.as_ref().unwrap_or(target))
             .map_err(|reason| Failure::input(format!("--steps-to {target:?}: {reason}")))?;
         let steps = domain.steps_to(&goal.name, &state).map_err(Failure::other)?;
         list(steps.iter().map(|step| if args.json { json(step) } else { step.to_string() }))
@@ -109,7 +109,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
             if text.is_empty() {
                 return Ok(None);
             }
-            let goal = granted(text)?;
+            let goal = read_by_model(text)?;
             let meant = goal.as_deref().unwrap_or(text);
             let mut verdict = if args.plan { verifier.step(meant, &mut state) } else { verifier.check(meant, &state) };
             if goal.is_some() {

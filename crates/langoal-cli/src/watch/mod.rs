@@ -60,7 +60,7 @@ impl Gif {
     /// One at `path`, with pictures of `scale` (1 to 8) times 64 pixels, and `fps` (1 to 50) steps a second.
     /// It is refused if it would replace a file that is no GIF.
     pub fn new(path: impl Into<PathBuf>, scale: usize, fps: u16) -> langoal::Result<Self> {
-        let path: PathBuf = path.into();
+        let path = std::path::absolute(path.into()).map_err(|error| Error::Config(format!("the output: {error}")))?;
         langoal::fused_nn::Error::within("scale", scale, 1, 8)?;
         langoal::fused_nn::Error::within("fps", fps, 1, 50)?;
         if path.is_dir() || !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gif")) {
@@ -96,7 +96,7 @@ pub fn run(program: &Program, args: Args) -> Result<(), Failure> {
     }
     let orders: Vec<&str> = args.goal.iter().map(String::as_str).collect();
     // The first moment is the reset, which is no step.
-    let moments = checkpoint.watch_following(args.seed, usize::from(args.steps) + 1, &orders)?;
+    let moments = checkpoint.watch(args.seed, usize::from(args.steps) + 1, &orders)?;
     let bytes = gif.draw(&checkpoint, &moments)?;
     let steps = moments.len().saturating_sub(1);
     let reward = figure(moments.last().map_or(0.0, |last| last.reward), 1);

@@ -55,17 +55,6 @@ fn replay_prints_the_reference_s_frames_with_its_textures() {
 }
 
 #[test]
-fn replay_reads_whole_numbers_however_they_are_spelt() {
-    let folder = TempDir::new().unwrap();
-    let play = |trace| succeeds(&mut replay(&folder, trace));
-    assert_eq!(
-        play(r#"{"seed": "3", "episode": 2.0, "length": 1e3, "area": [32.0, "32"], "actions": [5.0, "1"]}"#),
-        play(r#"{"seed": 3, "episode": 2, "length": 1000, "area": [32, 32], "actions": [5, 1]}"#)
-    );
-    assert!(fails(&mut replay(&folder, r#"{"seed": 3, "actions": [1.5]}"#), 2).contains("not 1.5"));
-}
-
-#[test]
 fn replay_saves_the_map() {
     let folder = TempDir::new().unwrap();
     let map = folder.path().join("map.png");
@@ -82,6 +71,7 @@ fn replay_names_what_is_wrong_with_a_trace() {
         (r#"{"seed": 0, "episode": 0, "actions": []}"#, "the first is 1"),
         (r#"{"seed": 0, "area": [0, 4], "actions": []}"#, "the area's width is 0"),
         (r#"{"actions": []}"#, "missing field `seed`"),
+        (r#"{"seed": 3, "actions": [1.5]}"#, "1.5"),
         ("", "not a trace"),
     ] {
         let message = fails(&mut replay(&folder, trace), 2);

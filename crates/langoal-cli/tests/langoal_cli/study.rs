@@ -5,9 +5,13 @@ use std::fs;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::program::{fails, succeeds};
+use crate::made_up::write;
+use crate::program::{fails, langoal, succeeds};
+use crate::report::labels;
 use crate::sweep::{listed, sweep, with_file};
-use crate::trained::{DREAMER, LANGOAL, TINY, assert_same_once_extended, checkpoints, copy_of, files, lines, on};
+use crate::trained::{
+    DREAMER, LANGOAL, TINY, assert_same_once_extended, checkpoints, copy_of, files, lines, on, train,
+};
 
 /// A sweep file that begins with `top`, over the tiny settings.
 fn study(top: &str) -> TempDir {
@@ -47,6 +51,54 @@ fn a_sweep_trains_what_is_left_and_its_report_pools_the_seeds() {
     assert!((figure("mean") - (scores[0] + scores[1]) / 2.0).abs() < 1e-3);
     assert!((figure("std") - (scores[0] - scores[1]).abs() / 2f64.sqrt()).abs() < 1e-3);
     assert_eq!((&group["complete"], &report["warnings"]), (&true.into(), &Value::Array(Vec::new())));
+}
+
+#[test]
+fn an_edited_domain_is_another_task_to_the_sweep_and_the_report() {
+    let dir = study("agents = ['llmv-age']");
+    let dir = dir.path();
+    let options = ["--set", "domain=rules.toml", "--set", "steps=32"];
+    let rules = succeeds(langoal().args(["verify", "--toml"]));
+    write(dir.join("rules.toml"), &rules);
+    succeeds(&mut sweep(dir, &options));
+    write(dir.join("rules.toml"), format!("# A comment changes no rule.\n{rules}"));
+    assert_eq!(listed(dir, &options, 1), ["finished"]);
+
+    write(dir.join("rules.toml"), rules.replace("wood = 2", "wood = 9"));
+    assert_eq!(listed(dir, &options, 1), ["changed: domain"]);
+    assert!(fails(&mut sweep(dir, &options), 2).contains("cannot change its domain"));
+    succeeds(sweep(dir, &options).args(["--out", "runs/edited"]));
+    let both = labels(dir);
+    assert!(both.len() == 2 && both[0] != both[1], "{both:?}");
+
+    // Either the checkpoint or the identity is enough.
+    fs::remove_file(dir.join("runs/study/llmv-age/seed-0/identity.json")).unwrap();
+    assert_eq!(listed(dir, &options, 1), ["changed: domain"]);
+    assert_eq!(labels(dir), both);
+}
+
+#[test]
+fn a_key_that_is_taken_out_of_a_sweep_goes_back_to_its_default() {
+    let dir = study("agents = ['ppo']");
+    let dir = dir.path();
+    succeeds(&mut sweep(dir, &["--set", "policy.discount=0.5", "--set", "guide.timeout=5"]));
+    assert_eq!(listed(dir, &["--set", "policy.discount=0.5"], 1), ["finished"]);
+    assert_eq!(listed(dir, &[], 1), ["changed: policy.discount"]);
+    assert!(fails(&mut sweep(dir, &[]), 2).contains("policy.discount (was 0.5"));
+}
+
+#[test]
+fn a_label_names_a_row_and_stays_with_its_run() {
+    let dir = tempfile::tempdir().unwrap();
+    let run = |name: &str, options: &str| train(&dir.path().join(name), &format!("--agent random {options}"));
+    succeeds(&mut run("a", "--label icy"));
+    succeeds(&mut run("b", "--label icy --seed 1"));
+    succeeds(&mut run("c", "--label dry"));
+    succeeds(&mut run("d", ""));
+    assert!(fails(&mut run("a", "--label dry"), 2).contains(r#"the label "icy", not "dry""#));
+    assert!(fails(&mut run("d", &format!("--label {}", "x".repeat(81))), 2).contains("1 to 80"));
+    succeeds(&mut run("a", ""));
+    assert_eq!(labels(dir.path()), ["icy, random", "dry, random", "random"]);
 }
 
 #[test]

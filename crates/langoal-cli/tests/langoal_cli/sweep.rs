@@ -99,10 +99,3 @@ fn numbers_may_be_quoted_or_have_a_point() {
     let dir = with_file("version = '1'\nsteps = '200_000'\nseeds = ['4', 5.0]");
     assert_eq!(listed(dir.path(), &[], 2), ["runs/study/default/seed-4", "runs/study/default/seed-5"]);
 }
-
-#[test]
-fn a_character_that_only_looks_right_is_named() {
-    for (text, cause) in [("seeds\u{a0}= [4]", "no-break space (U+00A0)"), ("agents = [“ppo”]", "curly quote")] {
-        assert!(fails(&mut sweep(with_file(text).path(), &["--count"]), 2).contains(cause), "{text}");
-    }
-}

@@ -162,15 +162,11 @@ fn the_exported_domain_is_a_domain_file() {
 }
 
 #[test]
-fn windows_text_and_broken_lines_keep_one_verdict_a_goal() {
+fn windows_text_and_overlong_lines_keep_one_verdict_a_goal() {
     let desk = Desk::new("\u{feff}{}\r\n");
-    let text = "\u{feff}sleep\r\nchop tree\r\n";
-    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for stdin in [text.as_bytes(), &utf16] {
-        assert_eq!(desk.column("text", &[], stdin), json!(["sleep", "chop tree"]));
-    }
-    assert!(fails(&mut desk.verify(&[], &utf16[2..]), 2).contains("byte-order mark"));
-    let broken = [&b"\xff\xc0\nsleep"[..], &vec![b' '; 1 << 20], b"never\nsleep"].concat();
+    assert_eq!(desk.column("text", &[], "\u{feff}sleep\r\nchop tree\r\n"), json!(["sleep", "chop tree"]));
+    assert!(fails(&mut desk.verify(&[], b"\xff\xc0sleep\n"), 2).contains("UTF-8"));
+    let broken = ["木".repeat(1 << 18), "\nsleep".into(), " ".repeat(1 << 20), "never\nsleep".into()].concat();
     assert_eq!(desk.column("goal", &[], broken), json!([null, null, "wake_up"]));
 }
 

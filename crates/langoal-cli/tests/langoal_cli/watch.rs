@@ -56,7 +56,7 @@ fn each_frame_shows_the_game_the_prediction_the_manager_s_goal_and_the_guide_s()
 
     let config = Run::config(dir.path(), &Settings::new()).unwrap();
     let mut checkpoint = Checkpoint::open(dir.path(), &crafter::task(&config).unwrap(), &config).unwrap();
-    let moments = checkpoint.watch(3, 25).unwrap();
+    let moments = checkpoint.watch(3, 25, &[]).unwrap();
     assert_eq!(film.frames.len(), moments.len());
     for (step, moment) in moments.iter().enumerate().step_by(6) {
         let top = film.places(step, &moment.observation)[0].0;

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from . import _choose, minigrid
 from ._actions import Actions, tree_of
+from ._identity import Env, make_with_arguments, task_name
 from ._interface import Interface
 from ._scene import Narrator
 from ._spaces import WHOLE
 
-Env = gymnasium.Env[Any, Any]
 Shown = tuple[list[NDArray[Any]], str | None, list[int], list[bool] | None]
 """The observation's fields, the scene as JSON, the deeds' indices, and which actions are allowed."""
 Result = tuple[Any, float, bool, bool, Mapping[str, Any]]
@@ -25,15 +25,6 @@ Result = tuple[Any, float, bool, bool, Mapping[str, Any]]
 MASK = "action_mask"
 SAMPLED_EPISODES = 8
 SAMPLED_STEPS = 32
-
-
-def _task_name(env: Env) -> str:
-    """The environment's id or class, inside the wrappers that change its observations, actions or rewards."""
-    if not isinstance(env, gymnasium.Wrapper):
-        return env.spec.id if env.spec else type(env).__name__
-    inner = _task_name(env.env)
-    changes = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper, gymnasium.RewardWrapper)
-    return f"{type(env).__name__}({inner})" if isinstance(env, changes) else inner
 
 
 def _attribute(env: Env, name: str) -> Any:
@@ -127,7 +118,7 @@ class Adapters:
         self._renders = renders
         self._envs: list[Env] = []
         self._deeds = deeds
-        self._first = self._env()
+        self._first, self.arguments = make_with_arguments(self._env)
         self.parts = list(getattr(self._first.observation_space, "spaces", {}))
         self.has_cells = bool(_attribute(self._first, "grid_cells"))
 
@@ -172,7 +163,7 @@ class Adapters:
         if eye := _attribute(env, "grid_eye"):
             spec["conventions"] = {"eye": [int(at) for at in eye]}
         spec |= {"deeds": self.deeds, "action_names": [str(name) for name in names], "movement": False}
-        return _task_name(env), json.dumps(spec)
+        return task_name(env), json.dumps(spec)
 
     def __call__(self) -> "Adapter":
         env = self._env()

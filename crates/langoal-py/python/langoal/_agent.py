@@ -1,5 +1,6 @@
 """Acting with a trained agent."""
 
+import copy
 import json
 import os
 import reprlib
@@ -15,6 +16,9 @@ from ._adapter import given_mask
 from ._interface import Interface
 
 Info = Mapping[str, Any]
+
+NOT_STORED = ""
+"""What a pickle holds in place of a URL that it may not store."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class Agent:
             scenes needs no `info`, and without a guide it chooses its own goals.
         llm_model: A language model that reads the orders that the word rules cannot, such as "I am parched": a hub
             name, a folder or a GGUF file, or with `llm_url` that server's name for it.
+        llm_url: An OpenAI-compatible server, which a copy asks too. A pickle holds no secret: an unpickled agent sends
+            `OPENAI_API_KEY` only if `OPENAI_BASE_URL` names the server, and asks none if the URL had credentials.
     """
 
     def __init__(
@@ -87,8 +93,13 @@ class Agent:
     ) -> None:
         if llm_url is not None and llm_model is None:
             raise ValueError("llm_url needs llm_model, the server's name for the model")
+        if llm_url is not None and not llm_url.strip():
+            raise ValueError("llm_url is empty: name a server, or leave it out for a local model")
+        if llm_url is None and llm_model and os.path.exists(llm_model):
+            llm_model = os.path.abspath(llm_model)
         self._guide = guide
         self._model = llm_model, llm_url
+        self._is_unpickled = False
         self._load(None if folder is None else os.fsdecode(folder), seed)
         self._narrators: list[_scene.Narrator] = []
         self._is_batch = False
@@ -97,8 +108,8 @@ class Agent:
         guide = self._guide
         self._native = _native.Agent(source, seed, guide if isinstance(guide, str) else _scene.batched(guide))
         model, url = self._model
-        if model is not None:
-            self._native.read_with(model, url)
+        if model is not None and url != NOT_STORED:
+            self._native.read_with(model, url, self._is_unpickled)
         spec = json.loads(self._native.spec)
         self._interface = Interface.of_spec(spec)
         self._deeds: list[str] = spec["deeds"]
@@ -108,12 +119,28 @@ class Agent:
 
     def __getstate__(self) -> tuple[Any, ...]:
         model, url = self._model
-        # A URL may hold a key, so a copy takes the server from OPENAI_BASE_URL.
-        return self._native.to_bytes(), self._guide, (model, url and ""), self._narrators, self._is_batch
+        if url and _native.url_without_secrets(url) != url:
+            url = NOT_STORED
+        return self._native.to_bytes(), self._guide, (model, url), self._narrators, self._is_batch
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         source, self._guide, self._model, self._narrators, self._is_batch = state
+        self._is_unpickled = True
         self._load(source, 0)
+
+    def __copy__(self) -> "Agent":
+        """A copy stays in this process, so it keeps the whole URL."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _narrators=copy.deepcopy(self._narrators))
+        twin._load(self._native.to_bytes(), 0)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Agent":
+        twin = memo[id(self)] = copy.copy(self)
+        twin._guide = copy.deepcopy(self._guide, memo)
+        if twin._guide is not self._guide:
+            twin._load(self._native.to_bytes(), 0)
+        return twin
 
     @property
     def reading(self) -> str:
@@ -132,7 +159,12 @@ class Agent:
         `ValueError`. Without one it must be a deed, or a goal that was met in training. What the word rules cannot
         read goes to `llm_model`. An agent with scenes first does whatever is missing on the way to the goal.
         """
-        self._native.follow(goal, row)
+        try:
+            self._native.follow(goal, row)
+        except ValueError as error:
+            if self._model[1] != NOT_STORED:
+                raise
+            raise ValueError(f"{error}; no model was asked, since the pickle of this agent holds no llm_url") from None
 
     @property
     def remaining(self) -> int | None:

@@ -4,15 +4,17 @@ import contextlib
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 
 from . import _native, _scene, minigrid
-from ._adapter import Adapters, Env
+from ._adapter import Adapters
+from ._identity import Env
 from ._interface import Interface
 from ._results import Evaluation, evaluation_of
-from ._train import is_crafter, pairs
+from ._train import anchored, is_crafter, pairs
 
 Folder = str | os.PathLike[str] | None
 MakeEnv = str | Callable[[], Env] | None
@@ -38,8 +40,9 @@ def _opened(
         env = Interface.of_spec(spec).env_id
         if env is None or not (env in gymnasium.registry or env.startswith(minigrid.PREFIX)):
             raise ValueError(f"pass env, as to train: the task {stored.task_name!r} is no id that is registered here")
+    home = os.getcwd()
     with contextlib.closing(Adapters(env, spec["deeds"], renders)) as adapters:
-        yield stored, (settings, (*adapters.describe(spec), adapters), function)
+        yield stored, (anchored(settings, home), (*adapters.describe(spec), adapters), function)
 
 
 def evaluate(
@@ -109,6 +112,7 @@ def watch(
         scale: The side of each picture, in multiples of 64 pixels, up to 8.
         fps: Steps a second, up to 50.
     """
+    out = Path(out).absolute()
     orders = [goals] if isinstance(goals, str) else list(goals)
     with _opened(folder, env, guide, pairs(settings, {"eval.greedy": greedy}), renders=True) as (stored, setup):
         stored.watch(setup, out, orders, (seed, steps, scale, fps))

@@ -6,17 +6,20 @@ import os
 import reprlib
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from . import _native, _scene
-from ._adapter import Adapters, Env
+from ._adapter import Adapters
+from ._identity import Env
 from ._results import Evaluation, evaluation_of
 from ._verify import Domain
 
 EXTRA = "guide.extra."
+PATH_KEYS = {"domain", "recordings", "guide.cache", "guide.model", "language.encoder"}
 Read = str | Mapping[str, str] | None
 
 
@@ -51,6 +54,17 @@ def pairs(settings: Mapping[str, Any] | None, named: Mapping[str, Any]) -> list[
     return list((dict(_flatten(settings or {}, "")) | given).items())
 
 
+def anchored(given: list[tuple[str, str]], home: str) -> list[tuple[str, str]]:
+    """The settings with their paths made absolute, if making an environment has left the working folder `home`."""
+
+    def is_path(key: str, value: str) -> bool:
+        # The cache is created. Any other value that names no file is a name.
+        return key in PATH_KEYS and value != "" and (key == "guide.cache" or Path(home, value).exists())
+
+    has_moved = os.getcwd() != home
+    return [(key, str(Path(home, value)) if has_moved and is_path(key, value) else value) for key, value in given]
+
+
 def _for_missions(given: list[tuple[str, str]]) -> list[tuple[str, str]]:
     """The settings of a new run on a grid with named cells."""
     is_flat = dict(given).get("agent", "").strip().lower() in ("dreamer", "director")
@@ -77,11 +91,13 @@ def train(
     progress: bool = True,
     callback: Callable[[int, dict[str, float]], object] | None = None,
     read: str | Mapping[str, str] | None = None,
+    label: str | None = None,
 ) -> Evaluation:
     """Trains an agent in the folder `out`, or resumes the run there, and evaluates it.
 
     Ctrl-C or an exception in `env`, `guide` or `callback` saves the run, and is then raised as it was. All three are
-    called on the calling thread. A run refuses to resume on another environment or domain.
+    called on the calling thread. A run refuses to resume on another environment or domain, or on one that was made
+    with other arguments. Relative paths start from the working folder at the call.
 
     Args:
         env: `"crafter"`, a Gymnasium id, `"minigrid:ID"` for a MiniGrid or BabyAI level, or a function that makes a new
@@ -103,6 +119,8 @@ def train(
         read: How to read the observation, or its parts by dotted name, where the space does not tell: `"numbers"`,
             `"raw"` (numbers that are never rescaled), `"image"`, `"channels-first"`, `"channels-last"`, `"classes"`,
             `"grid"` or `"ignore"`.
+        label: A name for the setting, of up to 80 characters, which `report` shows. Runs with different labels are
+            never averaged, so label tasks that differ in more than their class and its arguments can tell.
     """
     if domain is not None and not isinstance(domain, Domain):
         raise TypeError(f"domain must be a langoal.Domain, not {reprlib.repr(domain)}")
@@ -112,6 +130,10 @@ def train(
         raise TypeError(f"callback must be a function of the step and the metrics, not {reprlib.repr(callback)}")
     if not (read is None or isinstance(read, str | Mapping)):
         raise TypeError(f"read must be a kind, or map parts to kinds, not {reprlib.repr(read)}")
+    if not (label is None or isinstance(label, str)):
+        raise TypeError(f"label must be a text, not {reprlib.repr(label)}")
+    home = os.getcwd()
+    out = Path(home, out)
     function = _scene.batched(guide)
     named = {"agent": agent, "steps": steps, "seed": seed, "guide.kind": "own" if function else guide}
     given = pairs(settings, named)
@@ -119,6 +141,7 @@ def train(
 
     with contextlib.ExitStack() as stack:
         task = None
+        arguments = None
         if is_crafter(env):
             if names or read:
                 raise ValueError("Crafter has its own domain and deeds, and the setting `obs` in place of read")
@@ -132,6 +155,7 @@ def train(
                 read = _read_for_missions(dict(given), read, adapters.parts)
             name, spec = adapters.describe(json.loads(stored) if stored else None, read)
             task = name, spec, adapters
+            arguments = adapters.arguments
             if progress:
                 print(f"{name}: {adapters.interface}", file=sys.stderr)
         bar = stack.enter_context(tqdm(unit="step", bar_format="{bar:16} {desc}", disable=not progress))
@@ -144,4 +168,5 @@ def train(
             return answer is not False and answer is not np.False_
 
         rules = domain._native if domain else None
-        return evaluation_of(_native.train(out, given, task, rules, function, report, progress))
+        run = out, label, arguments
+        return evaluation_of(_native.train(run, anchored(given, home), task, rules, function, report, progress))

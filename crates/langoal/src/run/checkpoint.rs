@@ -50,6 +50,15 @@ fn newest_agent(run: &Path, backend: &Backend) -> Result<Found<Saved>> {
     found.ok_or_else(|| Error::damaged(run, "it holds no checkpoint and no exported agent"))
 }
 
+/// The newest `agent.json` of a run that is whole.
+pub(super) fn newest_description(run: &Path) -> Result<Option<Description>> {
+    let found = store::newest(run, |checkpoint, manifest| {
+        manifest.read(checkpoint, DESCRIPTION)?;
+        Description::read(checkpoint)
+    })?;
+    Ok(found.map(|found| found.content))
+}
+
 impl Agent {
     /// Loads what [`save`](Self::save) wrote, or a checkpoint, or a run's newest checkpoint that is whole.
     /// It needs no replay, guide or text encoder.
@@ -91,23 +100,15 @@ impl Checkpoint {
         })
     }
 
-    /// Lets a language model read the orders to [watch](Self::watch_following) that the word rules cannot.
+    /// Lets a language model read the orders to [watch](Self::watch) that the word rules cannot.
     pub fn with_reader(self, reader: FreeFormReader, encoder: Option<Arc<dyn TextEncoder>>) -> Self {
         Self { reader: Some(Arc::new((reader.into(), encoder))), ..self }
     }
 
-    /// The environment that the run in `folder` trains on, or `None` if it has no checkpoint. No weights are read.
-    pub fn spec_of(folder: impl AsRef<Path>) -> Result<Option<Spec>> {
-        Ok(Self::task_of(folder)?.map(|(_, spec)| spec))
-    }
-
-    /// As [`spec_of`](Self::spec_of), after the task's [name](Task::with_name).
+    /// The [name](Task::with_name) and the spec of the task that the run in `folder` trains on, or `None` if it has no
+    /// checkpoint. No weights are read.
     pub fn task_of(folder: impl AsRef<Path>) -> Result<Option<(Option<String>, Spec)>> {
-        let found = store::newest(folder.as_ref(), |checkpoint, manifest| {
-            manifest.read(checkpoint, DESCRIPTION)?;
-            Description::read(checkpoint)
-        })?;
-        Ok(found.map(|found| (found.content.task_name, found.content.spec)))
+        Ok(newest_description(folder.as_ref())?.map(|agent| (agent.task_name, agent.spec)))
     }
 
     /// The agent.
@@ -173,15 +174,12 @@ impl Checkpoint {
         self.run(|| crate::recording::record(self.player(1), &self.task, episodes, keep))
     }
 
-    /// Up to `steps` moments of an episode in the world of `seed`.
-    pub fn watch(&mut self, seed: u64, steps: usize) -> Result<Vec<Moment>> {
-        self.watch_following(seed, steps, &[])
-    }
-
-    /// As [`watch`](Self::watch), under `orders`, which are read as by [`Actor::follow`](crate::Actor::follow).
+    /// Up to `steps` moments of an episode in the world of `seed`, under any `orders`, which are read as by
+    /// [`Actor::follow`](crate::Actor::follow).
+    ///
     /// Each stands until it has happened, and after the last the guide takes over. An agent that was trained under
     /// `nearest` plays [on its own](Player::on_its_own) instead, if it can.
-    pub fn watch_following(&mut self, seed: u64, steps: usize, orders: &[&str]) -> Result<Vec<Moment>> {
+    pub fn watch(&mut self, seed: u64, steps: usize, orders: &[&str]) -> Result<Vec<Moment>> {
         let mut player = Player::new(&self.agent, 1, seed).with_shared_guide(self.guide.clone());
         player.sources.reader.clone_from(&self.reader);
         if self.agent.can_play_alone() && self.agent.config.guide.kind == GuideKind::Nearest {

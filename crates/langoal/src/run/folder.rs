@@ -11,6 +11,7 @@ use crate::{Error, Result, files};
 pub const CONFIG: &str = "config.toml";
 pub const LOGS: [&str; 2] = ["stats.jsonl", "metrics.jsonl"];
 pub const FINAL: &str = "final.json";
+pub const IDENTITY: &str = "identity.json";
 pub const ANSWERS: &str = "answers.jsonl";
 pub const TRANSCRIPT: &str = "transcript.jsonl";
 const LOCK: &str = ".lock";
@@ -64,7 +65,8 @@ pub fn refuse_foreign_config(run: &Path) -> Result<()> {
 pub fn refuse_cache_among_own_files(run: &Path, config: &Config) -> Result<()> {
     let Some(cache) = &config.guide.cache else { return Ok(()) };
     let place = resolve(cache, MOST_LINKS);
-    let mut own = [CONFIG, FINAL, TRANSCRIPT, LOCK, store::CHECKPOINTS, store::REPLAY].into_iter().chain(LOGS);
+    let mut own =
+        [CONFIG, IDENTITY, FINAL, TRANSCRIPT, LOCK, store::CHECKPOINTS, store::REPLAY].into_iter().chain(LOGS);
     Error::require(!own.any(|name| place.starts_with(resolve(&run.join(name), MOST_LINKS))), || {
         format!("guide.cache ({}) is one of the run's own files; name another file", cache.display())
     })

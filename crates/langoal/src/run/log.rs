@@ -39,13 +39,20 @@ impl Split {
     }
 }
 
+/// As [`plan_verify::decode`], for bytes that may end in the middle of a character, as a log does whose writer was killed.
+pub fn decode_cut(bytes: &[u8]) -> std::result::Result<String, plan_verify::Error> {
+    let cut = str::from_utf8(bytes).err().filter(|error| error.error_len().is_none());
+    plan_verify::decode(&bytes[..cut.map_or(bytes.len(), |cut| cut.valid_up_to())])
+}
+
 impl Log {
     /// Opens the run's log `name` as it was when it had `length` bytes. What it holds beyond that is set aside.
     pub fn open(run: &Path, name: &str, length: u64, warnings: &mut Vec<String>) -> Result<Self> {
         let path = run.join(name);
         let file = OpenOptions::new().create(true).append(true).open(&path).map_err(Error::io("write", &path))?;
         let bytes = files::read(&path, files::MOST_STORED)?;
-        let Split { kept, rest } = Split::at(length, &encoding_rs::UTF_8.decode(&bytes).0);
+        let text = decode_cut(&bytes).map_err(|error| Error::damaged(&path, error))?;
+        let Split { kept, rest } = Split::at(length, &text);
         if (kept.len() as u64) < length {
             warnings.push(format!("{} has lost lines that were written before the checkpoint", path.display()));
         }
@@ -68,8 +75,8 @@ impl Log {
         Ok(Self { path, file })
     }
 
-    pub fn append(&mut self, lines: &str) -> Result<()> {
-        self.file.write_all(lines.as_bytes()).map_err(Error::io("write", &self.path))
+    pub fn append(&mut self, lines: impl AsRef<[u8]>) -> Result<()> {
+        self.file.write_all(lines.as_ref()).map_err(Error::io("write", &self.path))
     }
 
     /// The file's length, once all of it is on the disk.

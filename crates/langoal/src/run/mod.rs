@@ -3,6 +3,7 @@
 mod checkpoint;
 mod folder;
 mod format;
+mod identity;
 mod log;
 mod store;
 mod transcript;
@@ -20,7 +21,9 @@ use crate::{Error, Result, files};
 pub use checkpoint::Checkpoint;
 use folder::{ANSWERS, LOGS};
 use format::{GUIDE, STATE, TENSORS};
+pub use identity::Identity;
 use log::Log;
+pub use log::decode_cut;
 use store::{Manifest, Segment};
 use transcript::Transcript;
 
@@ -111,7 +114,13 @@ impl Run {
     /// A language model's answers go to `answers.jsonl` in the folder, unless `guide.cache` names another file.
     /// Lines of the logs that no checkpoint accounts for are moved to `set-aside/`, with a [warning](Self::warnings).
     pub fn open(folder: impl AsRef<Path>, task: &Task, config: &Config) -> Result<Self> {
-        let run = folder.as_ref();
+        Self::open_as(folder, task, config, &Identity::default())
+    }
+
+    /// As [`open`](Self::open), with a label or the environment's arguments. A run that has others is refused.
+    pub fn open_as(folder: impl AsRef<Path>, task: &Task, config: &Config, identity: &Identity) -> Result<Self> {
+        // The working folder may change while the run trains. Its other paths are read, or opened for good, below.
+        let run = &std::path::absolute(&folder).map_err(Error::io("open", folder.as_ref()))?;
         config.validate()?;
         folder::refuse_cache_among_own_files(run, config)?;
         let lock = folder::lock(run)?;
@@ -120,6 +129,7 @@ impl Run {
             Some(before) => before.allows(config)?,
             None => folder::refuse_foreign_config(run)?,
         }
+        let stored = Identity::read(run)?;
         let mut guided = config.clone();
         if config.guide.kind.is_model() {
             guided.guide.cache.get_or_insert_with(|| run.join(ANSWERS));
@@ -143,6 +153,7 @@ impl Run {
                 (Restored { trainer, log_lengths: [0; 2], segments: Vec::new(), lost: Vec::new() }, Vec::new())
             }
         };
+        let identity = identity.resuming(if before.is_some() { stored } else { Identity::default() })?;
         let done = trainer.step().min(before.as_ref().map_or(0, |before| before.steps));
         Error::require(config.steps >= done, || {
             format!("steps ({}) is below the {done} that the run has taken", config.steps)
@@ -164,6 +175,7 @@ impl Run {
         let logs = [stats?, metrics?];
         let transcript = Transcript::open(run, &trainer, &mut warnings)?;
         folder::store_config(run, config, before.as_ref(), &mut warnings)?;
+        identity.store(run, trainer.agent())?;
         if !trainer.is_done() {
             folder::retire_evaluation(run, trainer.step())?;
         }
@@ -221,7 +233,7 @@ impl Run {
                 let value = if value.fract() == 0.0 { value.to_string() } else { (value as f32).to_string() };
                 format!(", {}: {value}", serde_json::Value::from(key.as_str()))
             });
-            self.logs[1].append(&format!("{{\"step\": {}{}}}\n", iteration.step, metrics.collect::<String>()))?;
+            self.logs[1].append(format!("{{\"step\": {}{}}}\n", iteration.step, metrics.collect::<String>()))?;
             if iteration.step / every > self.saved.0 / every {
                 self.save()?;
             }
@@ -240,7 +252,7 @@ impl Run {
 
     fn log_episodes(&mut self, episodes: &[Episode]) -> Result<()> {
         let deeds = &self.trainer.agent().spec().deeds;
-        self.logs[0].append(&episodes.iter().map(|episode| episode.line(deeds)).collect::<String>())
+        self.logs[0].append(episodes.iter().map(|episode| episode.line(deeds)).collect::<String>())
     }
 
     fn save(&mut self) -> Result<()> {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::folder::TRANSCRIPT;
-use super::log::Log;
+use super::log::{Log, decode_cut};
 use crate::training::Trainer;
-use crate::{Result, files};
+use crate::{Error, Result, files};
 
 pub struct Transcript {
     run: PathBuf,
@@ -26,8 +26,8 @@ impl Transcript {
         if !path.exists() {
             return Ok(Self { run: run.into(), log: None });
         }
-        let bytes = files::read(&path, files::MOST_STORED)?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let text =
+            decode_cut(&files::read(&path, files::MOST_STORED)?).map_err(|error| Error::damaged(&path, error))?;
         let made = trainer.guide_requests();
         let is_later = |line: &str| serde_json::from_str::<Line>(line).map_or(true, |line| line.requests > made);
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
@@ -50,6 +50,6 @@ impl Transcript {
             Some(log) => log,
             None => self.log.insert(Log::open(&self.run, TRANSCRIPT, 0, &mut Vec::new())?),
         };
-        log.append(&String::from_utf8_lossy(&lines))
+        log.append(lines)
     }
 }

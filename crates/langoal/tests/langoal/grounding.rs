@@ -129,7 +129,7 @@ fn orders_go_through_the_verifier_and_are_obeyed_more_than_the_control() -> Resu
     let obedience = checkpoint.obedience()?;
     assert!(obedience.ordered > 60.0 && obedience.other < 20.0, "{obedience}");
 
-    let moments = checkpoint.watch_following(0, 31, &["please dig 2 clay", "drop the clay", "ring bell"])?;
+    let moments = checkpoint.watch(0, 31, &["please dig 2 clay", "drop the clay", "ring bell"])?;
     let deeds: Vec<&str> = moments.iter().flat_map(|moment| &moment.deeds).map(String::as_str).collect();
     assert_eq!(deeds, ["dig_clay", "dig_clay", "drop_clay", "ring_bell"]);
     let loaded = Agent::load(&folder, &Device::Cpu)?;

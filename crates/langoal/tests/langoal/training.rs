@@ -143,7 +143,7 @@ fn a_watched_episode_shows_goals_and_predictions_in_the_environment_s_fields() -
     let folder = tempfile::tempdir().expect("a folder");
     let task = corridor(1.0, 0);
     Run::open(&folder, &task, &config)?.train(|_| {})?;
-    let moments = Checkpoint::open(&folder, &task, &config)?.watch(0, 100)?;
+    let moments = Checkpoint::open(&folder, &task, &config)?.watch(0, 100, &[])?;
     assert!((5..=13).contains(&moments.len()) && moments[0].goals.len() == 1);
     assert_eq!(moments.iter().map(|moment| moment.blind).take(3).collect::<Vec<_>>(), [0, 1, 2]);
     assert_eq!(moments[0].predicted.as_ref(), Some(&moments[0].observation));
