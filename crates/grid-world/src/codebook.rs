@@ -94,7 +94,7 @@ pub struct Codebook {
     polled: Vec<u32>,
     /// For each gauge, its pictures in the order in which they were first seen.
     gauges: Vec<Vec<Vec<u8>>>,
-    /// The codes of a gauge are classes, as their order means nothing. Format 1 fed them as counts.
+    /// The codes of a gauge are classes, and not counts.
     #[serde(default)]
     categorical_gauges: bool,
 }
@@ -124,6 +124,12 @@ impl Codebook {
             gauges: vec![Vec::new(); tiling.gauges],
             categorical_gauges: true,
         })
+    }
+
+    /// This codebook with each gauge's codes as counts. They are in the order of first appearance, which is the order
+    /// of the count itself where that moves by one at a time.
+    pub fn with_ordered_gauges(self) -> Self {
+        Self { categorical_gauges: false, ..self }
     }
 
     /// The code of a tile that is flat, or lost in noise.

@@ -42,6 +42,7 @@ pub struct Navigator {
     pub(crate) illegible: Option<u8>,
     pub(crate) conventions: Conventions,
     pub(crate) terrain: Terrain,
+    finds_paths: bool,
 }
 
 /// What one step showed, to [learn](Navigator::learn) from.
@@ -95,6 +96,7 @@ impl Navigator {
             carried: None,
             illegible,
             conventions: Conventions::default(),
+            finds_paths: true,
             terrain: Terrain::new(classes, &objects[..objects.len().min(MOST_NAMES)]),
         })
     }
@@ -106,6 +108,11 @@ impl Navigator {
         };
         let turns = self.turns.filter(|_| column < self.width && row < self.height);
         Self { conventions, heading: None, moves: None, turns, ..self }
+    }
+
+    /// This navigator without its search for paths, so that it only follows the view.
+    pub fn without_paths(self) -> Self {
+        Self { finds_paths: false, ..self }
     }
 
     /// The actions that turn left, turn right and step ahead, if the view turns with the agent.
@@ -255,7 +262,9 @@ impl Navigator {
         if transition.is_none() || !remember {
             map.discovered = 0;
         }
-        map.survey(&self.terrain, &self.beside_grid(codes));
+        if self.finds_paths {
+            map.survey(&self.terrain, &self.beside_grid(codes));
+        }
         Ok(transition)
     }
 

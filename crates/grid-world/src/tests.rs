@@ -93,7 +93,7 @@ fn names_and_walkable_ground_are_learned_from_a_random_walk() -> Result<()> {
 fn the_path_leads_round_walls_to_a_remembered_object_in_any_frame_of_reference() -> Result<()> {
     for turn in [false, true] {
         let (navigator, mut map, mut walker) = after_a_walk()?;
-        let options = ViewOptions { turn, pointer: true, paths: true };
+        let options = ViewOptions { turn, pointer: true, paths: true, wide: false };
         let rng = &mut generator(1, "back");
         while (walker.x, walker.y) != (2, 4) {
             let action = rng.random_range(0..4);
@@ -208,7 +208,7 @@ fn two_stations_are_used_from_a_cell_that_reaches_both() -> Result<()> {
 #[test]
 fn a_move_is_remembered_as_the_policy_chose_it() -> Result<()> {
     let navigator = miner()?;
-    let options = ViewOptions { turn: true, pointer: true, paths: false };
+    let options = ViewOptions { turn: true, pointer: true, paths: false, wide: false };
     let floor = "..... ..... ..@.. ..... .....";
     let mut map = EpisodeMap::default();
     for (facing, chosen) in (0..4).flat_map(|facing| (0..6).map(move |chosen| (facing, chosen))) {

@@ -16,6 +16,10 @@ const CELLS: usize = SIDE * SIDE;
 const AHEAD_GAIN: f32 = 2.5;
 const POINTER_GAIN: f32 = 2.0;
 const PATH_GAIN: f32 = 0.7;
+/// An id beyond the classes, which has no feature.
+const BLANK: u8 = u8::MAX;
+/// The gain of a cell in the pool of its side, times its steps from the agent.
+const SIDE_GAIN: f32 = 1.5;
 /// The upper ends of the pointer's classes of distance. Two more stand for "farther" and for "searching".
 const POINTER_DISTANCES: [u8; 4] = [1, 2, 4, 9];
 /// The same for the path to each object. One more stands for "farther".
@@ -32,6 +36,9 @@ pub struct ViewOptions {
     pub pointer: bool,
     /// The first step to the nearest of every object, and how much is unexplored each way.
     pub paths: bool,
+    /// The whole square around the agent, with the classes on each side of it pooled, in place of the nearest cells.
+    /// Open ground is shown only next to the agent, so that the rest stands out.
+    pub wide: bool,
 }
 
 /// The offsets of the square's cells, rows first.
@@ -41,6 +48,10 @@ fn offsets() -> impl Iterator<Item = (isize, isize)> {
 
 fn steps((x, y): (isize, isize)) -> usize {
     x.unsigned_abs() + y.unsigned_abs()
+}
+
+fn is_adjacent((x, y): (isize, isize)) -> bool {
+    x.abs().max(y.abs()) <= 1
 }
 
 fn bucket(cost: u8, upper_ends: &[u8]) -> u8 {
@@ -97,13 +108,22 @@ impl Navigator {
         let square = self.space.codes();
         // One more class stands for a cell that is not known.
         let classes = self.classes + 1;
-        for (cell, offset) in
-            offsets().enumerate().filter(|(_, offset)| (1..=RADIUS as usize).contains(&steps(*offset)))
-        {
+        let farthest = if options.wide { SIDE } else { RADIUS as usize };
+        for (cell, offset) in offsets().enumerate().filter(|(_, offset)| (1..=farthest).contains(&steps(*offset))) {
             let gain = if turned && offset == MOVES[UP] { AHEAD_GAIN } else { by_distance(&CELL_GAINS, steps(offset)) };
             terms.one_hot(square + cell, classes, gain);
         }
         terms.surroundings(square, [SIDE, SIDE], classes, self.heading.filter(|_| !turned));
+        // Pooling shares weights among cells, as a convolution would.
+        for (x, y) in MOVES.into_iter().filter(|_| options.wide) {
+            let pooled = terms.allot(self.classes);
+            for (cell, offset) in offsets().enumerate() {
+                let along = offset.0 * x + offset.1 * y;
+                if along > 0 && 2 * along >= steps(offset) as isize && !is_adjacent(offset) {
+                    terms.terms.push(Term::new(square + cell, SIDE_GAIN / steps(offset) as f32, pooled.clone()));
+                }
+            }
+        }
         let mut inputs = Vec::new();
         if options.pointer {
             inputs.push((CELLS + 1, POINTER_GAIN));
@@ -136,7 +156,9 @@ impl Navigator {
             let class = map.class_at(in_world, &self.terrain).filter(|_| offset != (0, 0));
             // The pointer picks out the thing that is meant, so its attribute would only be noise.
             let shown = class.map(|class| if options.pointer { self.kin[usize::from(class)] } else { class });
-            row.push(shown.unwrap_or(self.classes as u8));
+            let is_ground = |class: u8| self.terrain.is_walkable(class) || Some(class) == self.illegible;
+            let is_blank = options.wide && !is_adjacent(offset) && shown.is_none_or(is_ground);
+            row.push(if is_blank { BLANK } else { shown.unwrap_or(self.classes as u8) });
             let is_object = |class: u8| object.is_some() && self.terrain.classes[usize::from(class)].name == object;
             if class.is_some_and(is_object) || pointer.is_some_and(|pointer| pointer.place == Some(in_world)) {
                 let rank = 2 * steps(offset) - usize::from(in_world == MOVES[map.facing]);
@@ -161,6 +183,16 @@ impl Navigator {
                 row.push(probes.filter(|&offset| map.is_unseen(offset)).count().div_ceil(3) as u8);
             }
         }
+    }
+
+    /// The actions that move left and right, if the view is turned by `options`, so that it can be [mirrored](Self::mirror).
+    pub fn sideways_moves(&self, options: ViewOptions) -> Option<[usize; 2]> {
+        self.moves.filter(|_| self.is_turned(options)).map(|[left, right, ..]| [left, right])
+    }
+
+    /// Swaps left and right in a policy's `row` of ids that has no pointer and no paths.
+    pub fn mirror(&self, row: &mut [u8]) {
+        row[self.space.codes()..][..CELLS].chunks_mut(SIDE).for_each(<[u8]>::reverse);
     }
 
     /// The environment's action for one that a policy chose in its own frame of reference.

@@ -33,7 +33,7 @@ pub struct Agent {
     setting: String,
     /// Whether it reads its own scenes.
     #[pyo3(get)]
-    can_play_alone: bool,
+    reads_own_scenes: bool,
 }
 
 /// Threads for a batch, and the process that has them. A forked child has none of its parent's.
@@ -116,7 +116,7 @@ impl Agent {
         Ok(Self {
             spec: to_json(agent.spec())?,
             setting: agent.describe(),
-            can_play_alone: agent.can_play_alone(),
+            reads_own_scenes: agent.reads_own_scenes(),
             actor: Mutex::new(actor),
             asks_model,
             pool: Mutex::default(),

@@ -16,6 +16,8 @@ mod knowledge;
 
 mod prior;
 
+mod hindsight;
+
 mod grounded;
 
 mod agent;
@@ -44,7 +46,8 @@ pub mod crafter;
 pub use agent::Agent;
 pub use candle_core::Device;
 pub use config::{
-    AgentKind, Config, DomainSource, EvalConfig, GroundingConfig, LanguageConfig, Obs, Preset, Settings, TrainConfig,
+    AgentKind, Config, DomainSource, EvalConfig, GroundingConfig, HindsightSettings, LanguageConfig, Obs, Preset,
+    Settings, TrainConfig,
 };
 pub use error::{Error, Result};
 pub use evaluation::{Compliance, Imagined, Moment, Obedience, Trials};

@@ -18,6 +18,10 @@ pub(crate) struct Percept<'a> {
     pub observation: &'a Inputs,
     pub state: Option<&'a State>,
     pub recall: Option<&'a Tensor>,
+    /// One for each action that may be taken, in the policy's frame of reference, if not all may.
+    pub action_mask: Option<&'a Tensor>,
+    /// For an agent without the recall of deeds: a bit for each deed that has been reported in each row's episode.
+    pub reported: &'a [u64],
     /// Empty without a grid.
     pub maps: &'a [EpisodeMap],
     /// For goals that are about one thing. Without them, each goal is about the nearest of its objects.
@@ -29,6 +33,8 @@ pub(crate) struct Query<'a> {
     pub percept: Percept<'a>,
     /// The caption that each row's goal counts as. It is empty for an agent without a guide.
     pub goals: &'a [u16],
+    /// What the hindsight values read, if there are any.
+    pub value_inputs: Option<Inputs>,
     pub knowledge: &'a Knowledge,
     pub backend: &'a Backend,
 }

@@ -20,4 +20,5 @@ pub use loss::{Loss, Sequences};
 pub use model::{State, WorldModel};
 pub use obs_space::{Field, Frame, Observation, Space};
 pub use replay::{Action, Replay, ReplayConfig, ReplayShape, Transition};
+pub use scaler::Scaler;
 pub use training::{Batch, ModelTrainer, Posterior};

@@ -165,6 +165,17 @@ impl WorldModel {
         self.latents.probs(&self.posterior.forward(&inputs, pass)?, pass)
     }
 
+    /// What standardises the observation's numbers under [`RssmConfig::standardize`]. The model's trainer updates it.
+    pub fn scaler(&self) -> Option<&Scaler> {
+        self.scaler.as_ref()
+    }
+
+    /// This model for stored weights whose [scaler](Self::scaler) has the moments of the numbers' symlogs.
+    pub fn with_symlog_moments(mut self) -> Self {
+        self.scaler.iter_mut().for_each(|scaler| scaler.of_symlogs = true);
+        self
+    }
+
     /// `observation` in the units that the encoder reads and the decoder gives.
     pub(crate) fn standardized(&self, observation: &Inputs) -> Result<Inputs> {
         self.scaler.as_ref().map_or_else(|| Ok(observation.clone()), |scaler| scaler.standardize(observation))
@@ -237,7 +248,7 @@ impl WorldModel {
         let pass = &Pass::inference(&self.backend);
         let decoded = self.decoder.mode(&pass.concat(&[&state.deter, &state.stoch])?, previous, pass)?;
         match &self.scaler {
-            Some(scaler) => scaler.restore(decoded),
+            Some(scaler) => scaler.restore(&decoded),
             None => Ok(decoded),
         }
     }

@@ -5,8 +5,6 @@ use std::ops::Range;
 
 use candle_core::{Device, Tensor, WithDType};
 use fused_nn::{Backend, Generator, Inputs, NamedTensors, to_vec};
-use half::f16;
-use half::slice::HalfFloatSliceExt;
 use rand::Rng;
 
 use super::layout::Layout;
@@ -41,7 +39,7 @@ struct Chunk {
     bits: Vec<u8>,
     actions: Vec<f32>,
     codes: Vec<u8>,
-    dense: Vec<f16>,
+    dense: Vec<f32>,
     /// Each compressed alone, so that a window is read without the rest.
     images: Vec<Vec<u8>>,
 }
@@ -58,7 +56,7 @@ struct Widths {
 
 /// The steps of a fixed number of parallel environments, for one [`Hindsight`].
 ///
-/// Numbers are kept as `f16`, with three significant digits and up to ±65504, and images are compressed.
+/// Images are compressed.
 pub struct HindsightReplay {
     config: HindsightConfig,
     layout: Layout,
@@ -97,7 +95,7 @@ fn read<T: WithDType>(what: &str, tensor: Option<&Tensor>, count: usize) -> Resu
 impl Chunk {
     fn bytes(&self) -> usize {
         let images: usize = self.images.iter().map(|image| size_of_val(image) + image.len()).sum();
-        size_of::<Self>() + self.bits.len() + 4 * self.actions.len() + self.codes.len() + 2 * self.dense.len() + images
+        size_of::<Self>() + self.bits.len() + 4 * self.actions.len() + self.codes.len() + 4 * self.dense.len() + images
     }
 }
 
@@ -150,9 +148,8 @@ impl HindsightReplay {
                 None => {}
             }
         }
-        let numbers: Vec<f32> = read("the inputs' numbers", inputs.dense.as_ref(), rows * widths.dense)?;
-        Error::require(numbers.iter().all(|x| x.is_finite()), || "the inputs hold NaN or infinity".into())?;
-        let dense = numbers.iter().map(|x| f16::from_f32(*x).clamp(f16::MIN, f16::MAX)).collect();
+        let dense: Vec<f32> = read("the inputs' numbers", inputs.dense.as_ref(), rows * widths.dense)?;
+        Error::require(dense.iter().all(|x| x.is_finite()), || "the inputs hold NaN or infinity".into())?;
         let pixels: Vec<u8> = read("the inputs' image", inputs.image.as_ref(), rows * widths.image)?;
         let compress = |image| Ok(zstd::bulk::compress(image, 1).map_err(zstd_failed)?.as_slice().into());
         let images = pixels.chunks(widths.image.max(1)).map(compress).collect::<Result<_>>()?;
@@ -213,12 +210,11 @@ impl HindsightReplay {
         let steps: Vec<(&Chunk, usize)> = (0..=self.config.window).flat_map(at_time).collect();
         let mut windows = Windows::default();
         let mut codes = Vec::with_capacity(steps.len() * widths.codes);
-        let mut dense = vec![0.0; steps.len() * widths.dense];
+        let mut dense = Vec::with_capacity(steps.len() * widths.dense);
         let mut image = Vec::with_capacity(steps.len() * widths.image);
         for (index, &(chunk, row)) in steps.iter().enumerate() {
             codes.extend_from_slice(row_of(&chunk.codes, row, widths.codes));
-            row_of(&chunk.dense, row, widths.dense)
-                .convert_to_f32_slice(&mut dense[index * widths.dense..][..widths.dense]);
+            dense.extend_from_slice(row_of(&chunk.dense, row, widths.dense));
             if let Some(compressed) = chunk.images.get(row) {
                 image.extend(zstd::bulk::decompress(compressed, widths.image).map_err(zstd_failed)?);
             }
@@ -267,7 +263,7 @@ impl HindsightReplay {
     /// |---|---|
     /// | `bits` | whole bytes, lowest bit first: first, terminal, each goal reached, each discrete action not allowed |
     /// | `action` | its index, or its numbers (`f32`) |
-    /// | `codes`, `dense` | the inputs (`u8`, `f16`) |
+    /// | `codes`, `dense` | the inputs (`u8`, `f32`) |
     /// | `image`, `image_bytes` | a zstd frame (`u8`), and its length (`u32`) |
     pub fn columns(&self, from: u64) -> Result<NamedTensors> {
         let chunks = || self.chunks.iter().skip(from.saturating_sub(self.first) as usize);
@@ -332,7 +328,7 @@ impl HindsightReplay {
         let bits: Vec<u8> = get(columns, "bits", steps * widths.bits)?;
         let actions: Vec<f32> = get(columns, "action", steps * widths.actions)?;
         let codes: Vec<u8> = get(columns, "codes", steps * widths.codes)?;
-        let dense: Vec<f16> = get(columns, "dense", steps * widths.dense)?;
+        let dense: Vec<f32> = get(columns, "dense", steps * widths.dense)?;
         let lengths: Vec<u32> = get(columns, "image_bytes", if widths.image > 0 { steps } else { 0 })?;
         let bytes: Vec<u8> = get(columns, "image", lengths.iter().map(|&length| length as usize).sum())?;
         let mut bytes = bytes.into_iter();

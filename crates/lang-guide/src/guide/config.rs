@@ -190,6 +190,9 @@ impl GuideConfig {
             (false, true) => format!("rules (a planner, not a language model), as the fallback: {model} gave no goal"),
             // A chooser may have spent its requests on reading missions.
             (false, false) if count("budget_used") > 0.0 && !self.choose => format!("none: {model} gave no goal"),
+            (false, false) if self.kind.is_model() && count("budget_used") == 0.0 && count("questions") > 0.0 => {
+                format!("rules (a planner, not a language model): {model} was never asked")
+            }
             _ => model,
         }
     }

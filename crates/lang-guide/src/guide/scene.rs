@@ -19,6 +19,9 @@ pub struct Scene {
     pub achieved: Vec<String>,
     /// The goals not yet reached in this episode.
     pub unreached: Vec<String>,
+    /// Unreached goals that are not to be proposed now, such as guesses that another environment is testing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
     /// Free text for a language model, such as this episode's mission. Its first 4 KiB are shown. Scenes share an
     /// answer only if it is the same.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -26,7 +29,8 @@ pub struct Scene {
 }
 
 impl Scene {
-    /// The scene as the verifier reads it: vitals count as items, and whatever is in view is near.
+    /// The scene as the verifier reads it: vitals count as items, and whatever is in view is near. A withheld goal
+    /// counts as achieved, so that nothing is planned for its sake.
     pub fn state(&self) -> State {
         self.state_near(|_, _| true)
     }
@@ -37,7 +41,7 @@ impl Scene {
         let state = held.fold(State::new(), |state, (item, count)| state.with_item(item, *count));
         let near = self.nearby.iter().filter(|(thing, distance)| is_near(thing, *distance));
         let state = near.fold(state, |state, (thing, _)| state.with_nearby(thing));
-        self.achieved.iter().fold(state, |state, goal| state.with_achieved(goal))
+        self.achieved.iter().chain(&self.withheld).fold(state, |state, goal| state.with_achieved(goal))
     }
 
     /// A step of continuous control from this scene to the `next`, for [`plan_verify::RuleBelief::observe`]. `achieved`

@@ -103,8 +103,10 @@ impl SceneDescriber {
         };
         let low: Vec<String> = vitals.iter().filter(is_low).cloned().collect();
         let held = state.inventory().filter(|(item, _)| !vitals.contains(*item));
+        let offered =
+            domain.goals().iter().filter(|goal| !scene.withheld.iter().any(|own| Name::new(own).is(&goal.name)));
         let goals = |reached: bool| {
-            domain.goals().iter().filter(|goal| state.has_achieved(&goal.name) == reached).map(Goal::phrase).collect()
+            offered.clone().filter(|goal| state.has_achieved(&goal.name) == reached).map(Goal::phrase).collect()
         };
         let mission = scene.mission.trim();
         PromptScene {

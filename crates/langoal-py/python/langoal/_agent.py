@@ -75,7 +75,7 @@ class Agent:
         seed: The source of its random draws.
         guide: Sets a guided agent's goals while no order stands: a name or a function, as for `train`. It decides
             from the `scene` and the `deeds` in the `info` that `act` is given. An agent that has learned to read its
-            scenes needs no `info`, and without a guide it chooses its own goals.
+            scenes needs no `info`. Without a guide, an agent chooses its own goals.
         llm_model: A language model that reads the orders that the word rules cannot, such as "I am parched": a hub
             name, a folder or a GGUF file, or with `llm_url` that server's name for it.
         llm_url: An OpenAI-compatible server, which a copy asks too. A pickle holds no secret: an unpickled agent sends
@@ -178,7 +178,8 @@ class Agent:
         """The action to take on seeing `observation`, which lies in the environment's action space.
 
         Args:
-            info: The environment's, for its `action_mask`, `scene` and `deeds`.
+            info: The environment's, for its `action_mask`, `scene` and `deeds`. An agent that was trained under masks
+                needs one: for an environment with a method, pass `{"action_mask": env.action_masks()}`.
             greedy: Whether to take the likeliest action, instead of drawing one.
         """
         [action] = self._act([observation], [{} if info is None else info], [False], greedy)
@@ -227,7 +228,7 @@ class Agent:
             self._native.resize(len(fields))
         shown = []
         for row, info in enumerate(infos):
-            is_told = "scene" in info or (callable(self._guide) and not self._native.can_play_alone)
+            is_told = "scene" in info or (callable(self._guide) and not self._native.reads_own_scenes)
             scene, deeds = narrators[row].tell(info, first[row]) if is_told or "deeds" in info else (None, [])
             shown.append((fields[row], scene if is_told else None, deeds, actions.allowed(masks[row])))
         taken = self._native.act(shown, first, greedy)

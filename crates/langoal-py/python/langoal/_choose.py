@@ -126,31 +126,12 @@ class Leaf:
         return Part(self.name, "image", self.shape, origin=[low], unit=[span / 255], axis=axis)
 
     def numbers(self) -> Part:
-        """Networks read a number's symlog, which hides changes that are far from zero or tiny. Those are rescaled."""
-        span = self.high - self.low
-        is_tidy = (span >= 0.1) & (span <= 20) & (self.low <= 2) & (self.high >= -2)
-        for in_play in (False, True):
-            if is_tidy.all():
-                return Part(self.name, "numbers", self.shape)
-            seen = self.seen(in_play)
-            mean = seen.mean(0)
-            spread = seen.std(0)
-            varies = spread > 1e-12 * (1 + abs(mean))
-            is_far = abs(mean) > np.maximum(2, 2 * spread)
-            is_tiny = varies & ((abs(seen).max(0) < 1e-3) | (span < 0.1) | (spread.max() < 3e-3))
-            is_odd = ~is_tidy & (is_far | is_tiny | (spread > 30))
-            if not is_odd.any():
-                return Part(self.name, "numbers", self.shape)
-        unit = np.where(varies, spread, np.where((span > 0) & (span < 4 * abs(mean)), span / 2, 1))
-        origin = np.where(is_odd, mean, 0)
-        return Part(self.name, "numbers", self.shape, origin=origin.tolist(), unit=np.where(is_odd, unit, 1).tolist())
+        return Part(self.name, "numbers", self.shape)
 
     def stated(self, kind: str) -> Part:
-        if kind == "raw":
-            return Part(self.name, "numbers", self.shape)
         if kind in ("classes", "grid"):
             return self.ids(kind)
-        if kind == "numbers":
+        if kind in ("numbers", "raw"):
             return self.numbers()
         rank = len(self.shape)
         return self.image({"image": None, "channels-first": rank - 2, "channels-last": rank - 3}[kind])

@@ -90,6 +90,8 @@ def batched(guide: str | Guide | None) -> Callable[[str], list[list[str]]] | Non
 
     def goals(parts: dict[str, Any]) -> list[str]:
         parts.update({name: dict(parts[name]) for name in COUNTED})
+        withheld = parts.pop("withheld", [])
+        parts["unreached"] = [goal for goal in parts["unreached"] if goal not in withheld]
         answer = guide(Scene(**parts))
         if answer is None:
             return []

@@ -108,8 +108,8 @@ def train(
         seed: The source of all randomness.
         domain: The task's rules. Its goals are the deeds that the environment reports in `info["deeds"]`.
         deeds: The names of those deeds, for a task without a domain.
-        guide: `"rules"`, `"nearest"`, `"random"`, `"local"` or `"openai"`, which need a domain; or a function from a
-            `Scene` to a goal, a list of goals or None.
+        guide: `"rules"`, `"nearest"`, `"random"`, `"local"` or `"openai"`, which learn the rules if there is no
+            domain; or a function from a `Scene` to a goal, a list of goals or None.
         settings: Any keys of a run's `config.toml`, dotted or nested, as in `{"train.envs": 8}`. A Gymnasium
             environment starts from the preset `general`, or `dreamer` for the agents `dreamer` and `director`, or
             `missions` if it has `grid_cells`.
@@ -117,7 +117,7 @@ def train(
         callback: Called after each iteration with the step and the metrics, which are a line of `metrics.jsonl`. If it
             returns False, the run is saved and evaluated there, and the same call resumes it.
         read: How to read the observation, or its parts by dotted name, where the space does not tell: `"numbers"`,
-            `"raw"` (numbers that are never rescaled), `"image"`, `"channels-first"`, `"channels-last"`, `"classes"`,
+            `"raw"` (no number is standardised), `"image"`, `"channels-first"`, `"channels-last"`, `"classes"`,
             `"grid"` or `"ignore"`.
         label: A name for the setting, of up to 80 characters, which `report` shows. Runs with different labels are
             never averaged, so label tasks that differ in more than their class and its arguments can tell.
@@ -153,6 +153,8 @@ def train(
             if adapters.has_cells and not stored:
                 given = _for_missions(given)
                 read = _read_for_missions(dict(given), read, adapters.parts)
+            if not stored and "raw" in ([read] if isinstance(read, str) else dict(read or {}).values()):
+                given = [("model.standardize", "false"), *given]
             name, spec = adapters.describe(json.loads(stored) if stored else None, read)
             task = name, spec, adapters
             arguments = adapters.arguments

@@ -37,6 +37,16 @@ pub(crate) struct Architecture {
     pub manager: ManagerKind,
     /// The agent remembers which deeds its v_inv has named.
     pub recall: bool,
+    /// A head on the percept learns the guide's goals, so that the agent can do without it.
+    #[serde(default)]
+    pub goal_head: bool,
+    /// A head on the percept learns the environment's action masks, for imagination.
+    #[serde(default)]
+    pub mask_head: bool,
+    /// `model.standardize` is by the numbers' own moments, and for every network. Otherwise it is by those of their
+    /// symlogs, and for the world model alone.
+    #[serde(default)]
+    pub standardizes_all: bool,
 }
 
 impl Architecture {
@@ -46,6 +56,7 @@ impl Architecture {
         // A decoded vector or image is a mean, unlike the real ones that the policy would then act on.
         let policy_input = match config.agent.has_world_model() {
             false => PolicyInput::Observation,
+            true if config.hindsight.prior > 0.0 => PolicyInput::Observation,
             true if !config.model.copy => PolicyInput::Latents,
             true if has_only_ids || !config.imagines() => PolicyInput::Observation,
             true if space.codes() > 0 => PolicyInput::IdsAndLatents,
@@ -56,7 +67,11 @@ impl Architecture {
             AgentKind::LangoalSkills => ManagerKind::Skills,
             _ => ManagerKind::None,
         };
-        Self { policy_input, manager, recall: config.can_recall() && config.language.recall && !spec.deeds.is_empty() }
+        let recall = config.can_recall() && config.language.recall && !spec.deeds.is_empty();
+        // Missions need no guide, and nor does an agent on Crafter that reads its own scenes and finds its own paths.
+        let needs_guide = spec.cells.is_empty() && !(spec.is_crafter() && config.grounding.pointer && recall);
+        let goal_head = config.agent.is_guided() && needs_guide;
+        Self { policy_input, manager, recall, goal_head, mask_head: false, standardizes_all: true }
     }
 }
 

@@ -56,6 +56,10 @@ impl Agent {
             let step = number(size_of::<rssm::Transition>()) + plain + IMAGE_SHARE * image + latents;
             stored = ((*steps).min(replay.capacity) as f64).max(rollout) * step;
         }
+        if self.networks.values.is_some() {
+            let all = *steps as f64 * (2.0 * plain + IMAGE_SHARE * image + 32.0);
+            stored += all.min(1e6 * f64::from(self.config.hindsight.values.capacity_mb));
+        }
         BASE_BYTES + stored + 4.0 * floats
     }
 

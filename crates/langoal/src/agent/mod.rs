@@ -1,8 +1,10 @@
 //! An agent: its networks, and the tables that it has learned beside them.
 
 mod architecture;
+mod classifier;
 mod memory;
 mod networks;
+mod reward_scale;
 mod stored;
 mod summary;
 mod textures;
@@ -19,12 +21,15 @@ use rssm::{Frame, Observation, Replay, ReplayShape, Space};
 use crate::config::{AgentKind, Config};
 use crate::grounded::Grounding;
 use crate::guide::GuideKind;
-use crate::knowledge::Knowledge;
+use crate::hindsight::NamePrior;
+use crate::knowledge::{Knowledge, Things};
 use crate::task::{Spec, Task};
 use crate::{Error, Result};
 pub(crate) use architecture::{Architecture, ManagerKind, PolicyInput};
+pub(crate) use classifier::Classifier;
 pub(crate) use memory::GIB;
 pub(crate) use networks::Networks;
+use reward_scale::RewardScale;
 pub(crate) use stored::{DESCRIPTION, Description, WEIGHTS};
 
 /// A trained or training agent. Clones share the weights.
@@ -39,7 +44,13 @@ pub struct Agent {
     pub(crate) knowledge: Knowledge,
     /// For a grid world, if any of its inputs is on.
     pub(crate) grounding: Option<Grounding>,
+    /// For a guided agent, if some of its actions are named like its goals.
+    pub(crate) names: Option<NamePrior>,
     pub(crate) networks: Arc<Networks>,
+    /// Without one, rewards are learned as they come.
+    pub(crate) reward_scale: Option<RewardScale>,
+    /// Training has met an action that was not allowed.
+    pub(crate) needs_masks: bool,
     /// The steps of recorded play that its replay began with.
     pub(crate) recorded_steps: u64,
 }
@@ -69,6 +80,10 @@ impl Agent {
         if config.learns_rules() {
             knowledge = knowledge.for_learning(&spec, task.wording(&spec, config));
         }
+        if config.hindsight.prior > 0.0 {
+            knowledge.things = Things::new(&spec.deeds, config.hindsight.things);
+        }
+        let names = encoder.filter(|_| config.hindsight.names > 0.0).map(|encoder| NamePrior::new(&spec, encoder));
         let mut agent = Self {
             config: config.clone(),
             task_name: task.name.clone(),
@@ -76,6 +91,9 @@ impl Agent {
             codebook,
             knowledge,
             grounding: None,
+            names: names.transpose()?.flatten(),
+            reward_scale: Some(RewardScale::default()),
+            needs_masks: false,
             networks: Arc::new(Networks::empty()),
             recorded_steps: 0,
             spec,
@@ -84,6 +102,7 @@ impl Agent {
             format!("the {} agent chooses among a domain's goals: give the task one with `with_domain`", config.agent)
         })?;
         agent.grounding = agent.blank_grounding();
+        agent.architecture.mask_head = config.imagines() && !agent.spec.is_continuous() && task.has_masks()?;
         let takes_goals =
             matches!(config.guide.kind, GuideKind::Own | GuideKind::Random) || config.agent == AgentKind::LangoalSkills;
         Error::require(!(agent.follows_missions() && takes_goals), || {
@@ -121,6 +140,7 @@ impl Agent {
         let navigator = Navigator::new(&self.space(), &self.spec.action_names, &self.knowledge.objects, illegible)?
             .with_conventions(self.spec.conventions);
         let navigator = navigator.with_cells(&self.spec.cells);
+        let navigator = if options.pointer || options.paths { navigator } else { navigator.without_paths() };
         let prior_actions = (grounding.action_prior > 0.0 && guided).then_some(self.spec.actions);
         // Without a heading or named moves, nothing tells which way the view has scrolled.
         navigator.can_follow().then_some(Grounding { navigator, options, prior_actions })
@@ -156,14 +176,18 @@ impl Agent {
         self.knowledge.domain()
     }
 
-    /// Whether it can [play on its own](crate::Player::on_its_own). That takes a grid, rules and the recall of deeds, and
-    /// training in which it has learned to read its scenes.
+    /// Whether it is guided, and can [play on its own](crate::Player::on_its_own).
     pub fn can_play_alone(&self) -> bool {
-        self.reads_own_scenes()
+        self.architecture.goal_head || self.reads_own_scenes()
+    }
+
+    /// Whether its goals come from its v head when it plays on its own, and not from the scenes that it reads.
+    pub(crate) fn expects_goals(&self) -> bool {
+        self.architecture.goal_head && !(self.config.grounding.pointer && self.reads_own_scenes())
     }
 
     /// Whether it has learned to read a scene from its grid.
-    pub(crate) fn reads_own_scenes(&self) -> bool {
+    pub fn reads_own_scenes(&self) -> bool {
         self.architecture.recall && self.grounding.as_ref().is_some_and(|grounding| grounding.navigator.reads_counts())
     }
 
@@ -183,9 +207,15 @@ impl Agent {
         self.codebook.as_ref().map_or_else(|| self.spec.space.clone(), Codebook::space)
     }
 
-    /// The fixed part of the worker's action prior; zero for none.
-    pub(crate) fn action_prior(&self) -> f32 {
-        if self.grounding.is_some() && self.vocabulary().is_some() { self.config.grounding.action_prior } else { 0.0 }
+    /// An offset and a scale: it learns from `(reward - offset) * scale` of the task's rewards.
+    pub(crate) fn reward_units(&self) -> [f32; 2] {
+        self.reward_scale.as_ref().map_or([0.0, 1.0], |seen| seen.units(&self.config))
+    }
+
+    /// A reward that a network has predicted, in the task's units.
+    pub(crate) fn task_reward(&self, predicted: f32) -> f32 {
+        let [offset, scale] = self.reward_units();
+        predicted / scale + offset
     }
 
     /// Whether it learns from scenes which cells are its objects.
@@ -203,7 +233,9 @@ impl Agent {
 
     /// Whether training reads each step's scene.
     pub(crate) fn reads_scenes(&self) -> bool {
-        self.vocabulary().is_some() || self.names_cells()
+        self.vocabulary().is_some()
+            || self.names_cells()
+            || (self.networks.values.is_some() && self.config.hindsight.things > 0)
     }
 
     /// One row that a network predicted, in the environment's own fields.
@@ -218,5 +250,8 @@ impl Agent {
 
 fn blank_codebook(config: &Config, spec: &Spec) -> Result<Option<Codebook>> {
     let tiling = spec.tiling.filter(|_| config.train.tile_codes > 0 && config.agent != AgentKind::Random);
-    Ok(tiling.map(|tiling| Codebook::new(tiling, &spec.space, config.train.tile_codes)).transpose()?)
+    let codebook = tiling.map(|tiling| Codebook::new(tiling, &spec.space, config.train.tile_codes)).transpose()?;
+    // An agent that learns to follow goals must find out what "at least one" of an item allows.
+    let learns_goals = config.hindsight.prior + config.hindsight.names > 0.0;
+    Ok(codebook.map(|own| if learns_goals { own.with_ordered_gauges() } else { own }))
 }

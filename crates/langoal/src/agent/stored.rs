@@ -10,9 +10,10 @@ use lang_guide::Vocabulary;
 use plan_verify::{Domain, Verifier};
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Architecture, Networks};
+use super::{Agent, Architecture, Networks, RewardScale};
 use crate::config::{Config, DomainSource, GroundingConfig};
-use crate::knowledge::{Knowledge, Skill};
+use crate::hindsight::NamePrior;
+use crate::knowledge::{Knowledge, Precedence, Skill, Things};
 use crate::task::{Spec, Task};
 use crate::{Error, Result, files, migrate};
 
@@ -42,6 +43,16 @@ pub(crate) struct Description {
     pub wording: Option<String>,
     #[serde(default)]
     pub recorded_steps: u64,
+    #[serde(default)]
+    names: Option<NamePrior>,
+    #[serde(default)]
+    reward_scale: Option<RewardScale>,
+    #[serde(default)]
+    needs_masks: bool,
+    #[serde(default)]
+    things: Things,
+    #[serde(default)]
+    precedence: Precedence,
 }
 
 impl Description {
@@ -69,6 +80,11 @@ impl Description {
             domain,
             wording,
             recorded_steps,
+            names,
+            reward_scale,
+            needs_masks,
+            things,
+            precedence,
             ..
         } = self;
         config.guide.url_is_stored = config.guide.url.is_some();
@@ -86,6 +102,8 @@ impl Description {
             |text: String| Domain::from_toml(&text).map_err(|error| Error::Config(format!("its domain: {error}")));
         let mut knowledge = Knowledge::new(&spec, vocabulary, domain.map(parse).transpose()?.map(Verifier::new));
         knowledge.wording = wording.map(parse).transpose()?.map(Arc::new);
+        knowledge.things = things;
+        knowledge.precedence = precedence;
         if let Some(terrain) = &terrain {
             knowledge = knowledge.with_stored(&spec, terrain.objects(), skills)?;
         }
@@ -100,6 +118,9 @@ impl Description {
             grounding: None,
             networks,
             recorded_steps,
+            names,
+            reward_scale,
+            needs_masks,
         };
         agent.grounding = agent.blank_grounding();
         Error::require(agent.grounding.is_some() == terrain.is_some(), || {
@@ -210,6 +231,11 @@ impl Agent {
             domain: self.domain().map(Domain::to_toml),
             wording: self.knowledge.wording.as_deref().map(Domain::to_toml),
             recorded_steps: self.recorded_steps,
+            names: self.names.clone(),
+            reward_scale: self.reward_scale.clone(),
+            needs_masks: self.needs_masks,
+            things: self.knowledge.things.clone(),
+            precedence: self.knowledge.precedence.clone(),
         };
         Ok([(WEIGHTS, files::tensor_bytes(&weights)?), (DESCRIPTION, files::json(&description)?)])
     }

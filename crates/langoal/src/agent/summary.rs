@@ -11,6 +11,9 @@ impl Agent {
         if !self.config.takes_task_rules() {
             setting += if self.config.learns_rules() { ", learned rules" } else { ", rules from a file" };
         }
+        if self.follows_missions() && self.config.guide.kind.is_model() {
+            setting += ", with goals from a scripted procedure: the model only reads missions in unknown words";
+        }
         if self.config.learns_rules() && self.config.language.hints {
             setting += " with a language model's hints";
         }
@@ -66,7 +69,8 @@ impl Agent {
             (self.codebook.is_some(), "tile codes"),
             (space.codes() > 0 && config.model.egocentric, "egocentric features of ids"),
             (space.codes() > 0 && !config.model.egocentric, "one-hot ids"),
-            (space.dense() > 0, "symlog of vectors"),
+            (space.dense() > 0 && config.model.standardize, "standardised vectors"),
+            (space.dense() > 0 && !config.model.standardize, "symlog of vectors"),
             (space.image().is_some(), "convolutions"),
         ];
         let recall = if architecture.recall { ", with the recall of deeds" } else { "" };
@@ -74,6 +78,7 @@ impl Agent {
             (config.train.worker_real, "real steps"),
             (config.imagines() && config.train.worker_imagined, "imagination"),
         ];
+        let priors = [(self.networks.values.is_some(), "hindsight values"), (self.names.is_some(), "names")];
         if !has_policy {
             return Vec::new();
         }
@@ -81,6 +86,7 @@ impl Agent {
             ("encoder", list(&encoder)),
             ("policy", format!("reads {}{recall}; learns from {}", architecture.policy_input, list(&sources))),
             ("manager", architecture.manager.to_string()),
+            ("priors", list(&priors)),
             ("grounding", self.describe_grounding()),
         ]
     }

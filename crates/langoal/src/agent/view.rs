@@ -2,17 +2,22 @@
 
 use candle_core::Tensor;
 use fused_nn::{Inputs, Pass, to_vec};
-use grid_world::EpisodeMap;
+use grid_world::{EpisodeMap, ViewOptions};
+use hier_policy::hindsight::{self, Windows};
 use hier_policy::{Step, View};
 
 use super::{Agent, PolicyInput};
 use crate::prior::{ActionPrior, Percept, Query};
 use crate::{Action, Result};
 
+/// The input gain of the state to a head that reads the observation too.
+const STATE_GAIN: f32 = 0.1;
+
 impl Agent {
     /// Whatever advises the worker's action.
     fn priors(&self) -> impl Iterator<Item = &dyn ActionPrior> {
-        self.grounding.iter().map(|grounding| grounding as _)
+        let grounding = self.grounding.iter().map(|own| own as &dyn ActionPrior);
+        grounding.chain(self.networks.values.iter().map(|own| own as _)).chain(self.names.iter().map(|own| own as _))
     }
 
     /// Whether any prior advises the worker.
@@ -22,33 +27,90 @@ impl Agent {
 
     /// What the worker reads. `guide` embeds each row's goal, and `goals` holds the caption that it counts as.
     pub(crate) fn worker_view(&self, percept: Percept, guide: Option<Tensor>, goals: &[u16]) -> Result<View> {
-        let mut view = self.plain_view(percept, guide)?;
-        let query = Query { percept, goals, knowledge: &self.knowledge, backend: self.backend() };
+        let mut view = self.view(percept, guide, None)?;
+        view.action_mask = percept.action_mask.cloned();
+        let value_inputs = self.networks.values.as_ref().map(|_| self.standardized(&self.value_inputs(percept)?));
+        let value_inputs = value_inputs.transpose()?;
+        let query = Query { percept, goals, value_inputs, knowledge: &self.knowledge, backend: self.backend() };
         self.priors().try_for_each(|prior| prior.advise(&query, &mut view))?;
         Ok(view)
     }
 
-    /// What a network reads that has yet to choose the goal.
+    /// What the skill manager reads.
     pub(crate) fn chooser_view(&self, percept: Percept, guide: Option<Tensor>) -> Result<View> {
-        let mut view = self.plain_view(percept, guide)?;
-        if let Some(grounding) = &self.grounding {
-            view.observation.codes = Some(self.backend().matrix(grounding.inputs(percept.maps), percept.maps.len())?);
-        }
+        self.view(percept, guide, self.grounding.as_ref().map(|own| own.without_pointer()))
+    }
+
+    fn view(&self, percept: Percept, guide: Option<Tensor>, options: Option<ViewOptions>) -> Result<View> {
+        let observation = self.standardized(&self.observation(percept, options)?)?;
+        let mut view = View::default();
+        view.observation = observation.with(percept.recall.as_slice(), &Pass::inference(self.backend()))?;
+        view.state = percept.state.map(|state| state.deter.clone());
+        view.guide = guide;
         Ok(view)
     }
 
-    fn plain_view(&self, percept: Percept, guide: Option<Tensor>) -> Result<View> {
+    /// What the hindsight values read, before it is [standardised](Self::standardized). It can be kept for replay.
+    pub(crate) fn value_inputs(&self, percept: Percept) -> Result<Inputs> {
+        self.percept_inputs(Percept { recall: None, ..percept }, self.config.hindsight.state_scale)
+    }
+
+    /// What the heads for goals and masks read.
+    pub(crate) fn head_inputs(&self, percept: Percept) -> Result<Inputs> {
+        let reads_latents = self.architecture.policy_input != PolicyInput::Observation;
+        self.standardized(&self.percept_inputs(percept, if reads_latents { 1.0 } else { STATE_GAIN })?)
+    }
+
+    /// The observation, the recall, and the state times `gain` unless that is zero.
+    fn percept_inputs(&self, percept: Percept, gain: f32) -> Result<Inputs> {
+        let observation = self.observation(percept, self.grounding.as_ref().map(|own| own.view_only()))?;
+        let state = percept.state.filter(|_| gain > 0.0).map(|state| &state.deter * f64::from(gain)).transpose()?;
+        let more: Vec<&Tensor> = percept.recall.into_iter().chain(&state).collect();
+        Ok(observation.with(&more, &Pass::inference(self.backend()))?)
+    }
+
+    /// The observation or the latents. With `options`, a grid's ids are those of its view.
+    fn observation(&self, percept: Percept, options: Option<ViewOptions>) -> Result<Inputs> {
         let latents = percept.state.map(|state| state.stoch.clone());
-        let inputs = match self.architecture.policy_input {
+        let mut inputs = match self.architecture.policy_input {
             PolicyInput::Observation => percept.observation.clone(),
             PolicyInput::IdsAndLatents => Inputs::new(percept.observation.codes.clone(), latents, None),
             PolicyInput::Latents => Inputs::new(None, latents, None),
         };
-        let mut view = View::default();
-        view.observation = inputs.with(percept.recall.as_slice(), &Pass::inference(self.backend()))?;
-        view.state = percept.state.map(|state| state.deter.clone());
-        view.guide = guide;
-        Ok(view)
+        if let Some((grounding, options)) = self.grounding.as_ref().zip(options) {
+            inputs.codes = Some(self.backend().matrix(grounding.inputs(percept.maps, options), percept.maps.len())?);
+        }
+        Ok(inputs)
+    }
+
+    /// `inputs`, which begin with the observation or the latents, with the observation's numbers standardised.
+    pub(crate) fn standardized(&self, inputs: &Inputs) -> Result<Inputs> {
+        let scaler =
+            self.networks.scaler.as_ref().filter(|_| self.architecture.policy_input == PolicyInput::Observation);
+        Ok(scaler.map_or_else(|| Ok(inputs.clone()), |scaler| scaler.standardize(inputs))?)
+    }
+
+    /// Swaps left and right in every other of `windows`, if `hindsight.mirror` asks for it and the view allows it.
+    pub(crate) fn mirror(&self, windows: &mut Windows) -> Result<()> {
+        let Some(grounding) = self.grounding.as_ref().filter(|_| self.config.hindsight.mirror) else { return Ok(()) };
+        let moves = grounding.navigator.sideways_moves(grounding.options);
+        let (Some([left, right]), Some(codes)) = (moves, &windows.inputs.codes) else { return Ok(()) };
+        let (rows, width) = codes.dims2()?;
+        let batch = rows - windows.actions.len();
+        let mut codes: Vec<u8> = to_vec(codes)?;
+        for row in (0..rows).filter(|row| row % batch % 2 == 1) {
+            grounding.navigator.mirror(&mut codes[row * width..][..width]);
+            if !windows.action_masks.is_empty() {
+                windows.action_masks[row * self.spec.actions..].swap(left, right);
+            }
+            match windows.actions.get_mut(row) {
+                Some(hindsight::Action::Discrete(action)) if *action == left => *action = right,
+                Some(hindsight::Action::Discrete(action)) if *action == right => *action = left,
+                _ => {}
+            }
+        }
+        windows.inputs.codes = Some(self.backend().matrix(codes, rows)?);
+        Ok(())
     }
 
     /// A column that is one where `flags` holds.

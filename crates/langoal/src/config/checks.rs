@@ -44,14 +44,33 @@ impl Config {
             multiple(("train.interval", train.interval), ("model.reached_span", self.model.reached_span))?;
             Error::require(self.guide.goals == 1, || format!("guide.goals must be 1 for the {agent} agent"))?;
         }
+        if self.hindsight.prior > 0.0 {
+            self.check_hindsight()?;
+        }
         if agent.is_guided() {
             self.guide.validate()?;
         }
         Ok(())
     }
 
+    fn check_hindsight(&self) -> Result<()> {
+        let Self { agent, hindsight, .. } = self;
+        Error::require(self.model.copy || !self.imagines(), || {
+            "hindsight.prior needs model.copy, since the values read the observation in imagination too".into()
+        })?;
+        Error::require(hindsight.state_scale == 0.0 || agent.has_world_model(), || {
+            format!("hindsight.state_scale needs a world model, and the {agent} agent has none")
+        })?;
+        let is_captioned = self.can_recall() && self.language.recall && hindsight.things == 0;
+        Error::require(hindsight.imagined_weight == 0.0 || is_captioned, || {
+            "hindsight.imagined_weight needs v_inv to name every goal: a world model with language.recall, and \
+             hindsight.things = 0"
+                .into()
+        })
+    }
+
     fn check_ranges(&self) -> Result<()> {
-        let Self { agent, train, grounding, language, eval, .. } = self;
+        let Self { agent, train, hindsight, grounding, language, eval, .. } = self;
         // TOML has no larger integer.
         within("seed", self.seed, 0, i64::MAX as u64)?;
         let steps = [
@@ -72,6 +91,7 @@ impl Config {
             ("train.starts", train.starts, 1, 1 << 20),
             ("train.horizon", train.horizon, 1, 1024),
             ("train.shard", train.shard, 1, 65_536),
+            ("hindsight.things", hindsight.things, 0, 96),
             ("language.payouts", language.payouts, 0, 100),
             ("eval.episodes", eval.episodes, 1, 1_000_000),
             ("eval.max_steps", eval.max_steps, 1, 1_000_000_000),
@@ -84,6 +104,10 @@ impl Config {
             ("train.ratio", train.ratio, 1e4),
             ("train.imagined_weight", train.imagined_weight, 1.0),
             ("train.replay_critic", train.replay_critic, 100.0),
+            ("hindsight.prior", hindsight.prior, 20.0),
+            ("hindsight.names", hindsight.names, 20.0),
+            ("hindsight.state_scale", hindsight.state_scale, 100.0),
+            ("hindsight.imagined_weight", hindsight.imagined_weight, 100.0),
             ("grounding.action_prior", grounding.action_prior, 20.0),
             ("grounding.item_reward", grounding.item_reward, 1e6),
             ("grounding.vital_reward", grounding.vital_reward, 1e6),
@@ -100,6 +124,7 @@ impl Config {
             ("train.real", true, train.real.check()),
             ("train.imagined", true, train.imagined.check()),
             ("train.optimizer", agent.has_world_model(), train.optimizer.check()),
+            ("hindsight.values", hindsight.prior > 0.0, hindsight.values.check()),
             ("replay", true, self.replay.check()),
             ("model", agent.has_world_model(), self.model.check()),
             ("policy", *agent != AgentKind::Random, self.policy.check()),
@@ -136,7 +161,7 @@ impl Config {
     fn unused_keys(&self) -> Vec<String> {
         let Self { agent, train, guide, .. } = self;
         let has_manager = agent.has_latent_manager() || *agent == AgentKind::LangoalSkills;
-        let groups: [(bool, &str, &[&str]); 10] = [
+        let groups: [(bool, &str, &[&str]); 11] = [
             (agent.has_world_model(), "the agent has no world model", WORLD_MODEL_KEYS),
             (agent.is_guided(), "the agent has no guide", GUIDED_KEYS),
             (self.learns_rules(), "the rules are not learned", &["language.hints"]),
@@ -153,6 +178,7 @@ impl Config {
                 "only the dreamer agent learns so, with model.copy and language.recall off",
                 &["train.replay_critic"],
             ),
+            (self.hindsight.prior > 0.0, "hindsight.prior is 0", VALUE_KEYS),
             (train.worker_real, "train.worker_real is off", &["train.real."]),
             (self.obs == Obs::Pixels, "the observation is symbolic", &["train.tile_codes"]),
         ];
@@ -173,7 +199,7 @@ impl Config {
 }
 
 /// These keys of `[model]` shape a policy's encoder too.
-const ENCODER_KEYS: [&str; 2] = ["model.egocentric", "model.conv_depth"];
+const ENCODER_KEYS: [&str; 3] = ["model.standardize", "model.egocentric", "model.conv_depth"];
 const WORLD_MODEL_KEYS: &[&str] = &[
     "model.",
     "replay.",
@@ -188,6 +214,13 @@ const WORLD_MODEL_KEYS: &[&str] = &[
     "policy.state_scale",
     "language.recall",
 ];
+const VALUE_KEYS: &[&str] = &[
+    "hindsight.things",
+    "hindsight.mirror",
+    "hindsight.state_scale",
+    "hindsight.imagined_weight",
+    "hindsight.values.",
+];
 const IMAGINATION_KEYS: &[&str] = &["train.starts", "train.imagine_after", "train.imagined.", "train.imagined_weight"];
 const GUIDED_KEYS: &[&str] = &[
     "domain",
@@ -200,6 +233,7 @@ const GUIDED_KEYS: &[&str] = &[
     "language.compress",
     "policy.guidance_weight",
     "policy.guide_scale",
+    "hindsight.names",
     "grounding.pointer",
     "grounding.action_prior",
     "grounding.renew_when_reached",

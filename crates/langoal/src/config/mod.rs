@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 use candle_core::Device;
 use fused_nn::{Backend, OptimizerConfig};
+use hier_policy::hindsight::HindsightConfig;
 use hier_policy::{PolicyConfig, Schedule};
 use rssm::{ReplayConfig, RssmConfig};
 use serde::{Deserialize, Serialize};
@@ -65,7 +66,9 @@ pub struct Config {
     pub model: RssmConfig,
     /// The manager and the worker.
     pub policy: PolicyConfig,
-    /// What ties goals to the world.
+    /// Learning to follow goals from what each step reached.
+    pub hindsight: HindsightSettings,
+    /// What ties goals to a grid.
     pub grounding: GroundingConfig,
     /// Who sets the goals.
     pub guide: GuideConfig,
@@ -121,6 +124,28 @@ pub struct TrainConfig {
     pub imagined: Schedule,
     /// The world model's optimizer.
     pub optimizer: OptimizerConfig,
+}
+
+/// The `[hindsight]` table. It needs an environment that reports deeds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HindsightSettings {
+    /// An action's logit loses this plus a learned gate for each step that the values say it wastes; zero for no
+    /// values. A continuous action's mean starts at the values' best, whatever this is.
+    pub prior: f32,
+    /// The logit of the action whose name is most like the goal's gets this plus a learned gate; zero for none.
+    pub names: f32,
+    /// For the first so many things that scenes name, being at one and nearing it are goals too. A deed's worker wants
+    /// those of the things that it is always done at.
+    pub things: usize,
+    /// Half of the replayed windows are mirrored, for a turned view of a world in which left and right are alike.
+    pub mirror: bool,
+    /// The input gain of the world model's state to the values; zero if they do not read it.
+    pub state_scale: f32,
+    /// The weight of imagined steps, captioned by v_inv, in the values' loss; zero for none.
+    pub imagined_weight: f32,
+    /// The network, its replay and its training.
+    pub values: HindsightConfig,
 }
 
 /// The `[grounding]` table. By default all is off. A part that the task cannot support is left out.
@@ -251,9 +276,15 @@ impl Config {
         !self.agent.is_guided() || self.domain == DomainSource::Given
     }
 
-    /// Whether any policy learns in imagination.
+    /// Whether the hindsight values learn from imagined steps.
+    pub(crate) fn imagines_for_values(&self) -> bool {
+        self.hindsight.prior > 0.0 && self.hindsight.imagined_weight > 0.0
+    }
+
+    /// Whether anything learns in imagination.
     pub(crate) fn imagines(&self) -> bool {
-        self.agent.has_world_model() && (self.policy.hierarchy || self.train.worker_imagined)
+        self.agent.has_world_model()
+            && (self.policy.hierarchy || self.train.worker_imagined || self.imagines_for_values())
     }
 
     /// Whether `train.replay_critic` applies: the worker has one reward, learns in imagination, and reads only states.

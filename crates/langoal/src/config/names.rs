@@ -20,12 +20,14 @@ pub enum Preset {
     Cpu,
     /// LanGoal's Table 3. It needs a GPU.
     Paper,
-    /// `quick` for a task other than Crafter, with any scale of rewards.
+    /// `quick` for a task other than Crafter, with hindsight values under a guide.
     General,
     /// DreamerV3's and Director's algorithms at a size for two cores, learning in imagination alone.
     Dreamer,
     /// For missions on a grid of things with attributes, with rules that are learned.
     Missions,
+    /// Crafter with hindsight values, and no map, path search or shaping.
+    Hindsight,
 }
 
 /// Which parts of the method an agent uses.

@@ -46,6 +46,7 @@ impl Preset {
             Self::General => include_str!("../../presets/general.toml"),
             Self::Dreamer => include_str!("../../presets/dreamer.toml"),
             Self::Missions => include_str!("../../presets/missions.toml"),
+            Self::Hindsight => include_str!("../../presets/hindsight.toml"),
         };
         [include_str!("../../presets/quick.toml"), changes].map(|text| toml::from_str(text).expect("a preset is TOML"))
     }

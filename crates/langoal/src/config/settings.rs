@@ -92,14 +92,22 @@ impl Settings {
         Ok(self)
     }
 
-    /// These settings for a new run on a task other than Crafter. Unless they say otherwise, the agent is `langoal` if
-    /// the task `is_guided` and `ppo` if not. The preset is `dreamer` for that agent and `director`, and else `general`.
+    /// These settings for a new run on a task other than Crafter, which `is_guided` if it brings a guide or a domain.
+    ///
+    /// Unless they say otherwise, the agent is `langoal` if there is a guide or a domain here or there, and `ppo` if not.
+    /// The preset is `dreamer` for that agent and `director`, and else `general`. A guide that is named for a task
+    /// without a domain gets learned rules.
     pub fn for_own_task(self, is_guided: bool) -> Self {
-        let agent = if is_guided { AgentKind::Langoal } else { AgentKind::Ppo };
+        let is_set = |key: &str| self.layers.iter().any(|layer| layer.contains_key(key));
+        let learns_rules = !is_guided && is_set("guide.kind") && !is_set("domain");
+        let agent = if is_guided || learns_rules || is_set("domain") { AgentKind::Langoal } else { AgentKind::Ppo };
         // A name that is no agent's is refused by `config`.
         let named = base(self.layers.iter(), (Preset::General, agent)).map_or(agent, |config| config.agent);
         let preset = if named.has_world_model() && !named.is_guided() { Preset::Dreamer } else { Preset::General };
         let mut settings = Self::new().with("agent", agent).with("preset", preset);
+        if learns_rules && named.is_guided() {
+            settings = settings.with("domain", "learned");
+        }
         settings.layers.extend(self.layers);
         settings
     }

@@ -60,7 +60,7 @@ impl Diagnostics<'_> {
         let Some(start) = self.player.perception.belief().map(|belief| belief.state.clone()) else { return Ok(()) };
         let starts = self.player.transitions.clone();
         self.swap_guidance()?;
-        let imagined = imagine(self.agent, start.clone(), &starts, &mut self.rng, |_, _| {})?;
+        let imagined = imagine(self.agent, start.clone(), &starts, &mut self.rng, |_, _| {})?.rollout;
         let mut predicted = start.clone();
         let mut living: Vec<bool> = starts.iter().map(|start| !start.last).collect();
         let mut survival = vec![1.0; ROWS];
@@ -73,7 +73,7 @@ impl Diagnostics<'_> {
                 self.compare(t + 1, &predicted, &start.observation, &living)?;
             }
             for (row, transition) in self.player.transitions.iter().enumerate() {
-                let expected = survival[row] * imagined.rewards[t * ROWS + row];
+                let expected = survival[row] * self.agent.task_reward(imagined.rewards[t * ROWS + row]);
                 let real = if living[row] { transition.reward } else { 0.0 };
                 let parts = [expected.max(0.0), real.max(0.0), expected.min(0.0), real.min(0.0)];
                 rewards[row].iter_mut().zip(parts).for_each(|(sum, part)| *sum += part);

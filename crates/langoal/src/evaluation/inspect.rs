@@ -34,7 +34,11 @@ impl Player {
         let (Some(policy), Some(step)) = (&self.agent.networks.policy, self.last_step()) else {
             return Ok(BTreeMap::new());
         };
-        Ok(policy.values(step)?)
+        let mut values = policy.values(step)?;
+        let [offset, scale] = self.agent.reward_units();
+        let offsets = if offset == 0.0 { 0.0 } else { offset / (1.0 - self.agent.config.policy.discount) };
+        values.get_mut("task").into_iter().flatten().for_each(|value| *value = *value / scale + offsets);
+        Ok(values)
     }
 
     /// Each row's goal state at the last [`act`](Self::act), decoded by the world model. It is empty without a latent
@@ -71,12 +75,12 @@ impl Player {
         // An order may have come since the observation.
         let mut transition = self.transitions[row].clone();
         transition.goal = self.tracker.first_goal(row);
-        let rollout = imagine(&agent, start, &[transition], rng, visit)?;
+        let rollout = imagine(&agent, start, &[transition], rng, visit)?.rollout;
         let imagined = |t: usize| {
             Ok(Imagined {
                 action: self.read_action(&visited[t].1)?,
                 observation: self.predicted(model, &visited[t + 1].0, &visited[t].0.observation)?,
-                reward: rollout.rewards[t],
+                reward: self.agent.task_reward(rollout.rewards[t]),
                 continues: rollout.continues[t],
             })
         };

@@ -48,7 +48,8 @@ fn setting(agent: &Agent) -> String {
 pub(crate) fn evaluate_alone(agent: &Agent, task: &Task, step: u64, stop: &AtomicBool) -> Result<Evaluation> {
     let player = Player::new(agent, agent.config.evaluation_rows(), agent.config.seed).on_its_own()?;
     let plain = play(player, task, stop)?;
-    let setting = format!("{}; played from observations alone, with the nearest useful goals", setting(agent));
+    let goals = if agent.expects_goals() { "goals that it expects" } else { "nearest useful goals" };
+    let setting = format!("{}; played from observations alone, with the {goals}", setting(agent));
     Ok(Evaluation { version: VERSION, setting, step, plain, test_time: None, chosen_by_model: None })
 }
 

@@ -108,7 +108,7 @@ pub(crate) fn obedience(mut player: Player, task: &Task) -> Result<Obedience> {
                 let feasible: Vec<usize> = (0..deeds.len()).filter(is_feasible).collect();
                 if let Some(&order) = feasible.choose(rng) {
                     let goal = player.agent.knowledge.goal(&deeds[order], None)?;
-                    player.give_orders(row, vec![goal], true);
+                    player.give_orders(row, vec![goal], true)?;
                     trials[row] = Some(Trial { order, feasible, happened: 0 });
                 }
             }

@@ -46,7 +46,7 @@ pub(crate) fn watch(mut player: Player, task: &Task, seed: u64, most: usize, ord
         let outcome = step.outcome.clone().unwrap_or_default();
         player.observe(&steps)?;
         if moments.is_empty() {
-            player.give_orders(0, std::mem::take(&mut orders), false);
+            player.give_orders(0, std::mem::take(&mut orders), false)?;
         }
         let before = moments.last();
         let mut moment = Moment {

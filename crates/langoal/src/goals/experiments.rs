@@ -31,7 +31,7 @@ impl Experiments {
                 let Some(scene) = scene else { continue };
                 for (place, (&deed, &segments_left)) in self.0.iter().enumerate() {
                     if segments_left == 0 || place % groups != *row % groups {
-                        scene.achieved.push(now.agent.spec.deeds[deed].replace('_', " "));
+                        scene.withheld.push(now.agent.spec.deeds[deed].replace('_', " "));
                     }
                 }
             }

@@ -2,6 +2,7 @@
 
 mod captions;
 mod clock;
+mod expected;
 mod experiments;
 mod guide;
 mod novelty;
@@ -15,6 +16,7 @@ mod tracker;
 
 use captions::{Captioner, Events};
 pub use clock::GoalRules;
+pub(crate) use expected::expected_goals;
 pub(crate) use experiments::Experiments;
 pub(crate) use guide::{Reader, SharedGuide, SharedReader};
 use novelty::Novelty;

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 
 use plan_verify::Step;
 
+use super::expected::likeliest_goals;
 use super::{GoalSource, Request, Situation};
+use crate::Result;
 use crate::knowledge::Goal;
 
 /// The orders of one episode. The first is in force.
@@ -27,9 +29,12 @@ impl Orders {
     /// Sets the goals of the rows that have an order, and leaves the others to `inner`.
     pub fn around(&self, mut inner: impl GoalSource) -> impl GoalSource {
         move |requests: &mut Vec<Request>, now: &mut Situation| {
-            for request in requests.extract_if(.., |request| self.in_force(request.row).is_some()) {
-                if !request.keeps_goal {
-                    self.enforce(request.row, now);
+            let ordered: Vec<_> = requests.extract_if(.., |request| self.in_force(request.row).is_some()).collect();
+            for (row, _) in Situation::live_rows(now.steps) {
+                // Without a domain, only v tells that a step on the way is done.
+                let is_due = ordered.iter().any(|request| request.row == row && !request.keeps_goal);
+                if is_due || (now.agent.domain().is_none() && now.agent.architecture.goal_head) {
+                    self.enforce(row, now)?;
                 }
             }
             inner.set_goals(requests, now)
@@ -41,9 +46,9 @@ impl Orders {
     }
 
     /// Has `row` pursue each of `goals` until it is reached, or the first for good if it `stands`.
-    pub fn give(&mut self, row: usize, goals: Vec<Goal>, stands: bool, now: &mut Situation) {
+    pub fn give(&mut self, row: usize, goals: Vec<Goal>, stands: bool, now: &mut Situation) -> Result<()> {
         self.0[row] = Queue { goals: goals.into(), stands };
-        self.enforce(row, now);
+        self.enforce(row, now)
     }
 
     pub fn release(&mut self, row: usize) {
@@ -62,7 +67,7 @@ impl Orders {
     }
 
     /// Counts the latest steps towards the orders, and goes on to the next where one is reached.
-    pub fn advance(&mut self, now: &mut Situation) {
+    pub fn advance(&mut self, now: &mut Situation) -> Result<()> {
         for (row, step) in Situation::live_rows(now.steps) {
             if step.outcome.is_none() {
                 self.release(row);
@@ -72,22 +77,33 @@ impl Orders {
             goal.advance(now.tracker.latest[row].deeds);
             if goal.is_reached() && !*stands {
                 goals.pop_front();
-                self.enforce(row, now);
+                self.enforce(row, now)?;
             }
         }
+        Ok(())
     }
 
-    /// Sets the goal of `row` to the first step on the verifier's route to its order, or else to the order itself.
-    fn enforce(&self, row: usize, now: &mut Situation) {
-        let Some(order) = self.in_force(row).filter(|_| !now.agent.follows_missions()) else { return };
-        let id = first_step(row, order, now).map_or(order.id, |deed| deed as u16);
+    /// Sets the goal of `row` to the first step on the way to its order, or else to the order itself.
+    fn enforce(&self, row: usize, now: &mut Situation) -> Result<()> {
+        let Some(order) = self.in_force(row).filter(|_| !now.agent.follows_missions()) else { return Ok(()) };
+        let first =
+            if now.agent.domain().is_some() { first_step(row, order, now) } else { expected_step(row, order, now)? };
+        let id = first.map_or(order.id, |deed| deed as u16);
         if now.tracker.goals(row) != [id] {
             now.tracker.set_goals(row, vec![id]);
         }
+        Ok(())
     }
 }
 
-/// The deed that must come before `order` can be done, if any must.
+/// The goal that v expects most, if that has always been done before `order` was.
+fn expected_step(row: usize, order: &Goal, now: &Situation) -> Result<Option<usize>> {
+    let expected = likeliest_goals(now)?.get(row).map(|&goal| usize::from(goal));
+    Ok(expected
+        .filter(|&first| order.deed.is_some_and(|deed| now.agent.knowledge.precedence.comes_before(first, deed))))
+}
+
+/// The deed that the verifier's route puts before `order`, if there is one.
 fn first_step(row: usize, order: &Goal, now: &Situation) -> Option<usize> {
     let knowledge = &now.agent.knowledge;
     let steps = knowledge.domain()?.steps_to(&now.agent.spec.deeds[order.deed?], &now.scene(row)?.state()).ok()?;

@@ -10,7 +10,7 @@ use crate::prior::{ActionPrior, Query, one_hot};
 
 impl ActionPrior for Grounding {
     /// The worker reads the map in place of the grid, with a pointer to its goal.
-    fn advise(&self, Query { percept, goals, knowledge, backend }: &Query, view: &mut View) -> Result<()> {
+    fn advise(&self, Query { percept, goals, knowledge, backend, .. }: &Query, view: &mut View) -> Result<()> {
         let mut codes = Vec::new();
         let mut actions = Vec::new();
         for (row, map) in percept.maps.iter().enumerate() {

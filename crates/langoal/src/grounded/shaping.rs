@@ -21,7 +21,11 @@ pub(crate) struct Rewards {
 
 impl Rewards {
     pub fn total(self) -> f32 {
-        self.task + (self.potential.unwrap_or(0.0) + self.discovery)
+        self.task + self.shaping()
+    }
+
+    pub fn shaping(self) -> f32 {
+        self.potential.unwrap_or(0.0) + self.discovery
     }
 
     /// The shaping in `rows`, as named streams for a replay. Those that are all zero are left out.

@@ -1,7 +1,9 @@
 //! What an agent knows of its task besides its weights: the words, the rules, and what follows from them.
 
 mod goal;
+mod precedence;
 mod skill;
+mod things;
 
 use std::sync::Arc;
 
@@ -11,7 +13,9 @@ use plan_verify::{Domain, Name, State, Verifier};
 use crate::task::Spec;
 use crate::{Error, Result};
 pub use goal::Goal;
+pub(crate) use precedence::Precedence;
 pub(crate) use skill::Skill;
+pub(crate) use things::Things;
 
 /// The most objects that an agent keeps paths to.
 const MOST_OBJECTS: usize = 256;
@@ -33,6 +37,8 @@ pub(crate) struct Knowledge {
     pub wording: Option<Arc<Domain>>,
     /// One for each deed.
     pub skills: Vec<Skill>,
+    pub things: Things,
+    pub precedence: Precedence,
 }
 
 impl Knowledge {
@@ -51,6 +57,8 @@ impl Knowledge {
             vocabulary,
             rules,
             wording: None,
+            things: Things::default(),
+            precedence: Precedence::default(),
             skills,
         }
     }

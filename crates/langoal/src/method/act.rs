@@ -2,9 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use candle_core::Tensor;
+use fused_nn::Inputs;
 use hier_policy::{Choice, Rollout, Source};
 use plan_verify::Trial;
-use rssm::Replay;
+use rssm::{Replay, Transition};
 
 use crate::play::{Player, ReplayStep};
 use crate::task::{TimeStep, VecEnv};
@@ -21,6 +23,51 @@ pub struct Collected {
     pub(crate) trials: Vec<Trial>,
     /// For an agent with a world model: the step before the rollout, and then each of its own.
     for_replay: Vec<ReplayStep>,
+    /// Likewise, for any agent.
+    pub(super) seen: Vec<Seen>,
+}
+
+/// One observation of every row. The parts that the agent has no use for are empty.
+#[derive(Default)]
+pub(super) struct Seen {
+    /// What led to it, with the task's reward.
+    pub transitions: Vec<Transition>,
+    shaping: Vec<f32>,
+    /// The observation's own numbers.
+    pub numbers: Option<Tensor>,
+    pub value_inputs: Inputs,
+    pub head_inputs: Inputs,
+    pub action_mask: Option<Tensor>,
+    /// The caption that each row's goal counts as.
+    pub goals: Vec<u16>,
+    /// The goals of the hindsight values that each row has reached.
+    pub reached: Vec<Vec<usize>>,
+}
+
+impl Seen {
+    fn of(player: &Player) -> Result<Self> {
+        let Player { agent, perception, tracker, shaping, .. } = player;
+        let mut seen = Self {
+            transitions: player.task_transitions(),
+            shaping: shaping.rewards.iter().map(|rewards| rewards.shaping()).collect(),
+            numbers: perception.inputs.dense.clone(),
+            action_mask: perception.mask_inputs(agent)?,
+            ..Self::default()
+        };
+        if agent.networks.values.is_some() {
+            seen.value_inputs = agent.value_inputs(perception.percept())?;
+            let reached = |(row, own): (usize, &Transition)| {
+                let deeds = (0..agent.spec.deeds.len()).filter(|deed| own.events >> deed & 1 == 1);
+                deeds.chain(agent.knowledge.things.reached(row).iter().copied()).collect()
+            };
+            seen.reached = seen.transitions.iter().enumerate().map(reached).collect();
+        }
+        if agent.architecture.goal_head || agent.architecture.mask_head {
+            seen.head_inputs = agent.head_inputs(perception.percept())?;
+            seen.goals = (0..player.rows()).map(|row| tracker.goal_caption(row, &agent.knowledge)).collect();
+        }
+        Ok(seen)
+    }
 }
 
 pub(crate) fn check_stop(stop: &AtomicBool) -> Result<()> {
@@ -47,11 +94,11 @@ impl Player {
                 let steps = envs.step(&actions)?;
                 // The posterior s, the caption with its r_LLM, and the guide's goal v where a segment ends.
                 self.observe_at(envs.steps(), &steps)?;
-                collected.record(self);
+                collected.record(self)?;
             }
             // This step is never taken. It supplies the values that the returns bootstrap from.
             collected.rollout.steps.extend(self.decide()?);
-            collected.trials = self.take_trials();
+            collected.finish(self);
             Ok(collected)
         })
     }
@@ -73,16 +120,17 @@ impl Collected {
             novelty: Vec::new(),
             trials: Vec::new(),
             for_replay: player.replay_step().into_iter().collect(),
+            seen: vec![Seen::of(player)?],
         })
     }
 
     /// Adds the player's last action and what it led to.
-    fn record(&mut self, player: &Player) {
+    fn record(&mut self, player: &Player) -> Result<()> {
+        self.seen.push(Seen::of(player)?);
         self.for_replay.extend(player.replay_step());
         let rollout = &mut self.rollout;
         let tracked = &player.tracker.latest;
         rollout.steps.extend(player.last_step().cloned());
-        rollout.rewards.extend(player.transitions.iter().map(|transition| transition.reward));
         rollout.continues.extend(player.transitions.iter().map(|transition| f32::from(!transition.terminal)));
         rollout.resets.extend(player.transitions.iter().map(|transition| transition.first));
         if player.agent.vocabulary().is_some() {
@@ -90,6 +138,17 @@ impl Collected {
         }
         self.novelty.extend(tracked.iter().map(|tracked| tracked.novelty));
         self.choices.extend(player.sources.skills.choice.clone().map(|choice| (rollout.steps.len(), choice)));
+        Ok(())
+    }
+
+    /// Adds the rewards, in the units that all of the rollout has led to.
+    fn finish(&mut self, player: &mut Player) {
+        let [offset, scale] = player.agent.reward_units();
+        let rows = self.seen[1..].iter().flat_map(|seen| seen.transitions.iter().zip(&seen.shaping));
+        let reward =
+            |(own, shaping): (&Transition, &f32)| if own.first { 0.0 } else { (own.reward - offset) * scale + shaping };
+        self.rollout.rewards = rows.map(reward).collect();
+        self.trials = player.take_trials();
     }
 
     /// Adds the steps to the [agent's replay](crate::Agent::replay) as one chunk.

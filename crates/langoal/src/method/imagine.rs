@@ -11,7 +11,17 @@ use super::rewards::{Guidance, nearest_caption, task_rewards};
 use crate::agent::Agent;
 use crate::goals::GoalRules;
 use crate::perception::ImaginedPerception;
+use crate::prior::Percept;
 use crate::{Error, Result};
+
+/// An imagined rollout.
+pub(crate) struct Trajectories {
+    pub rollout: Rollout,
+    /// v_inv at the end of each caption's span.
+    pub(super) reached: Vec<Tensor>,
+    /// What the hindsight values read at each step, and the action mask there, if they learn from imagination.
+    pub(super) value_inputs: Vec<(Inputs, Option<Tensor>)>,
+}
 
 /// Rolls `train.horizon` steps forward from the states `start`, which the real transitions `starts` led to.
 ///
@@ -23,7 +33,7 @@ pub(crate) fn imagine(
     starts: &[Transition],
     rng: &mut Generator,
     mut visit: impl FnMut(&State, &Tensor),
-) -> Result<Rollout> {
+) -> Result<Trajectories> {
     let Agent { config, networks, .. } = agent;
     let (Some(model), Some(policy)) = (&networks.model, &networks.policy) else {
         return Err(Error::Config(format!("the {} agent has no world model", config.agent)));
@@ -38,7 +48,7 @@ pub(crate) fn imagine(
     imagination.act(&states)?;
     states.iter_mut().for_each(|state| state.observation = Inputs::default());
 
-    let Imagination { guidance, steps, recalls, goals, reached, .. } = imagination;
+    let Imagination { guidance, steps, recalls, goals, reached, value_inputs, .. } = imagination;
     let outcomes = task_rewards(model, &states, &recalls)?;
     let mut rollout = Rollout::new(Source::Imagined);
     rollout.steps = steps;
@@ -47,7 +57,7 @@ pub(crate) fn imagine(
     if let Some(guidance) = guidance {
         rollout.guidance = guidance.rewards(&goals[..horizon], &reached, starts)?;
     }
-    Ok(rollout)
+    Ok(Trajectories { rollout, reached, value_inputs })
 }
 
 /// The agent's side of one imagined rollout.
@@ -71,6 +81,7 @@ struct Imagination<'a> {
     goals: Vec<Tensor>,
     /// v_inv at the end of each caption's span.
     reached: Vec<Tensor>,
+    value_inputs: Vec<(Inputs, Option<Tensor>)>,
 }
 
 impl<'a> Imagination<'a> {
@@ -108,6 +119,7 @@ impl<'a> Imagination<'a> {
             recalls: model.recall_of(starts.iter().map(|start| start.recall))?.into_iter().collect(),
             goals: agent.vocabulary().map(first_goals).transpose()?.into_iter().collect(),
             reached: Vec::new(),
+            value_inputs: Vec::new(),
         })
     }
 
@@ -120,7 +132,12 @@ impl<'a> Imagination<'a> {
         }
         let captions = if self.agent.has_priors() { self.goal_captions()? } else { Vec::new() };
         let percept = self.perception.percept(&states[t], self.recalls.last());
+        let mask = self.perception.action_mask(percept)?;
+        let percept = Percept { action_mask: mask.as_ref(), ..percept };
         let view = self.agent.worker_view(percept, self.goals.last().cloned(), &captions)?;
+        if self.agent.config.imagines_for_values() {
+            self.value_inputs.push((self.agent.value_inputs(percept)?, mask));
+        }
 
         let mut options = ActOptions::default();
         options.goal = self.steps.last().and_then(Step::goal);
@@ -241,7 +258,8 @@ mod tests {
         player.observe(&VecEnv::for_training(&task, 1, 0)?.reset()?)?;
         player.follow(0, "blink")?;
         let start = player.perception.belief().expect("a world model").state.clone();
-        let steps = imagine(&agent, start, &[Transition::first()], &mut generator(0, "imagination"), |_, _| {})?.steps;
+        let steps =
+            imagine(&agent, start, &[Transition::first()], &mut generator(0, "imagination"), |_, _| {})?.rollout.steps;
         let goals = steps.iter().map(|step| to_vec::<f32>(step.goal().expect("a manager")));
         let goals: Vec<_> = goals.collect::<Result<_, _>>()?;
         Ok((1..goals.len()).filter(|&t| goals[t] != goals[t - 1]).collect())

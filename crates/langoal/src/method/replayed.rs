@@ -28,7 +28,7 @@ pub(super) fn replayed(
     let living: Vec<u32> = (0..transitions.len() as u32).filter(|&row| !transitions[row as usize].terminal).collect();
     let starts: Vec<Transition> = living.iter().map(|&row| transitions[row as usize].clone()).collect();
     let states = State::new(deter.detach(), stoch.detach(), Inputs::default()).select(&living)?;
-    let imagined = experiences(agent, policy, &states, &starts, rng)?;
+    let (imagined, _) = experiences(agent, policy, &states, &starts, rng)?;
 
     let mut replayed = Replayed::default();
     replayed.view = View::of_state(&deter);

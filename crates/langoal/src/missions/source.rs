@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plan_verify::Trial;
+use plan_verify::{Trial, english};
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
@@ -89,7 +89,8 @@ impl Missions {
                 let order = orders.in_force(row).zip(now.agent.vocabulary()).map(|(order, own)| own.text(order.id));
                 let mission = order.or(step.scene.as_ref().map(|scene| scene.mission.as_str()));
                 if let Some(mission) = mission.filter(|&mission| mission != self.rows[row].mission) {
-                    self.rows[row].instructions = self.read(mission, &now.agent.spec, reader)?;
+                    self.rows[row].instructions =
+                        self.read(mission, &now.agent.spec, reader)?.into_iter().flatten().collect();
                     self.rows[row].mission = mission.into();
                     self.rows[row].next = 0;
                 }
@@ -99,26 +100,25 @@ impl Missions {
         }
     }
 
-    /// The instructions of the clauses that are in the task's words. If none is, each clause means what the language
-    /// model says, or else the phrase with the most similar embedding.
-    pub fn read(&mut self, mission: &str, spec: &Spec, reader: Reader) -> Result<Vec<Instruction>> {
+    /// The instruction of each clause, if it gives one. A clause in other words than the task's means what the language
+    /// model says, or else the phrase with the most similar embedding. One such as "avoid the lava" gives none.
+    pub fn read(&mut self, mission: &str, spec: &Spec, reader: Reader) -> Result<Vec<Option<Instruction>>> {
         let phrasebook = Phrasebook::new(spec);
-        let clauses = clauses(mission);
-        let mut instructions: Vec<Instruction> = clauses.iter().filter_map(|clause| phrasebook.read(clause)).collect();
-        if !instructions.is_empty() {
-            return Ok(instructions);
-        }
-        for clause in clauses {
-            if !self.interpreted.contains_key(&clause) {
-                let meant = phrasebook.interpret(&clause, |phrases| nearest_meaning(&clause, phrases, reader))?;
-                if self.interpreted.len() == MOST_CLAUSES {
-                    self.interpreted.clear();
-                }
-                self.interpreted.insert(clause.clone(), meant);
+        let mut read = |clause: String| {
+            if english::tokens(&clause).iter().any(|token| english::NEGATIONS.has(token)) {
+                return Ok(None);
             }
-            instructions.extend(self.interpreted[&clause].clone());
-        }
-        Ok(instructions)
+            if let Some(known) = phrasebook.read(&clause).map(Some).or_else(|| self.interpreted.get(&clause).cloned()) {
+                return Ok(known);
+            }
+            let meant = phrasebook.interpret(&clause, |phrases| nearest_meaning(&clause, phrases, reader))?;
+            if self.interpreted.len() == MOST_CLAUSES {
+                self.interpreted.clear();
+            }
+            self.interpreted.insert(clause, meant.clone());
+            Ok(meant)
+        };
+        clauses(mission).into_iter().map(&mut read).collect()
     }
 
     /// Makes a trial of the step, and gives r_LLM if it has reached the goal for the first time in the episode.

@@ -34,7 +34,27 @@ impl<'a> ImaginedPerception<'a> {
     }
 
     pub fn percept<'b>(&'b self, state: &'b State, recall: Option<&'b Tensor>) -> Percept<'b> {
-        Percept { observation: &state.observation, state: Some(state), recall, maps: &self.maps, directions: &[] }
+        Percept {
+            observation: &state.observation,
+            state: Some(state),
+            recall,
+            maps: &self.maps,
+            directions: &[],
+            action_mask: None,
+            reported: &[],
+        }
+    }
+
+    /// The actions that the agent expects to be allowed, if it has learned masks. The likeliest always is.
+    pub fn action_mask(&self, percept: Percept) -> Result<Option<Tensor>> {
+        let Some(head) = &self.agent.networks.mask_head else { return Ok(None) };
+        let inputs = self.agent.head_inputs(percept)?;
+        let chances: Vec<f32> = head.probabilities(&inputs)?.into_iter().skip(1).step_by(2).collect();
+        let flags = chances.chunks(self.agent.spec.actions).flat_map(|row| {
+            let least = row.iter().copied().fold(0.0, f32::max).min(0.5);
+            row.iter().map(move |&chance| f32::from(chance >= least))
+        });
+        Ok(Some(self.agent.backend().matrix(flags.collect(), inputs.rows())?))
     }
 
     pub fn is_asleep(&self, row: usize) -> bool {

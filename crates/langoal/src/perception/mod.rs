@@ -19,7 +19,7 @@ pub(crate) use imagined::ImaginedPerception;
 /// An agent's state in a batch of episodes: the latest frames, the world model's belief, and the episodes' maps.
 #[derive(Clone)]
 pub struct Perception {
-    /// Whether the agent's codebook and terrain learn from what is seen.
+    /// Whether the agent's codebook, terrain and scale of rewards learn from what is seen.
     learns: bool,
     pub(crate) frames: Vec<Frame>,
     pub(crate) inputs: Inputs,
@@ -61,6 +61,15 @@ impl Perception {
             format!("{} steps and {} actions were given for {rows} rows", steps.len(), actions.len())
         })?;
         self.observe_masks(&agent.spec, steps)?;
+        if self.learns {
+            agent.needs_masks |= self.masks.iter().any(|mask| mask.contains(&false));
+            for (row, step) in steps.iter().enumerate() {
+                let Some(step) = step else { continue };
+                agent.reward_scale.iter_mut().for_each(|seen| seen.observe(row, step.outcome.as_ref(), &agent.config));
+                agent.knowledge.things.observe(row, step);
+                agent.knowledge.precedence.observe(row, step.outcome.as_ref());
+            }
+        }
         if agent.networks.policy.is_none() {
             return Ok(());
         }
@@ -152,6 +161,8 @@ impl Perception {
             recall: self.belief.as_ref().and_then(|belief| belief.recall.as_ref()),
             maps: &self.maps,
             directions: &[],
+            action_mask: None,
+            reported: &[],
         }
     }
 }

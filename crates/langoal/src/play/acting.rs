@@ -46,12 +46,18 @@ impl Player {
         let Some(policy) = &agent.networks.policy else { return Ok(None) };
         Error::require(perception.inputs.rows() > 0, || "a player must observe before it acts".into())?;
 
+        let mask = perception.mask_inputs(agent)?;
+        let reported: Vec<u64> = tracker.state.rows.iter().map(|row| row.done).collect();
         let goals: Vec<u16> = (0..rows).map(|row| tracker.goal_caption(row, &agent.knowledge)).collect();
         let embeddings = agent.vocabulary().map(|own| (0..rows).flat_map(|row| own.summary(tracker.goals(row))));
         let embeddings = embeddings.map(|values| agent.backend().matrix(values.collect(), rows)).transpose()?;
-        let percept = Percept { directions: &self.sources.missions.directions, ..perception.percept() };
-        let mut view = agent.worker_view(percept, embeddings, &goals)?;
-        view.action_mask = perception.mask_inputs(agent)?;
+        let percept = Percept {
+            directions: &self.sources.missions.directions,
+            action_mask: mask.as_ref(),
+            reported: &reported,
+            ..perception.percept()
+        };
+        let view = agent.worker_view(percept, embeddings, &goals)?;
 
         let mut renews = (0..rows).map(|row| tracker.renews(row));
         let renewed_rows = agent.column(renews.clone())?;

@@ -123,15 +123,26 @@ impl Actor {
             if step.outcome.is_none() || !row.has_known_textures {
                 row.has_known_textures = self.player.agent.check_textures(&step.observation)?;
             }
+            Error::require(step.allowed.is_some() || !self.player.agent.needs_masks || step.is_last(), || {
+                "this agent was trained under action masks, and would take illegal actions without one: give each step \
+                 its mask, as `TimeStep::allowed` or in Python as info[\"action_mask\"]"
+                    .into()
+            })?;
             shown.push(Some(step));
         }
         self.player.observe(&shown)?;
         for (index, row) in self.rows.iter_mut().enumerate() {
             row.has_begun = true;
             if let Some(goal) = row.waiting.take() {
-                self.player.give_orders(index, vec![goal], true);
+                self.player.give_orders(index, vec![goal], true)?;
             }
         }
+        let Player { agent, protocol, .. } = &self.player;
+        let has_source = self.player.guide().is_some() || protocol.own_scenes || agent.follows_missions();
+        let has_orders = (0..self.rows.len()).all(|row| self.player.order(row).is_some());
+        Error::require(has_source || has_orders || agent.vocabulary().is_none() || agent.spec.is_crafter(), || {
+            "this agent was trained under a guide, and cannot choose goals itself: give it a guide or an order".into()
+        })?;
         self.player.act()
     }
 

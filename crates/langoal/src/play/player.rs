@@ -100,21 +100,24 @@ impl Player {
         self
     }
 
-    /// Lets the agent play with no guide, scenes or deeds from outside. It builds each scene from its percept, ends a goal
-    /// when its v_inv names it, and takes the nearest goal that is useful under the rules that it believes.
+    /// Lets the agent play with no guide, scenes or deeds from outside. It ends a goal when its v_inv names it.
+    ///
+    /// An agent that finds paths on a grid builds each scene from its percept, and takes the nearest goal that is
+    /// useful under the rules that it believes. Any other takes the goals that its v head expects of the guide.
     pub fn on_its_own(mut self) -> Result<Self> {
-        let Some(rules) = self.agent.knowledge.rules().filter(|_| self.agent.can_play_alone()) else {
-            return Err(Error::Config(
-                "this agent cannot play from observations alone: that takes a guided agent with a world model and the \
-                 recall of deeds, on a grid with a domain, which has learned in training to read its scenes"
-                    .into(),
-            ));
+        Error::require(self.agent.can_play_alone(), || {
+            "this agent cannot play from observations alone: that takes a guided agent that has learned in training \
+             to expect its guide's goals, or to read its scenes"
+                .into()
+        })?;
+        self.protocol.own_scenes = true;
+        let Some(rules) = self.agent.knowledge.rules().filter(|_| !self.agent.expects_goals()) else {
+            self.sources.guide = None;
+            return Ok(self.with_own_judgement());
         };
-        let mut config = GuideConfig::default();
-        config.kind = GuideKind::Nearest;
+        let config = GuideConfig { kind: GuideKind::Nearest, ..GuideConfig::default() };
         let guide = GuideBuilder::new(rules.clone()).build(&config, self.rng.clone().random(), &Device::Cpu)?;
         let encoder = self.guide().and_then(|guide| guide.encoder.clone());
-        self.protocol.own_scenes = true;
         Ok(self.with_own_judgement().with_guide(guide, encoder))
     }
 
@@ -202,8 +205,7 @@ impl Player {
     pub fn follow(&mut self, row: usize, goal: &str) -> Result<()> {
         self.require_row(row)?;
         let goal = self.read_order(goal, None)?;
-        self.give_orders(row, vec![goal], true);
-        Ok(())
+        self.give_orders(row, vec![goal], true)
     }
 
     /// The order in force in `row`, with the count that is left of it.
@@ -221,9 +223,9 @@ impl Player {
     }
 
     /// Has `row` pursue each of `goals` until it is reached, or the first for good if it `stands`.
-    pub(crate) fn give_orders(&mut self, row: usize, goals: Vec<Goal>, stands: bool) {
+    pub(crate) fn give_orders(&mut self, row: usize, goals: Vec<Goal>, stands: bool) -> Result<()> {
         let (sources, mut now) = self.situation(&[]);
-        sources.orders.give(row, goals, stands, &mut now);
+        sources.orders.give(row, goals, stands, &mut now)
     }
 
     /// Gives the agent and its guide other rules.

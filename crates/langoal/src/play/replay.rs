@@ -25,15 +25,20 @@ impl Player {
     /// The latest step, if a world model has observed it.
     pub(crate) fn replay_step(&self) -> Option<ReplayStep> {
         let state = self.perception.belief()?.state.clone();
-        let rewards = &self.shaping.rewards;
-        let mut transitions = self.transitions.clone();
-        transitions.iter_mut().zip(rewards).for_each(|(transition, rewards)| transition.reward = rewards.task);
+        let streams = Rewards::streams(&self.shaping.rewards);
         Some(ReplayStep {
-            transitions,
-            streams: Rewards::streams(rewards),
+            transitions: self.task_transitions(),
+            streams,
             frames: self.perception.frames.clone(),
             state,
         })
+    }
+
+    /// The latest transitions with the environment's own rewards.
+    pub(crate) fn task_transitions(&self) -> Vec<Transition> {
+        let mut transitions = self.transitions.clone();
+        transitions.iter_mut().zip(&self.shaping.rewards).for_each(|(own, rewards)| own.reward = rewards.task);
+        transitions
     }
 
     /// Adds the latest step to `replay`, which must be the [agent's own](crate::Agent::replay).

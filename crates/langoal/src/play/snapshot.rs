@@ -96,7 +96,7 @@ impl Actor {
             let mut goal = |(text, count): Order| Ok::<_, Error>(Goal { count, ..player.read_order(&text, None)? });
             let waiting = row.waiting.map(&mut goal).transpose()?;
             if let Some(order) = row.order.map(&mut goal).transpose()? {
-                player.give_orders(index, vec![order], true);
+                player.give_orders(index, vec![order], true)?;
             }
             player.last.actions[index] = row.action;
             restored.push(Row { waiting, has_begun: row.has_begun, has_known_textures: row.has_known_textures });

@@ -5,6 +5,7 @@ use lang_guide::TextEncoder;
 use crate::agent::Agent;
 use crate::goals::{
     AdaptiveReset, Experiments, GoalSource, Orders, Reader, Request, SharedGuide, SharedReader, Situation, SkillChoice,
+    expected_goals,
 };
 use crate::guide::goal_asked_for;
 use crate::knowledge::Goal;
@@ -38,7 +39,7 @@ impl Sources {
     /// Renews the goals that are due after the latest steps, which `actions` led to.
     pub fn renew_goals(&mut self, actions: &[Action], now: &mut Situation) -> Result<()> {
         let Self { guide, reader, orders, missions, experiments, skills, reset } = self;
-        orders.advance(now);
+        orders.advance(now)?;
         if now.agent.follows_missions() {
             let reader = Reader { own: reader.as_ref(), guide: guide.as_ref() };
             return missions.source(orders, experiments, reader, actions).set_goals(&mut Vec::new(), now);
@@ -47,8 +48,10 @@ impl Sources {
             return Ok(());
         }
         reset.iter_mut().try_for_each(|reset| reset.observe(now))?;
+        let orders = &*orders;
         let advice = |requests: &mut Vec<Request>, now: &mut Situation| match guide {
             Some(guide) => guide.set_goals(requests, now),
+            None if now.protocol.own_scenes => expected_goals(orders).set_goals(requests, now),
             None => no_advice(requests, now),
         };
         orders.around(experiments.around(skills.around(advice))).set_goals(&mut now.requests(), now)
@@ -60,8 +63,11 @@ impl Sources {
         Error::require(kind.is_guided(), || format!("the {kind} agent follows no goals"))?;
         let reader = Reader { own: self.reader.as_ref(), guide: self.guide.as_ref() };
         if agent.follows_missions() {
-            Error::require(!self.missions.read(order, &agent.spec, reader)?.is_empty(), || {
-                format!("the order {order:.80?} is refused: it names no verb and thing of the task")
+            let instructions = self.missions.read(order, &agent.spec, reader)?;
+            Error::require(!instructions.is_empty() && instructions.iter().all(Option::is_some), || {
+                format!(
+                    "the order {order:.80?} is refused: a clause is negated, or names no verb and thing of the task"
+                )
             })?;
             return agent.knowledge.mission(order);
         }

@@ -73,7 +73,8 @@ impl TrialLog {
     pub fn begin(&mut self, agent: &Agent, perception: &Perception, actions: &[Action]) {
         let reach = agent.spec.conventions.reach.into();
         for (row, (own, action)) in self.rows.iter_mut().zip(actions).enumerate() {
-            let (Some(scene), &Action::Discrete(action)) = (own.scene.take(), action) else { continue };
+            let &Action::Discrete(action) = action else { continue };
+            let Some(scene) = own.scene.take() else { continue };
             if perception.is_asleep(agent, row) {
                 own.is_slow = true;
                 continue;
@@ -95,7 +96,10 @@ impl TrialLog {
         let reach = agent.spec.conventions.reach.into();
         for (row, (own, step)) in self.rows.iter_mut().zip(steps).enumerate() {
             let Some(TimeStep { scene: Some(scene), outcome, .. }) = step else { continue };
-            own.scene = Some(scene.clone());
+            let before = own.scene.replace(scene.clone());
+            if let (Some(before), Some(outcome), true) = (before, outcome, agent.spec.is_continuous()) {
+                self.ended.push(before.continuous_trial(scene, reach, outcome.deeds.clone()));
+            }
             let (Some(attempt), Some(outcome)) = (own.attempt.take(), outcome) else { continue };
             if perception.is_asleep(agent, row) && (own.is_slow || outcome.deeds.is_empty()) {
                 own.attempt = Some(attempt);

@@ -178,11 +178,13 @@ impl Checkpoint {
     /// [`Actor::follow`](crate::Actor::follow).
     ///
     /// Each stands until it has happened, and after the last the guide takes over. An agent that was trained under
-    /// `nearest` plays [on its own](Player::on_its_own) instead, if it can.
+    /// `nearest`, or has learned to expect the goals of Crafter's planner, plays [on its own](Player::on_its_own) instead, if it can.
     pub fn watch(&mut self, seed: u64, steps: usize, orders: &[&str]) -> Result<Vec<Moment>> {
         let mut player = Player::new(&self.agent, 1, seed).with_shared_guide(self.guide.clone());
         player.sources.reader.clone_from(&self.reader);
-        if self.agent.can_play_alone() && self.agent.config.guide.kind == GuideKind::Nearest {
+        let kind = self.agent.config.guide.kind;
+        let imitates_planner = kind == GuideKind::Rules && self.agent.expects_goals() && self.agent.spec.is_crafter();
+        if imitates_planner || (kind == GuideKind::Nearest && self.agent.can_play_alone()) {
             player = player.on_its_own()?;
         }
         self.run(|| evaluation::watch(player, &self.task, seed, steps, orders))

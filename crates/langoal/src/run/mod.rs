@@ -9,8 +9,10 @@ mod store;
 mod transcript;
 
 use std::fs::{self, File};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::path::{Path, PathBuf};
+
+use fused_nn::NamedTensors;
 
 use crate::agent::{Agent, DESCRIPTION, WEIGHTS};
 use crate::config::{Config, Settings};
@@ -71,15 +73,19 @@ fn restore(
     let agent = Agent::read(folder, config.backend()?)?.resumed(task, config)?;
     let mut trainer = Trainer::around(task, agent, guide.cloned())?;
     let mut lost = Vec::new();
+    let mut read = |segment: &Segment| match segment.columns(run) {
+        Err(error) if may_lose_replay && is_gone(&error) => {
+            lost.push((segment.clone(), error));
+            Ok((segment.first, Default::default()))
+        }
+        columns => columns.map(|columns| (segment.first, columns)),
+    };
+    let segments = |of_values: bool| manifest.replay.iter().filter(move |segment| segment.of_values == of_values);
     if let Some(replay) = &mut trainer.replay {
-        let parts = manifest.replay.iter().map(|segment| match segment.columns(run) {
-            Err(error) if may_lose_replay && is_gone(&error) => {
-                lost.push((segment.clone(), error));
-                Ok((segment.first, Default::default()))
-            }
-            columns => columns.map(|columns| (segment.first, columns)),
-        });
-        replay.load(&tensors, parts)?;
+        replay.load(&tensors, segments(false).map(&mut read))?;
+    }
+    if let Some(values) = &mut trainer.learner.values {
+        values.replay.load(&tensors, segments(true).map(&mut read))?;
     }
     trainer.restore(state.trainer, &tensors)?;
     trainer.restore_guide(&guide_state)?;
@@ -261,14 +267,23 @@ impl Run {
             return Ok(());
         }
         let mut contents = Vec::from(trainer.agent().files()?);
+        // Each replay's new chunks go into one file, and the files of those that it has dropped are let go.
+        let mut store =
+            |of_values: bool, chunks: Range<u64>, columns: &dyn Fn(u64) -> fused_nn::Result<NamedTensors>| {
+                self.segments.retain(|segment| segment.of_values != of_values || segment.end > chunks.start);
+                let last = self.segments.iter().rfind(|segment| segment.of_values == of_values);
+                let first = last.map_or(chunks.start, |segment| segment.end);
+                if first < chunks.end {
+                    let bytes = files::tensor_bytes(&columns(first)?)?;
+                    self.segments.push(Segment::write(&self.folder, of_values, first..chunks.end, &bytes)?);
+                }
+                Ok::<_, Error>(())
+            };
         if let Some(replay) = &trainer.replay {
-            let chunks = replay.chunks();
-            self.segments.retain(|segment| segment.end > chunks.start);
-            let first = self.segments.last().map_or(chunks.start, |segment| segment.end);
-            if first < chunks.end {
-                let bytes = files::tensor_bytes(&replay.columns(first)?)?;
-                self.segments.push(Segment::write(&self.folder, first, chunks.end, &bytes)?);
-            }
+            store(false, replay.chunks(), &|first| replay.columns(first))?;
+        }
+        if let Some(values) = &trainer.learner.values {
+            store(true, values.replay.chunks(), &|first| values.replay.columns(first))?;
         }
         let log_lengths = [self.logs[0].length()?, self.logs[1].length()?];
         contents.push((TENSORS, files::tensor_bytes(&trainer.tensors()?)?));

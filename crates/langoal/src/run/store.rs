@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ use crate::{Error, Result, files, migrate};
 pub const CHECKPOINTS: &str = "checkpoints";
 pub const REPLAY: &str = "replay";
 const MANIFEST: &str = "manifest.json";
+/// How the names of the hindsight values' files of replay begin.
+const OF_VALUES: &str = "hindsight-";
 const KEPT: usize = 2;
 /// How often a reader starts again because a trainer has replaced the checkpoints under it.
 const MOST_RESTARTS: usize = 100;
@@ -32,6 +35,9 @@ pub struct Entry {
 pub struct Segment {
     pub first: u64,
     pub end: u64,
+    /// The replay is that of the hindsight values, and not the world model's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub of_values: bool,
     file: Entry,
 }
 
@@ -63,12 +69,14 @@ impl Entry {
 }
 
 impl Segment {
-    pub fn write(run: &Path, first: u64, end: u64, bytes: &[u8]) -> Result<Self> {
+    pub fn write(run: &Path, of_values: bool, Range { start: first, end }: Range<u64>, bytes: &[u8]) -> Result<Self> {
         let folder = run.join(REPLAY);
         fs::create_dir_all(&folder).map_err(Error::io("write", &folder))?;
-        let file = Entry::write(&folder, &segment_name(first, end, format::REPLAY_EXTENSION), bytes)?;
+        let prefix = if of_values { OF_VALUES } else { "" };
+        let file =
+            Entry::write(&folder, &(prefix.to_owned() + &segment_name(first, end, format::REPLAY_EXTENSION)), bytes)?;
         files::sync_folder(&folder);
-        Ok(Self { first, end, file })
+        Ok(Self { first, end, of_values, file })
     }
 
     /// Moves what is left of the file out of the replay's folder.
@@ -101,6 +109,7 @@ fn segment_name(first: u64, end: u64, extension: &str) -> String {
 }
 
 fn is_segment_name(name: &str) -> bool {
+    let name = name.strip_prefix(OF_VALUES).unwrap_or(name);
     let bounds = name.split_once('.').and_then(|(stem, _)| stem.split_once('-'));
     let Some((Ok(first), Ok(end))) = bounds.map(|(first, end)| (first.parse(), end.parse())) else { return false };
     [format::REPLAY_EXTENSION, migrate::REPLAY_EXTENSION_1]

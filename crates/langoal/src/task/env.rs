@@ -36,7 +36,7 @@ pub trait Env: Send {
 
     /// A flag for each discrete action that says whether it may be taken now, if not all may.
     ///
-    /// No agent takes another action. Imagination knows nothing of masks.
+    /// No agent takes another action. If an episode's first step has a mask, the agent learns them for its imagination.
     fn allowed(&self) -> Option<Vec<bool>> {
         None
     }

@@ -133,6 +133,12 @@ impl Task {
         spec.check().map(|()| spec)
     }
 
+    /// Whether an episode begins with an action mask.
+    pub(crate) fn has_masks(&self) -> Result<bool> {
+        let has_mask = |env: &mut Box<dyn Env>| env.reset(0).map(|()| env.allowed().is_some());
+        Ok(self.map_envs(&mut vec![self.env()?], has_mask)?.contains(&true))
+    }
+
     /// The task's own guide, or else the one that `config` describes for its rules.
     pub fn guide(&self, config: &Config) -> Result<Box<dyn Guide>> {
         match (&self.guide, self.rules_for_guide(config)?) {

@@ -29,10 +29,7 @@ impl Task {
                 let hint = if path.exists() { "" } else { "; it takes given, learned or a domain file" };
                 Error::Config(format!("domain: {error}{hint}"))
             })?,
-            _ => {
-                Error::require(!spec.is_continuous(), || "rules are learned only for discrete actions".into())?;
-                spec.blank_belief()?.settled().map_err(unlearnable)?.domain
-            }
+            _ => spec.blank_belief()?.settled().map_err(unlearnable)?.domain,
         };
         Ok(Some(Verifier::new(domain)))
     }

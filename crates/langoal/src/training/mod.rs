@@ -41,7 +41,7 @@ pub struct Trainer {
     envs: VecEnv,
     player: Player,
     pub(crate) replay: Option<Replay>,
-    learner: Learner,
+    pub(crate) learner: Learner,
     rules: Option<RuleLearner>,
     /// Under `train.overlap`: a copy of the weights from the end of the last iteration, to play with.
     acting: Option<Arc<Networks>>,
@@ -147,6 +147,9 @@ impl Trainer {
     }
 
     pub(crate) fn start(task: &Task, config: &Config, guide: Option<SharedGuide>) -> Result<Self> {
+        // An environment may change the working folder.
+        let absolute = |path| std::path::absolute(path).map_err(Error::io("read", path));
+        let recordings = config.recordings.as_deref().map(absolute).transpose()?;
         let encoder = guide.as_ref().and_then(|guide| guide.encoder.as_deref());
         let agent = Agent::with_encoder(task, config, encoder)?;
         let mut warnings = config.warnings();
@@ -154,7 +157,7 @@ impl Trainer {
         let belief = config.learns_rules().then(|| task.first_belief(&agent.spec, config)).transpose()?;
         let rules = belief.map(|belief| RuleLearner::new(belief, config.seed));
         let mut trainer = Self { warnings, rules, ..Self::around(task, agent, guide)? };
-        if let (Some(path), Some(replay)) = (&config.recordings, &mut trainer.replay) {
+        if let (Some(path), Some(replay)) = (&recordings, &mut trainer.replay) {
             let agent = &mut trainer.player.agent;
             trainer.pool.install(|| crate::recording::fill_replay(path, task, agent, replay))?;
         }

@@ -11,15 +11,6 @@ use crate::task::{Episode, Scores, figure};
 
 /// How many of the latest episodes show the progress.
 const RECENT: usize = 100;
-/// The metrics that give the share of clipped targets, what those are, and the key that widens the bins.
-const CLIPPED: [(&str, &str, &str); 4] = [
-    ("worker_real/clipped_returns", "the worker's returns", "policy.worker.bin_range"),
-    ("worker/clipped_returns", "the worker's returns", "policy.worker.bin_range"),
-    ("manager/clipped_returns", "the manager's returns", "policy.manager.bin_range"),
-    ("model/clipped_rewards", "rewards", "model.bin_range"),
-];
-/// A larger share is warned of.
-const MOST_CLIPPED: f64 = 0.02;
 
 /// What came of one call to [`Trainer::iterate`].
 ///
@@ -139,7 +130,6 @@ impl Trainer {
         let sums = std::mem::take(&mut self.means.sums);
         let mut metrics: BTreeMap<_, _> =
             sums.into_iter().map(|(key, (sum, count))| (key, sum / f64::from(count))).collect();
-        self.warn_of_clipping(&metrics);
         for warning in self.player.guide().map(|guide| guide.lock().warnings()).unwrap_or_default() {
             self.warn(warning);
         }
@@ -158,14 +148,6 @@ impl Trainer {
         let counts = self.player.guide().into_iter().flat_map(|guide| guide.lock().counts());
         metrics.extend(counts.map(|(key, value)| (format!("guide/{key}"), value)));
         Iteration { step: self.step(), episodes, metrics }
-    }
-
-    fn warn_of_clipping(&mut self, metrics: &BTreeMap<String, f64>) {
-        for (metric, values, key) in CLIPPED {
-            if metrics.get(metric).is_some_and(|&share| share > MOST_CLIPPED) {
-                self.warn(format!("{values} lie beyond the outermost bins and are clipped; raise {key}"));
-            }
-        }
     }
 
     /// How training stands.

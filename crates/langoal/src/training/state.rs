@@ -26,6 +26,8 @@ pub(crate) struct TrainerState {
     means: MetricMeans,
     #[serde(default)]
     rules: Option<RuleLearner>,
+    #[serde(default)]
+    values_rng: Option<Generator>,
 }
 
 impl Trainer {
@@ -70,6 +72,7 @@ impl Trainer {
             learner_rng: self.learner.rng.clone(),
             means: self.means.clone(),
             rules: self.rules.clone(),
+            values_rng: self.learner.values.as_ref().map(|values| values.rng.clone()),
         }
     }
 
@@ -81,6 +84,7 @@ impl Trainer {
         let acting = self.acting.iter().flat_map(|acting| acting.params.tensors());
         tensors.extend(acting.map(|(name, tensor)| (format!("{ACTING}{name}"), tensor)));
         tensors.extend(self.replay.as_ref().map(|replay| replay.tensors()).transpose()?.unwrap_or_default());
+        tensors.extend(self.learner.values.as_ref().map(|own| own.replay.tensors()).transpose()?.unwrap_or_default());
         Ok(tensors)
     }
 
@@ -103,6 +107,9 @@ impl Trainer {
         }
         self.means = state.means;
         self.rules = state.rules;
+        if let Some((values, rng)) = self.learner.values.as_mut().zip(state.values_rng) {
+            values.rng = rng;
+        }
         self.began = Instant::now();
         self.pace = Pace::from_now(self.step(), self.guide_requests());
         Ok(())

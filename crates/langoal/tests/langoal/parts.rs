@@ -209,14 +209,6 @@ fn continuous_actions_are_learned_from_real_steps_and_in_imagination_and_resume_
     Ok(())
 }
 
-#[test]
-fn returns_beyond_the_value_bins_are_warned_of_once() -> Result<()> {
-    let warnings = |prize| Ok::<_, Error>(train(&corridor(prize, 0), &tiny(Dreamer))?.0.warnings().join("\n"));
-    assert_eq!(warnings(100.0)?.matches("raise policy.worker.bin_range").count(), 1);
-    assert!(warnings(100.0)?.contains("raise model.bin_range") && !warnings(1.0)?.contains("bin_range"));
-    Ok(())
-}
-
 /// Shows a number.
 struct Meter;
 

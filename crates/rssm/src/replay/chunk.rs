@@ -148,8 +148,10 @@ impl Chunk {
     }
 
     /// The environment's reward and every stream's.
-    pub fn total_reward(&self, row: usize) -> f32 {
-        self.transitions[row].reward + self.streams.values().filter_map(|stream| stream.get(row)).sum::<f32>()
+    pub fn total_reward(&self, row: usize, [offset, scale]: [f32; 2]) -> f32 {
+        let Transition { reward, first, .. } = self.transitions[row];
+        let task = if first { reward } else { (reward - offset) * scale };
+        task + self.streams.values().filter_map(|stream| stream.get(row)).sum::<f32>()
     }
 
     pub fn shrink_to_fit(&mut self) {

@@ -82,6 +82,8 @@ pub(crate) type Window = u64;
 
 /// A prioritised replay of sequences for one [`WorldModel`].
 pub struct Replay {
+    /// An offset and a scale: the reward head learns `(reward - offset) * scale` of the environment's stored rewards.
+    pub reward_units: [f32; 2],
     config: ReplayConfig,
     shape: ReplayShape,
     model: RssmConfig,
@@ -107,6 +109,7 @@ impl Replay {
             format!("{shape:?} needs sizes above zero, and a rollout that is a multiple of the length")
         })?;
         Ok(Self {
+            reward_units: [0.0, 1.0],
             config: config.clone(),
             shape,
             model: model.config.clone(),
@@ -256,7 +259,7 @@ impl Replay {
         }
         let start = starts.into_state(self.observations(&places[..batch], model)?, model)?;
         let actions = model.action_inputs(transitions.iter().map(|transition| &transition.action))?;
-        let rewards = places[batch..].iter().map(|&(chunk, row)| chunk.total_reward(row)).collect();
+        let rewards = places[batch..].iter().map(|&(chunk, row)| chunk.total_reward(row, self.reward_units)).collect();
         let mut data = Sequences::new(start, actions, self.observations(&places[batch..], model)?, rewards);
         data.first = transitions.iter().map(|transition| transition.first).collect();
         data.terminal = transitions.iter().map(|transition| transition.terminal).collect();
