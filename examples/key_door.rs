@@ -1,4 +1,4 @@
-//! A guided agent on a task of your own: two keys, two locked doors, and a chest that pays the only reward.
+//! A guided agent on a task of your own: two keys, two locked doors, and a chest that gives the only reward.
 //!
 //! It trains LanGoal with rules that it learns from play, then with those of `key_door.toml`, and then PPO without a guide.
 

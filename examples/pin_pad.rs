@@ -19,7 +19,7 @@ const SIDE: i32 = 9;
 const TIME_LIMIT: u32 = 500;
 const PRIZE: f64 = 10.0;
 const MOVES: [[i32; 2]; 5] = [[-1, 0], [1, 0], [0, -1], [0, 1], [0, 0]];
-/// Each pad's colour and first cell, in the order that pays. A pad is two cells wide and high.
+/// Each pad's colour and first cell, in the order that is rewarded. A pad is two cells wide and high.
 const PADS: [(&str, [i32; 2]); 6] =
     [("red", [0, 0]), ("green", [7, 7]), ("blue", [7, 0]), ("yellow", [0, 7]), ("purple", [7, 4]), ("white", [0, 3])];
 /// The flat agent gets the hierarchy's model, replay and exploration, so that it differs only in having no manager.
@@ -39,7 +39,7 @@ const FLAT: [(&str, &str); 12] = [
 ];
 
 /// A room with pads along its walls. Stepping on a pad other than the last one adds it to a history, which the agent
-/// sees. When the history is the right order it pays, and the agent's next step begins again near the centre.
+/// sees. When the history is the right order it is rewarded, and the agent's next step begins again near the centre.
 struct PinPad {
     pads: usize,
     place: [i32; 2],

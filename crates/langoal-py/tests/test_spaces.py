@@ -39,7 +39,7 @@ def interface(env, read=None):
         (spaces.Box(-1, 4, (5, 5), np.int8), None, "25 id(s) of 6 classes"),
         (spaces.Box(0, 4, (5, 3), np.int64), "grid", "a 5×3 grid of ids of 5 classes"),
         (spaces.Box(-1, 1, (4, 3)), None, "12 number(s);"),
-        (spaces.Box(np.float32([0, 1e4, 0]), np.float32([1, 2e4, 1e-5])), None, "3 number(s), 2 of them rescaled"),
+        (spaces.Box(np.float32([0, 1e4, 0]), np.float32([1, 2e4, 1e-5])), None, "3 number(s);"),
         (spaces.Box(280, 320, (2,)), "raw", "2 number(s);"),
         (spaces.Discrete(5, start=-2), None, "1 id(s) of 5 classes"),
         (spaces.MultiDiscrete([365, 7], start=[1, -3]), None, "2 id(s) of 365 classes"),

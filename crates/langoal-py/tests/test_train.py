@@ -311,3 +311,9 @@ def test_a_server_s_extra_fields_keep_their_types(tmp_path):
     train(Fixed, tmp_path, settings={"guide.extra.nested": {"on": True}, "guide": {"extra": extra}})
     [stored] = tmp_path.glob("checkpoints/*/agent.json")
     assert json.loads(stored.read_text())["config"]["guide"]["extra"] == extra | {"nested": {"on": True}}
+
+
+def test_a_named_guide_without_a_domain_guides_under_learned_rules(tmp_path):
+    result = train(Corridor, tmp_path, deeds=["ring bell", "open door"], guide="nearest")
+    assert "agent langoal" in result.setting
+    assert "learned rules" in result.setting

@@ -244,8 +244,11 @@ fn threads_change_no_bit_and_both_backends_agree() -> Result<()> {
     Ok(())
 }
 
+/// Columns, after the number of their first chunk.
+type Piece = (u64, NamedTensors);
+
 /// A learner whose replay has dropped its oldest steps, and the three pieces in which that was stored.
-fn stored_in_pieces() -> Result<(Learner, Learner, Vec<(u64, NamedTensors)>)> {
+fn stored_in_pieces() -> Result<(Learner, Learner, Vec<Piece>)> {
     let config = HindsightConfig { capacity_mb: 0.015, ..settings() };
     let [.., inputs] = input_shapes()?;
     let mut learner = Learner::new(0, Backend::fused(), &config, inputs.clone())?;

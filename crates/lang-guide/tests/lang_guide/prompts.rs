@@ -213,3 +213,14 @@ fn text_that_only_looks_like_code_is_left_alone() {
         {% raw %}{% set x.y = z | h %}{% endraw %}";
     assert_eq!(with_question(template).unwrap(), "a | b is c É | F IS %} ' G {% set x.y = z | h %}");
 }
+
+#[test]
+fn a_withheld_goal_is_shown_neither_as_achieved_nor_as_unreached() {
+    let mut config = GuideConfig::default();
+    config.prompts.question = Some("<{{ achieved | join(', ') }}|{{ unreached | join(', ') }}>".into());
+    let mut scene = scene(0, &[("key", 2)], &[]);
+    let lists = |scene: &Scene| preview(&config, scene).remove(0).rsplit('<').next().unwrap().to_owned();
+    assert!(lists(&scene).contains("open chest"));
+    scene.withheld = vec!["open chest".into()];
+    assert!(lists(&scene).starts_with('|') && !lists(&scene).contains("open chest"), "{}", lists(&scene));
+}

@@ -17,6 +17,7 @@ MOST_FEATURES = 1 << 16
 MOST_ONE_HOT = 1 << 14
 SMALL_CODES = 64
 """Integers that stay below this are codes, and no levels of brightness."""
+LARGEST_EXACT = 1e5
 PIXEL_RANGES = [(0, 1), (0, 255), (-1, 1), (-0.5, 0.5)]
 
 Samples = Callable[[str, bool], list[Any]]
@@ -126,12 +127,19 @@ class Leaf:
         return Part(self.name, "image", self.shape, origin=[low], unit=[span / 255], axis=axis)
 
     def numbers(self) -> Part:
-        return Part(self.name, "numbers", self.shape)
+        """The trainer standardises numbers, but in 32 bits. So a huge one, such as a time stamp, is shifted first."""
+        if max(abs(self.low).max(), abs(self.high).max()) < LARGEST_EXACT:
+            return Part(self.name, "numbers", self.shape)
+        start = self.seen(False).mean(0)
+        origin = np.where(abs(start) < LARGEST_EXACT, 0, start)
+        return Part(self.name, "numbers", self.shape, origin=_compact(origin, 0), unit=[1.0] if origin.any() else [])
 
     def stated(self, kind: str) -> Part:
         if kind in ("classes", "grid"):
             return self.ids(kind)
-        if kind in ("numbers", "raw"):
+        if kind == "raw":
+            return Part(self.name, "numbers", self.shape)
+        if kind == "numbers":
             return self.numbers()
         rank = len(self.shape)
         return self.image({"image": None, "channels-first": rank - 2, "channels-last": rank - 3}[kind])

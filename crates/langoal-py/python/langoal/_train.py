@@ -156,6 +156,11 @@ def train(
             if not stored and "raw" in ([read] if isinstance(read, str) else dict(read or {}).values()):
                 given = [("model.standardize", "false"), *given]
             name, spec = adapters.describe(json.loads(stored) if stored else None, read)
+            is_shifted = any(part.kind == "numbers" and part.origin for part in adapters.interface.reading.parts)
+            if is_shifted and not stored and dict(given).get("recordings"):
+                raise ValueError(
+                    "recordings cannot hold an observation with such huge numbers; centre them in a wrapper"
+                )
             task = name, spec, adapters
             arguments = adapters.arguments
             if progress:

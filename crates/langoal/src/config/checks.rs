@@ -55,9 +55,6 @@ impl Config {
 
     fn check_hindsight(&self) -> Result<()> {
         let Self { agent, hindsight, .. } = self;
-        Error::require(self.model.copy || !self.imagines(), || {
-            "hindsight.prior needs model.copy, since the values read the observation in imagination too".into()
-        })?;
         Error::require(hindsight.state_scale == 0.0 || agent.has_world_model(), || {
             format!("hindsight.state_scale needs a world model, and the {agent} agent has none")
         })?;

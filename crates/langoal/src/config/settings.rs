@@ -131,6 +131,7 @@ impl Settings {
         let mut config = self.over(saved.clone())?;
         let names_url = self.layers.iter().any(|layer| layer.contains_key("guide.url"));
         config.guide.url_is_stored = config.guide.url.is_some() && !names_url;
+        config.validate()?;
         saved.allows(&config).map(|()| config)
     }
 
@@ -146,8 +147,7 @@ impl Settings {
                 }
             }
         }
-        let config = config_of(&keys).map_err(|error| Error::Config(error.to_string()))?;
-        config.validate().map(|()| config)
+        config_of(&keys).map_err(|error| Error::Config(error.to_string()))
     }
 }
 

@@ -162,7 +162,7 @@ impl Knowledge {
         Ok(Goal { deed: None, ..self.goal(text, None)? })
     }
 
-    /// The caption that the goal `id` counts as: the nearest one if that is paid for above `threshold`, or else none.
+    /// The caption that the goal `id` counts as: the nearest one if their cosine is above `threshold`, or else none.
     pub fn caption_of(&self, id: u16, threshold: f32) -> u16 {
         let Some(vocabulary) = &self.vocabulary else { return id };
         let class = vocabulary.class(id);

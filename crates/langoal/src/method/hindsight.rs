@@ -20,7 +20,7 @@ pub(crate) struct ValueLearner {
 fn actions(agent: &Agent, step: &Step) -> Result<Vec<Action>> {
     if agent.spec.is_continuous() {
         let rows: Vec<Vec<f32>> = step.action().clamp(-1f32, 1f32)?.to_vec2()?;
-        return Ok(rows.into_iter().map(|row| Action::Continuous(row.into())).collect());
+        return Ok(rows.into_iter().map(Action::Continuous).collect());
     }
     Ok(to_vec::<u32>(&step.action().argmax(1)?)?.into_iter().map(|index| Action::Discrete(index as usize)).collect())
 }

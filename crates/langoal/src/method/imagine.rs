@@ -126,12 +126,12 @@ impl<'a> Imagination<'a> {
     /// Takes in the last of `states`, and returns the action there as the model reads it.
     fn act(&mut self, states: &[State]) -> Result<Tensor> {
         let t = states.len() - 1;
-        self.perception.observe(&states[t], self.steps.last())?;
+        let state = &self.perception.observe(self.model, &states[t], self.steps.last())?;
         if t > 0 {
             self.track_goals(states)?;
         }
         let captions = if self.agent.has_priors() { self.goal_captions()? } else { Vec::new() };
-        let percept = self.perception.percept(&states[t], self.recalls.last());
+        let percept = self.perception.percept(state, self.recalls.last());
         let mask = self.perception.action_mask(percept)?;
         let percept = Percept { action_mask: mask.as_ref(), ..percept };
         let view = self.agent.worker_view(percept, self.goals.last().cloned(), &captions)?;

@@ -1,11 +1,12 @@
 //! What an agent keeps of its imagined observations.
 
 use candle_core::Tensor;
+use fused_nn::Inputs;
 use grid_world::EpisodeMap;
 use hier_policy::Step;
-use rssm::State;
+use rssm::{State, WorldModel};
 
-use crate::agent::Agent;
+use crate::agent::{Agent, PolicyInput};
 use crate::prior::Percept;
 use crate::{Action, Result};
 
@@ -21,16 +22,23 @@ impl<'a> ImaginedPerception<'a> {
         Self { agent, maps: vec![EpisodeMap::default(); if agent.grounding.is_some() { rows } else { 0 }] }
     }
 
-    /// Takes in the observation of `state`, which the policy's step `before` led to.
-    pub fn observe(&mut self, state: &State, before: Option<&Step>) -> Result<()> {
-        let (Some(grounding), Some(codes)) = (&self.agent.grounding, &state.observation.codes) else { return Ok(()) };
+    /// Takes in `state`, which the policy's step `before` led to, and returns it with any observation that the policy
+    /// needs. Only a copying model has decoded that already.
+    pub fn observe(&mut self, model: &WorldModel, state: &State, before: Option<&Step>) -> Result<State> {
+        let mut state = state.clone();
+        if !self.agent.config.model.copy && self.agent.architecture.policy_input == PolicyInput::Observation {
+            state.observation = model.decode(&state, &Inputs::default())?;
+        }
+        let (Some(grounding), Some(codes)) = (&self.agent.grounding, &state.observation.codes) else {
+            return Ok(state);
+        };
         let actions = before.map(|step| self.agent.actions(step, &self.maps)).transpose()?.unwrap_or_default();
         let remember = self.agent.config.grounding.memory;
         for (row, (map, codes)) in self.maps.iter_mut().zip(codes.to_vec2::<u8>()?).enumerate() {
             let action = if let Some(Action::Discrete(action)) = actions.get(row) { Some(*action) } else { None };
             grounding.navigator.observe(map, &codes, action, remember)?;
         }
-        Ok(())
+        Ok(state)
     }
 
     pub fn percept<'b>(&'b self, state: &'b State, recall: Option<&'b Tensor>) -> Percept<'b> {

@@ -69,7 +69,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// A step that pays `reward`, and ends the episode for good if `terminated`.
+    /// A step with `reward`, which ends the episode for good if `terminated`.
     pub fn new(reward: f64, terminated: bool) -> Self {
         Self { reward, terminated, ..Self::default() }
     }

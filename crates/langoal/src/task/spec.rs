@@ -155,7 +155,7 @@ impl Spec {
     /// Checks `outcome`, and gives a bit for each of its deeds.
     pub(crate) fn deed_bits(&self, outcome: &Outcome) -> Result<u64> {
         if !(outcome.reward as f32).is_finite() {
-            return Err(Error::env(format!("a step paid the reward {:e}, which no f32 holds", outcome.reward)));
+            return Err(Error::env(format!("a step gave the reward {:e}, which no f32 holds", outcome.reward)));
         }
         let known = self.deeds.len();
         match outcome.deeds.iter().find(|&&deed| deed >= known) {

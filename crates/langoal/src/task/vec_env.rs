@@ -274,7 +274,7 @@ mod tests {
     use super::*;
     use crate::{Field, Space};
 
-    /// Shows its step and a number from outside, pays its action, and ends after three steps.
+    /// Shows its step and a number from outside, rewards its action, and ends after three steps.
     struct Clock {
         step: u8,
         outside: Arc<AtomicU8>,

@@ -61,8 +61,7 @@ fn the_nearest_guide_prefers_what_is_urgent_then_what_is_new_and_near() -> Resul
             { name = "take stick", near = ["pile"], gives = { stick = 1 } },
             { name = "beat bush", near = ["bush"], tools = { stick = 1 } },
         ]"#;
-    let mut config = guide::GuideConfig::default();
-    config.kind = guide::GuideKind::Nearest;
+    let config = guide::GuideConfig { kind: guide::GuideKind::Nearest, ..Default::default() };
     let verifier = plan_verify::Verifier::new(Domain::from_toml(domain).expect("a sound domain"));
     let mut guide = guide::GuideBuilder::new(verifier).build(&config, 0, &Device::Cpu)?;
     let cases = [

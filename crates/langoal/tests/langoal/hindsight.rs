@@ -157,8 +157,8 @@ fn an_untrained_worker_favours_the_action_that_its_goal_names() -> Result<()> {
 
 #[test]
 fn a_run_resumes_exactly_on_any_number_of_threads() -> Result<()> {
-    let imagining = [("hindsight.things", 0), ("hindsight.state_scale", 1), ("hindsight.imagined_weight", 1)];
-    for keys in [&[][..], &imagining] {
+    let imagining = [("hindsight.things", "0"), ("hindsight.state_scale", "1"), ("hindsight.imagined_weight", "1")];
+    for keys in [&[][..], &imagining, &[("model.copy", "false")]] {
         let config = |steps, threads| {
             let own = settings(steps).with("threads", threads).with("train.imagine_after", 0);
             let own = own.with("hindsight.values.ratio", 8).with("hindsight.values.capacity_mb", 0.05);

@@ -7,7 +7,7 @@ use std::path::Path;
 fn source(path: &Path) -> String {
     match fs::read_dir(path) {
         Ok(entries) => entries.map(|entry| source(&entry.expect("an entry").path())).collect(),
-        Err(_) if path.extension().is_some_and(|extension| extension == "md") => String::new(),
+        Err(_) if path.extension().is_some_and(|extension| extension != "rs") => String::new(),
         Err(_) => fs::read_to_string(path.with_extension("rs")).expect("a module"),
     }
 }

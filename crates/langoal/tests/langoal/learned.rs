@@ -122,9 +122,9 @@ fn learned_rules_bring_the_nearest_guide_unless_another_is_named() -> Result<()>
 }
 
 #[test]
-fn an_agent_without_a_world_model_is_told_why_it_cannot_play_alone() -> Result<()> {
-    let (trainer, _) = train(&workshop(), &settings(AgentKind::LlmvAge, 200))?;
+fn an_unguided_agent_is_told_why_it_has_no_goals_to_play_alone_with() -> Result<()> {
+    let (trainer, _) = train(&workshop(), &settings(AgentKind::Ppo, 200))?;
     let refusal = Player::new(trainer.agent(), 1, 0).on_its_own().err().expect("a refusal");
-    assert!(refusal.is_input() && refusal.to_string().contains("world model"), "{refusal}");
+    assert!(refusal.is_input() && refusal.to_string().contains("guided agent"), "{refusal}");
     Ok(())
 }

@@ -64,7 +64,7 @@ fn agents_follow_the_guide_on_its_reward_alone() -> Result<()> {
 #[test]
 fn the_manager_relays_the_guide_to_a_worker_that_cannot_see_it() -> Result<()> {
     let reached = |goal_scale, seed| -> Result<f64> {
-        let mut config = eager(AgentKind::Langoal, 4500);
+        let mut config = eager(AgentKind::Langoal, 8000);
         config.seed = seed;
         config.train.imagined_weight = 1.0;
         config.policy.worker_reads_guide = false;
@@ -81,8 +81,8 @@ fn the_manager_relays_the_guide_to_a_worker_that_cannot_see_it() -> Result<()> {
         let evaluation = train(&corridor(0.0, 0), &config)?.0.evaluate()?;
         Ok(evaluation.test_time.expect("a manager").reached_goal.expect("goals"))
     };
-    let shares = (0..8).map(|seed| reached(3.0, seed)).collect::<Result<Vec<_>>>()?;
-    assert!(shares.iter().filter(|&&share| share > 0.7).count() >= 5, "{shares:?}");
+    let shares = (0..3).map(|seed| reached(3.0, seed)).collect::<Result<Vec<_>>>()?;
+    assert!(shares.iter().all(|&share| share > 0.8), "{shares:?}");
     let unheard = reached(0.0, 0)?;
     assert!(unheard < 0.65, "{unheard} without the manager's goals");
     Ok(())

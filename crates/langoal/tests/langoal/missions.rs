@@ -158,6 +158,9 @@ fn rules_about_kinds_are_learned_and_missions_and_orders_are_carried_out() -> Re
     env.reset(0)?;
     let mut actor = agent.actor(0);
     assert!(actor.follow("sing a song", None).is_err());
+    // No clause is dropped in silence, and none is carried out against its negation.
+    assert!(actor.follow("take the tin key, then sing a song", None).is_err());
+    assert!(actor.follow("do not take the tin key", None).is_err());
     actor.follow("put the gold key next to the stool, then take the tin key", None)?;
     let mut carried = vec![0];
     for _ in 0..60 {

@@ -243,3 +243,39 @@ fn a_policy_that_imagines_never_reads_a_decoded_mean() -> Result<()> {
     assert!(reads(&corridor(1.0, 0), true)?.contains("reads the observation, with the recall of deeds"));
     Ok(())
 }
+
+/// Asks for the bell, and counts how often it is asked.
+struct Counting(std::sync::mpsc::Sender<()>);
+
+impl guide::Guide for Counting {
+    fn advise(&mut self, scenes: &[Scene]) -> Result<Vec<Vec<String>>, guide::GuideError> {
+        Ok(scenes.iter().map(|_| self.0.send(()).map(|()| vec!["ring bell".into()]).expect("a counter")).collect())
+    }
+}
+
+#[test]
+fn the_test_time_reset_goes_by_v_inv_and_not_by_the_reported_deeds() -> Result<()> {
+    let mut config = tiny(LangoalFlat);
+    config.grounding.renew_when_reached = false;
+    config.train.optimizer.rate = 5e-3;
+    config.steps = 6000;
+    let (trainer, _) = train(&corridor(1.0, 0), &config)?;
+    // The questions about a walk of three steps to the right, in which every step or none reports the bell.
+    let questions = |from: u8, reports: bool| -> Result<usize> {
+        let (sender, asked) = std::sync::mpsc::channel();
+        let player = Player::new(trainer.agent(), 1, 0).with_guide(Box::new(Counting(sender)), None);
+        let mut player = player.with_test_time_techniques();
+        for cell in from..from + 4 {
+            let mut outcome = Outcome::default();
+            outcome.deeds.extend(reports.then_some(1));
+            let observation = Observation::new().with_bytes("cell", &[1], [cell]);
+            let mut step = TimeStep::new(observation, (cell > from).then_some(outcome));
+            step.scene = Some(Scene::default());
+            player.observe(&[Some(step)])?;
+            player.act()?;
+        }
+        Ok(asked.try_iter().count())
+    };
+    assert_eq!([questions(4, true)?, questions(5, false)?], [1, 2]);
+    Ok(())
+}

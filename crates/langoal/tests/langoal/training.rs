@@ -183,7 +183,7 @@ fn an_environment_that_breaks_its_spec_is_told_how() {
         (map(&[2, 3], 0), 0.0, "field `speed` is missing"),
         (whole(f32::NAN), 0.0, "field `speed` holds NaN"),
         (whole(0.0).with_numbers("more", [1.0]), 0.0, "more than its space has"),
-        (whole(0.0), f64::INFINITY, "paid the reward inf"),
+        (whole(0.0), f64::INFINITY, "gave the reward inf"),
     ];
     for (observation, reward, expected) in cases {
         let task = Task::new(move || Ok(Showing(observation.clone(), reward)));

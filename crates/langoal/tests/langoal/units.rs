@@ -61,6 +61,8 @@ impl Env for Quiz {
 fn config(agent: AgentKind) -> Result<Config> {
     let steps = if agent == Ppo { 12_000 } else { 600 };
     let settings = Settings::new().with("agent", agent).with("steps", steps).with("threads", 1);
+    // An actor that imagines before the model has learned the cue may settle on one action, at any scale.
+    let settings = if agent == Dreamer { settings.with("train.imagine_after", 100) } else { settings };
     settings.with("eval.episodes", 30).for_own_task(false).config()
 }
 
