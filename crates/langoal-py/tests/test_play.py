@@ -159,3 +159,10 @@ def test_an_agent_that_is_busy_says_so(runs):
     agent = langoal.Agent(runs[0] / "corridor", guide=lambda _: agent.act(2))
     with pytest.raises(RuntimeError, match="busy in another thread or in its own guide"):
         agent.act(2)
+
+
+def test_an_agent_whose_goals_depend_on_the_mission_asks_for_a_guide_or_an_order(tmp_path):
+    train(Corridor, tmp_path, domain=DOMAIN)
+    with pytest.raises(ValueError, match="depend on each episode's mission"):
+        langoal.Agent(tmp_path).act(*Corridor().reset(seed=0))
+    assert langoal.Agent(tmp_path, guide="rules").act(*Corridor().reset(seed=0)) in (0, 1)

@@ -23,7 +23,7 @@ use crate::grounded::Grounding;
 use crate::guide::GuideKind;
 use crate::hindsight::NamePrior;
 use crate::knowledge::{Knowledge, Things};
-use crate::task::{Spec, Task};
+use crate::task::{Spec, Task, TimeStep};
 use crate::{Error, Result};
 pub(crate) use architecture::{Architecture, ManagerKind, PolicyInput};
 pub(crate) use classifier::Classifier;
@@ -51,6 +51,8 @@ pub struct Agent {
     pub(crate) reward_scale: Option<RewardScale>,
     /// Training has met an action that was not allowed.
     pub(crate) needs_masks: bool,
+    /// The checksums of the first two missions that training has met. With two, goals depend on the scene.
+    pub(crate) missions_met: Vec<u32>,
     /// The steps of recorded play that its replay began with.
     pub(crate) recorded_steps: u64,
 }
@@ -94,6 +96,7 @@ impl Agent {
             names: names.transpose()?.flatten(),
             reward_scale: Some(RewardScale::default()),
             needs_masks: false,
+            missions_met: Vec::new(),
             networks: Arc::new(Networks::empty()),
             recorded_steps: 0,
             spec,
@@ -205,6 +208,19 @@ impl Agent {
     /// The observations as the networks get them.
     pub(crate) fn space(&self) -> Space {
         self.codebook.as_ref().map_or_else(|| self.spec.space.clone(), Codebook::space)
+    }
+
+    /// Learns what needs no gradient from a training step of the environment `row`.
+    pub(crate) fn take_note(&mut self, row: usize, step: &TimeStep) {
+        let outcome = step.outcome.as_ref();
+        self.reward_scale.iter_mut().for_each(|seen| seen.observe(row, outcome, &self.config));
+        self.knowledge.things.observe(row, step);
+        self.knowledge.precedence.observe(row, outcome);
+        self.needs_masks |= step.allowed.as_ref().is_some_and(|mask| mask.contains(&true) && mask.contains(&false));
+        if let Some(scene) = step.scene.as_ref().filter(|_| outcome.is_none() && self.missions_met.len() < 2) {
+            self.missions_met.push(crc32fast::hash(scene.mission.as_bytes()));
+            self.missions_met.dedup();
+        }
     }
 
     /// An offset and a scale: it learns from `(reward - offset) * scale` of the task's rewards.

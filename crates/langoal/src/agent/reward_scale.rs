@@ -48,6 +48,7 @@ impl RewardScale {
     pub fn observe(&mut self, row: usize, outcome: Option<&Outcome>, config: &Config) {
         self.episodes.resize(self.episodes.len().max(row + 1), Episode::default());
         let episode = &mut self.episodes[row];
+        let outcome = outcome.filter(|outcome| outcome.reward.is_finite());
         let Some(&Outcome { reward, terminated, .. }) = outcome else { return *episode = Episode::default() };
         let (discount, _) = discount_and_limit(config);
         episode.length += 1;
@@ -66,7 +67,7 @@ impl RewardScale {
     /// reward for surviving or a cost of time, and is kept.
     fn offset(&self) -> f64 {
         let [least, most] = self.range.unwrap_or_default();
-        let common = 0f64.clamp(least, most);
+        let common = least.max(0.0).min(most);
         let can_end_early = self.shortest.is_some_and(|shortest| shortest < self.longest);
         if can_end_early || 2.0 * common.abs() < most - least { 0.0 } else { common }
     }

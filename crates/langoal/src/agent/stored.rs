@@ -50,6 +50,8 @@ pub(crate) struct Description {
     #[serde(default)]
     needs_masks: bool,
     #[serde(default)]
+    missions_met: Vec<u32>,
+    #[serde(default)]
     things: Things,
     #[serde(default)]
     precedence: Precedence,
@@ -83,6 +85,7 @@ impl Description {
             names,
             reward_scale,
             needs_masks,
+            missions_met,
             things,
             precedence,
             ..
@@ -121,6 +124,7 @@ impl Description {
             names,
             reward_scale,
             needs_masks,
+            missions_met,
         };
         agent.grounding = agent.blank_grounding();
         Error::require(agent.grounding.is_some() == terrain.is_some(), || {
@@ -234,6 +238,7 @@ impl Agent {
             names: self.names.clone(),
             reward_scale: self.reward_scale.clone(),
             needs_masks: self.needs_masks,
+            missions_met: self.missions_met.clone(),
             things: self.knowledge.things.clone(),
             precedence: self.knowledge.precedence.clone(),
         };

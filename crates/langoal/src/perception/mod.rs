@@ -61,14 +61,8 @@ impl Perception {
             format!("{} steps and {} actions were given for {rows} rows", steps.len(), actions.len())
         })?;
         self.observe_masks(&agent.spec, steps)?;
-        if self.learns {
-            agent.needs_masks |= self.masks.iter().any(|mask| mask.contains(&false));
-            for (row, step) in steps.iter().enumerate() {
-                let Some(step) = step else { continue };
-                agent.reward_scale.iter_mut().for_each(|seen| seen.observe(row, step.outcome.as_ref(), &agent.config));
-                agent.knowledge.things.observe(row, step);
-                agent.knowledge.precedence.observe(row, step.outcome.as_ref());
-            }
+        for (row, step) in steps.iter().enumerate().filter(|_| self.learns) {
+            step.iter().for_each(|step| agent.take_note(row, step));
         }
         if agent.networks.policy.is_none() {
             return Ok(());

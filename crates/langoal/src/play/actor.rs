@@ -137,13 +137,22 @@ impl Actor {
                 self.player.give_orders(index, vec![goal], true)?;
             }
         }
-        let Player { agent, protocol, .. } = &self.player;
-        let has_source = self.player.guide().is_some() || protocol.own_scenes || agent.follows_missions();
-        let has_orders = (0..self.rows.len()).all(|row| self.player.order(row).is_some());
-        Error::require(has_source || has_orders || agent.vocabulary().is_none() || agent.spec.is_crafter(), || {
-            "this agent was trained under a guide, and cannot choose goals itself: give it a guide or an order".into()
-        })?;
+        self.require_goals()?;
         self.player.act()
+    }
+
+    /// Refuses to play a guided agent without the goals that it was scored with.
+    fn require_goals(&self) -> Result<()> {
+        let Player { agent, protocol, .. } = &self.player;
+        let has_orders = (0..self.rows.len()).all(|row| self.player.order(row).is_some());
+        let is_told = has_orders || self.player.guide().is_some() || agent.follows_missions();
+        let lack = match protocol.own_scenes {
+            _ if is_told || agent.vocabulary().is_none() || agent.spec.is_crafter() => return Ok(()),
+            true if agent.missions_met.len() < 2 => return Ok(()),
+            true => "whose goals depend on each episode's mission",
+            false => "and cannot choose goals itself",
+        };
+        Err(Error::Config(format!("this agent was trained under a guide, {lack}: give it a guide or an order")))
     }
 
     /// The action to take on seeing `observation`, of whichever kind the environment takes.

@@ -85,19 +85,9 @@ impl Task {
         Self { encoder: Some(Arc::new(encoder)), ..self }
     }
 
-    /// Steps a batch of environments one after another, within one call of `scope`, instead of on many threads.
-    ///
-    /// This suits environments that share a lock, such as an interpreter's. `scope` must call what it is given, once.
-    pub fn with_serial_steps(self, scope: impl Fn(&mut dyn FnMut()) + Send + Sync + 'static) -> Self {
-        self.with_executor(move |job| {
-            let mut job = Some(job);
-            scope(&mut || job.take().into_iter().for_each(|job| job()));
-        })
-    }
-
     /// Steps a batch of environments one after another, in a job that `executor` must run, on any thread.
     ///
-    /// This suits environments that are bound to one thread.
+    /// This suits environments that are bound to one thread, or that share a lock.
     pub fn with_executor(self, executor: impl Fn(Box<dyn FnOnce() + Send>) + Send + Sync + 'static) -> Self {
         Self { executor: Some(Arc::new(executor)), ..self }
     }
