@@ -73,13 +73,18 @@ impl RuleBelief {
         let limited = self.limited();
         let mut things: BTreeSet<&str> = world.things.iter().map(|thing| thing.name.as_str()).collect();
         things.extend(rules.iter().any(Option::is_none).then_some(LearnedRules::UNKNOWN));
-        let mut builder = Domain::builder(&self.name)
+        let goals = self.goals.iter().zip(rules).map(|(goal, rule)| self.goal(&goal.name, rule.as_ref(), limited));
+        let goals: Vec<Goal> = goals.collect();
+        // An agent goes to a well when it is already in harm's way, and would stay there to fight it.
+        let is_vital = |item: &String| world.items.iter().any(|own| own.name == *item && own.drifts());
+        let restores = |thing: &str| {
+            goals.iter().any(|goal| goal.recipe.near.contains(thing) && goal.recipe.gives.keys().any(is_vital))
+        };
+        let builder = Domain::builder(&self.name)
             .items(world.items.iter().map(|item| &item.name))
             .stations(things)
-            .threats(world.threats());
-        for (goal, rule) in self.goals.iter().zip(rules) {
-            builder = builder.goal(self.goal(&goal.name, rule.as_ref(), limited));
-        }
+            .threats(world.threats().filter(|thing| !restores(thing)));
+        let builder = goals.into_iter().fold(builder, |builder, goal| builder.goal(goal));
         let action =
             |(goal, rule): (&Evidence, &Option<Rule>)| rule.as_ref().map(|rule| rule.action).or(goal.named_action);
         let domain = self.with_supplies(builder, rules, limited).build()?;

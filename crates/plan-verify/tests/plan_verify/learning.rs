@@ -76,6 +76,13 @@ fn amounts_tools_stations_and_chancy_and_slow_goals_are_learned_exactly() {
 }
 
 #[test]
+fn a_thing_that_restores_a_vital_is_no_threat_though_harm_comes_near_it() {
+    let with_wolf = |state: &State| state.is_near("wolf") == state.is_near("bush");
+    let domain = taught(1, 0, |trial| with_wolf(&trial.before)).settled().unwrap().domain;
+    assert_eq!(domain.threats().collect::<Vec<_>>(), ["wolf"]);
+}
+
+#[test]
 fn a_station_that_is_sometimes_overlooked_is_still_needed() {
     let rng = &mut StdRng::seed_from_u64(0);
     let mut belief = RuleBelief::new("smithy", &GOALS, &ACTIONS).unwrap();
