@@ -53,6 +53,7 @@ fn train(args: Args) -> langoal::Result<()> {
     if args.llm_model.is_some() {
         config.guide.kind = if args.llm_url.is_some() { GuideKind::OpenAi } else { GuideKind::Local };
         config.guide.choose = true;
+        config.guide.exact = args.llm_url.is_some();
         config.guide.budget = 300;
         config.guide.url = args.llm_url;
         config.guide.model = args.llm_model;

@@ -23,25 +23,28 @@ const MOVES: [[i32; 2]; 5] = [[-1, 0], [1, 0], [0, -1], [0, 1], [0, 0]];
 const PADS: [(&str, [i32; 2]); 6] =
     [("red", [0, 0]), ("green", [7, 7]), ("blue", [7, 0]), ("yellow", [0, 7]), ("purple", [7, 4]), ("white", [0, 3])];
 /// The flat agent gets the hierarchy's model, replay and exploration, so that it differs only in having no manager.
-const FLAT: [(&str, &str); 12] = [
+const FLAT: [(&str, &str); 13] = [
     ("train.ratio", "16"),
     ("train.ratio_fade", "0"),
+    ("train.imagine_after", "600"),
     ("train.replay_critic", "0"),
-    ("replay.deed_share", "0.6"),
+    ("replay.reward_share", "0.25"),
     ("model.copy", "true"),
     ("model.action_scale", "4"),
     ("model.free_nats", "0.2"),
     ("model.dynamics_free_nats", "0.2"),
+    ("policy.discount", "0.96"),
+    ("policy.worker.scale_by_deviation", "true"),
     ("policy.worker.standardize", "true"),
-    ("policy.worker.entropy", "0.01"),
-    ("policy.worker.entropy_target", "0.5"),
-    ("policy.worker.optimizer.rate", "0.001"),
+    ("policy.worker.entropy", "0.05"),
 ];
 
 /// A room with pads along its walls. Stepping on a pad other than the last one adds it to a history, which the agent
 /// sees. When the history is the right order it is rewarded, and the agent's next step begins again near the centre.
 struct PinPad {
     pads: usize,
+    /// Whether it reports each visit as a deed, which only a guide needs.
+    has_deeds: bool,
     place: [i32; 2],
     /// The latest pads, oldest first.
     history: Vec<usize>,
@@ -50,9 +53,9 @@ struct PinPad {
 }
 
 impl PinPad {
-    fn new(pads: usize, seed: u64) -> Self {
+    fn new(pads: usize, has_deeds: bool, seed: u64) -> Self {
         let rng = fused_nn::generator(seed, "pin pad");
-        let mut room = Self { pads, place: [0; 2], history: Vec::new(), steps: 0, rng };
+        let mut room = Self { pads, has_deeds, place: [0; 2], history: Vec::new(), steps: 0, rng };
         room.begin();
         room
     }
@@ -75,13 +78,14 @@ impl Env for PinPad {
             .with("place", Field::Vector { size: 2 })
             .with("history", Field::Categorical { slots: self.pads, classes: self.pads + 1 });
         let mut spec = Spec::new(space, MOVES.len());
-        spec.deeds = PADS[..self.pads].iter().map(|(colour, _)| format!("visit_{colour}")).collect();
+        let visits = PADS[..self.pads].iter().map(|(colour, _)| format!("visit_{colour}"));
+        spec.deeds = visits.filter(|_| self.has_deeds).collect();
         spec.movement = false;
         spec
     }
 
     fn reset(&mut self, seed: u64) -> Result<()> {
-        *self = Self::new(self.pads, seed);
+        *self = Self::new(self.pads, self.has_deeds, seed);
         Ok(())
     }
 
@@ -98,7 +102,7 @@ impl Env for PinPad {
         if let Some(pad) = pad.filter(|pad| self.history.last() != Some(pad)) {
             self.history.push(pad);
             self.history.drain(..self.history.len().saturating_sub(self.pads));
-            outcome.deeds.push(pad);
+            outcome.deeds.extend(self.has_deeds.then_some(pad));
         }
         if self.progress() == self.pads {
             outcome.reward = PRIZE;
@@ -158,7 +162,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         settings = settings.with(key, value);
     }
     let pads = usize::from(args.pads);
-    let task = Task::new(move || Ok(PinPad::new(pads, 0))).with_name(&format!("pin pad {pads}"));
+    let is_guided = settings.config()?.agent.is_guided();
+    let task = Task::new(move || Ok(PinPad::new(pads, is_guided, 0))).with_name(&format!("pin pad {pads}"));
     let task = task.with_guide(|_| Ok(Box::new(NextPad)));
     let temporary = tempfile::tempdir()?;
     let folder = args.out.as_deref().unwrap_or(temporary.path());

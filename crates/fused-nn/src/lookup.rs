@@ -45,6 +45,7 @@ pub struct Features {
 }
 
 /// The non-zero features of some rows.
+#[derive(Clone)]
 pub(crate) struct Active {
     entries: Vec<(u32, f32)>,
     ends: Vec<usize>,

@@ -16,6 +16,7 @@ use crate::{
 };
 
 /// A share of one parameter's gradient.
+#[derive(Clone)]
 pub(crate) enum Part {
     Tensor(Tensor),
     Values(Vec<f32>),
@@ -32,7 +33,7 @@ pub(crate) enum Part {
 }
 
 /// The gradients of one [`Pass`], for an [`Optimizer`](crate::Optimizer).
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Grads {
     pub(crate) parts: HashMap<TensorId, Vec<Part>>,
 }

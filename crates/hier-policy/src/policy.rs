@@ -190,6 +190,11 @@ impl Policy {
         view.inputs(&self.config, guide, remaining.as_ref().or(goal), pass)
     }
 
+    pub(crate) fn manager_inputs(&self, view: &View, guide: Option<&Tensor>, pass: &Pass) -> Result<ActorInputs> {
+        let features = view.inputs(&self.config, guide, None, pass)?;
+        Ok(ActorInputs { features, action_priors: Vec::new(), action_mask: None })
+    }
+
     /// The goal states after the manager has decided for the rows that `options` name.
     fn renew(
         &self,
@@ -199,13 +204,7 @@ impl Policy {
         noise: &Noise,
         pass: &Pass,
     ) -> Result<(Tensor, Renewal)> {
-        let inputs = |guide: Option<&Tensor>| -> Result<ActorInputs> {
-            Ok(ActorInputs {
-                features: view.inputs(&self.config, guide, None, pass)?,
-                action_priors: Vec::new(),
-                action_mask: None,
-            })
-        };
+        let inputs = |guide: Option<&Tensor>| self.manager_inputs(view, guide, pass);
         let mut guide = view.guide.clone();
         let mut unconditioned = None;
         if let (Some(goal), Some(no_goal)) = (&view.guide, &self.no_goal) {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use candle_core::{Device, Tensor};
-use fused_nn::{Generator, NamedTensors, Noise, Optimizer, Pass};
+use fused_nn::{Generator, Grads, NamedTensors, Noise, Optimizer, Pass};
 
 use crate::learner::{Learner, saved_numbers};
-use crate::policy::Manager;
-use crate::{Error, Experience, Policy, Result, Rollout, Schedule, Source, maths};
+use crate::policy::{Manager, needed};
+use crate::{Error, Experience, Policy, Result, Rollout, Schedule, Source, View, maths};
 
 /// Named measurements of one update, such as `worker/entropy`.
 pub type Metrics = BTreeMap<String, f32>;
@@ -17,6 +17,8 @@ struct ManagerTrainer {
     autoencoder: Optimizer,
     /// β of Eq. 4.
     kl_weight: f32,
+    /// Gradients from elsewhere, for the autoencoder's next step.
+    added: Vec<Grads>,
 }
 
 /// The optimizers, slow critics and running scales of one [`Policy`].
@@ -35,6 +37,7 @@ impl PolicyTrainer {
                 learner: Learner::new(&policy.params, "manager", &manager.level)?,
                 autoencoder: Optimizer::new(&policy.params.scope("goals"), &policy.config.goals.optimizer)?,
                 kl_weight: 1.0,
+                added: Vec::new(),
             })
         };
         Ok(Self {
@@ -97,6 +100,34 @@ impl PolicyTrainer {
         }
     }
 
+    /// Teaches the manager in hindsight: its goal state for each row of `view` is to be that row of `reached`, in
+    /// which the guide's goal was done. The squared error goes straight through the code, so the manager and the goal
+    /// decoder both learn from it, each at its next step.
+    pub fn teach_manager(
+        &mut self,
+        policy: &Policy,
+        view: &View,
+        reached: &Tensor,
+        weight: f32,
+        rng: &mut Generator,
+    ) -> Result<Metrics> {
+        let (Some(trainer), Some(Manager { level, autoencoder })) = (&mut self.manager, &policy.manager) else {
+            return Ok(Metrics::new());
+        };
+        policy.shape.check(view)?;
+        let backend = policy.params.backend();
+        let noise = Noise::new(reached.dim(0)? * level.head.draws(), rng, backend)?;
+        let pass = Pass::training(backend);
+        let (logits, _) = level.forward(&policy.manager_inputs(view, view.guide.as_ref(), &pass)?, &pass)?;
+        let code = level.head.sample(&level.head.distribution(&logits, &pass)?, &noise, &pass)?;
+        let goal = autoencoder.decode(&code, needed(&view.state)?, &pass)?;
+        let error = pass.squared_error(&goal, &reached.detach())?.mean_all()?;
+        let grads = pass.backward(&(&error * f64::from(weight))?)?;
+        trainer.learner.added = vec![grads.clone()];
+        trainer.added = vec![grads];
+        Ok(Metrics::from([("manager/loss_hindsight".into(), error.to_scalar()?)]))
+    }
+
     /// Takes one step of Eq. 4, if the policy has a hierarchy. `states` are blocks of rows, each a pair: states, and
     /// where each led a segment later. The second are rebuilt, and only relative goals read the first.
     pub fn train_goals(&mut self, policy: &Policy, states: &[[Tensor; 2]], rng: &mut Generator) -> Result<Metrics> {
@@ -119,7 +150,8 @@ impl PolicyTrainer {
             let means = [error.to_scalar::<f32>()?, kl.to_scalar()?];
             Ok((pass.backward(&(error + (kl * f64::from(trainer.kl_weight))?)?)?, means))
         })?;
-        let (grads, means): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+        let (mut grads, means): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+        grads.append(&mut trainer.added);
         trainer.autoencoder.step(&grads, self.rate_scale)?;
         let [error, kl] = [0, 1].map(|term| means.iter().map(|means| means[term]).sum::<f32>());
         trainer.kl_weight = maths::adapt(trainer.kl_weight, kl / config.kl_target, 1.0);

@@ -12,7 +12,7 @@ use crate::{Error, Result, Usage};
 
 const HEADER: &str = r#"{"format":"lang-guide answers","version":1}"#;
 
-/// A line of the file. Only the key and the answer are read back; the rest is for people.
+/// A line of the file. The model and the question are there only for people.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub key: String,
@@ -38,7 +38,7 @@ pub(crate) enum Answer {
 /// line, such as one torn by a crash, costs only its own answer.
 #[derive(Default)]
 pub struct AnswerCache {
-    answers: HashMap<String, Answer>,
+    answers: HashMap<String, (Answer, Usage)>,
     log: Option<Log>,
 }
 
@@ -90,7 +90,7 @@ impl AnswerCache {
         Ok(Self { answers, log: Some(log) })
     }
 
-    pub(crate) fn get(&self, key: &str) -> Option<&Answer> {
+    pub(crate) fn get(&self, key: &str) -> Option<&(Answer, Usage)> {
         self.answers.get(key)
     }
 
@@ -107,7 +107,7 @@ impl AnswerCache {
         // An answer that is not on disk must not be used, or a replay would miss it.
         written?;
         for entry in entries {
-            answers.entry(entry.key).or_insert(entry.answer);
+            answers.entry(entry.key).or_insert((entry.answer, entry.usage));
         }
         Ok(())
     }
@@ -142,13 +142,13 @@ impl Log {
     }
 
     /// Reads to the end, and tells whether the last line lacks its newline.
-    fn read_new(&mut self, answers: &mut HashMap<String, Answer>) -> io::Result<bool> {
+    fn read_new(&mut self, answers: &mut HashMap<String, (Answer, Usage)>) -> io::Result<bool> {
         self.file.seek(SeekFrom::Start(self.read_to))?;
         let mut reader = BufReader::new(&self.file);
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line)? > 0 {
             if let Ok(entry) = serde_json::from_slice::<Entry>(&line) {
-                answers.entry(entry.key).or_insert(entry.answer);
+                answers.entry(entry.key).or_insert((entry.answer, entry.usage));
             }
             if !line.ends_with(b"\n") {
                 return Ok(true);

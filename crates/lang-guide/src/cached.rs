@@ -17,17 +17,19 @@ pub struct Cached {
     model: Option<Box<dyn ChatModel>>,
     identity: String,
     cache: AnswerCache,
+    /// What the answers that it has given cost when they were new, whether or not that was now.
+    pub(crate) served: Usage,
 }
 
 impl Cached {
     /// Asks `model` whatever `cache` does not hold.
     pub fn new(model: Box<dyn ChatModel>, cache: AnswerCache) -> Self {
-        Self { identity: model.identity(), model: Some(model), cache }
+        Self { identity: model.identity(), model: Some(model), cache, served: Usage::default() }
     }
 
     /// Answers as the model with this identity did, with no model. A new question is [`Error::NotCached`].
     pub fn replay(identity: impl Into<String>, cache: AnswerCache) -> Self {
-        Self { model: None, identity: identity.into(), cache }
+        Self { model: None, identity: identity.into(), cache, served: Usage::default() }
     }
 
     fn key(&self, conversation: &Conversation, options: Option<&[&str]>) -> String {
@@ -91,12 +93,13 @@ impl ChatModel for Cached {
             Ok(outcomes) => outcomes,
             Err(error) => return vec![Err(error); conversations.len()],
         };
+        keys.iter().filter_map(|key| self.cache.get(key)).for_each(|(_, usage)| self.served += *usage);
         // The text comes from the cache even when it was just given: another process may have answered first.
         let reply =
             |(key, conversation): (&String, &Conversation)| match (self.cache.get(key), outcomes.get_mut(key.as_str()))
             {
-                (Some(Answer::Text(text)), Some(Ok(usage))) => Ok(Reply::new(text, std::mem::take(usage))),
-                (Some(Answer::Text(text)), _) => Ok(Reply::new(text, Usage::default())),
+                (Some((Answer::Text(text), _)), Some(Ok(usage))) => Ok(Reply::new(text, std::mem::take(usage))),
+                (Some((Answer::Text(text), _)), _) => Ok(Reply::new(text, Usage::default())),
                 (_, Some(Err(error))) => Err(error.clone()),
                 _ => Err(self.miss(conversation)),
             };
@@ -123,7 +126,10 @@ impl ChatModel for Cached {
             self.cache.sync(vec![self.entry(&key, conversation, Answer::Scores(scores), usage)])?;
         }
         match self.cache.get(&key) {
-            Some(Answer::Scores(scores)) if scores.len() == options.len() => Ok(Ranking::new(scores.clone(), usage)),
+            Some((Answer::Scores(scores), cost)) if scores.len() == options.len() => {
+                self.served += *cost;
+                Ok(Ranking::new(scores.clone(), usage))
+            }
             _ => Err(self.miss(conversation)),
         }
     }

@@ -56,16 +56,28 @@ pub struct Conversation {
     pub preamble: Vec<Message>,
     /// The rest, ending with a user's message.
     pub turns: Vec<Message>,
-    /// If there are any, a server is held to them by structured output, and answers `{"goals": [..]}`. Caches do not
-    /// key on them, so the last turn should list them.
+    /// What it was [offered](Self::offer).
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<String>,
+    /// Whether it may take several of those.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_several: bool,
 }
 
 impl Conversation {
     /// One question after a preamble, which may be empty.
     pub fn new(preamble: Vec<Message>, question: impl Into<String>) -> Self {
-        Self { preamble, turns: vec![Message::user(question)], choices: Vec::new() }
+        Self { preamble, turns: vec![Message::user(question)], ..Self::default() }
+    }
+
+    /// Ends the last turn with `choices`, and asks for the best in JSON: `{"goal": ..}`, or `{"goals": [..]}` if it
+    /// `takes_several`. A server is held to them by structured output, if it has that.
+    pub fn offer(&mut self, choices: Vec<String>, takes_several: bool) {
+        let place = if takes_several { "first in the list \"goals\"" } else { "as \"goal\"" };
+        let request = format!("\nReply in JSON, with the best of these {place}: {}", choices.join(", "));
+        self.turns.last_mut().into_iter().for_each(|turn| turn.content += &request);
+        self.choices = choices;
+        self.takes_several = takes_several;
     }
 
     /// The preamble, then the turns.

@@ -160,8 +160,9 @@ impl Args {
         }
         config.cache = self.cache.clone().or(config.cache);
         config.replay_only |= self.replay_only;
-        // Every state gets an answer of its own, never a neighbour's, and its goals are judged.
+        // Every state gets an answer of its own, never the student's, and its goals are judged.
         config.budget = u64::MAX;
+        config.ration = false;
         config.verify = true;
         Ok(config)
     }

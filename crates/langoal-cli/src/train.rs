@@ -25,7 +25,7 @@ pub struct Args {
     /// A name for the setting, which `report` shows. Runs with different labels are never averaged
     #[arg(long, value_name = "TEXT")]
     label: Option<String>,
-    /// quick (the default), cpu, paper, hindsight, general, dreamer or missions
+    /// quick (the default), cpu, hindsight, paper-small, paper, general, dreamer or missions
     #[arg(long, value_name = "P")]
     preset: Option<String>,
     /// langoal (the default), langoal-skills, langoal-flat, dreamer, director, llmv-age, ellm, ppo or random

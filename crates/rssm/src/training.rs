@@ -137,14 +137,23 @@ impl Batch {
 
     /// `count` random states to imagine from, with their transitions, or `None` if every state is terminal.
     pub fn starts(&self, count: usize, rng: &mut Generator) -> Result<Option<(State, Vec<Transition>)>> {
+        self.draw(count, |transition| !transition.terminal, rng)
+    }
+
+    /// The same among the states whose transitions are `wanted`. Each is drawn once before any is drawn twice.
+    pub fn draw(
+        &self,
+        count: usize,
+        wanted: impl Fn(&Transition) -> bool,
+        rng: &mut Generator,
+    ) -> Result<Option<(State, Vec<Transition>)>> {
         let transitions: Vec<&Transition> = self.shards.iter().flat_map(|shard| &shard.transitions).collect();
-        let mut living: Vec<u32> =
-            (0..transitions.len() as u32).filter(|&at| !transitions[at as usize].terminal).collect();
-        if living.is_empty() {
+        let mut rows: Vec<u32> = (0..transitions.len() as u32).filter(|&at| wanted(transitions[at as usize])).collect();
+        if rows.is_empty() {
             return Ok(None);
         }
-        living.shuffle(rng);
-        let chosen: Vec<u32> = living.into_iter().cycle().take(count).collect();
+        rows.shuffle(rng);
+        let chosen: Vec<u32> = rows.into_iter().cycle().take(count).collect();
         let states = State::stack(&self.shards.iter().map(|shard| shard.states.clone()).collect::<Vec<_>>())?;
         Ok(Some((states.select(&chosen)?, chosen.iter().map(|&at| transitions[at as usize].clone()).collect())))
     }

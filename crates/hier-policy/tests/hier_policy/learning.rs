@@ -247,3 +247,29 @@ fn a_blank_autoencoder_loses_the_squared_length_and_no_divergence() -> Result<()
     assert!(metrics["goals/loss_state"] == 9.0 && metrics["goals/kl"].abs() < 1e-5, "{metrics:?}");
     Ok(())
 }
+
+#[test]
+fn hindsight_teaches_the_manager_the_goal_state_for_each_of_the_guide_s_goals() -> Result<()> {
+    let right = |weight: f32| -> Result<usize> {
+        let mut ring = Ring::new(0, |config| {
+            config.goals.relative = false;
+            config.guidance_weight = 0.0;
+            config.manager.entropy_target = 0.0;
+        })?;
+        let wanted: Vec<usize> = (0..ROWS).map(|row| row % CELLS).collect();
+        let mut view = View::default();
+        view.state = Some(one_hot(&(0..ROWS).map(|row| row / CELLS % CELLS).collect::<Vec<_>>())?);
+        view.guide = Some(one_hot(&wanted)?);
+        for _ in 0..300 {
+            let (rollout, _) = ring.roll(None, 0.0)?;
+            ring.trainer.teach_manager(&ring.policy, &view, &one_hot(&wanted)?, weight, &mut ring.rng)?;
+            ring.trainer.update(&ring.policy, &rollout, &Schedule::default(), &mut ring.rng)?;
+        }
+        let noise = Noise::new(ROWS * ring.policy.draws(), &mut ring.rng, ring.params.backend())?;
+        let step = ring.policy.step(&view, ActOptions::default(), &noise)?;
+        Ok(largest(step.goal().expect("a manager"))?.iter().zip(&wanted).filter(|(goal, own)| goal == own).count())
+    };
+    let [taught, untaught] = [right(10.0)?, right(0.0)?];
+    assert!(taught >= 50 && untaught <= 25, "{taught} and {untaught} of {ROWS}");
+    Ok(())
+}

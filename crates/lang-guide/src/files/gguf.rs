@@ -14,7 +14,7 @@ use tokenizers::pre_tokenizers::{byte_level::ByteLevel, digits::Digits, sequence
 use super::weights::Stored;
 
 /// Each part of a weight's name in a GGUF file, and in transformers.
-const NAMES: [(&str, &str); 13] = [
+const NAMES: [(&str, &str); 15] = [
     ("token_embd", "model.embed_tokens"),
     ("output_norm", "model.norm"),
     ("output", "lm_head"),
@@ -23,6 +23,8 @@ const NAMES: [(&str, &str); 13] = [
     ("attn_q", "self_attn.q_proj"),
     ("attn_k", "self_attn.k_proj"),
     ("attn_v", "self_attn.v_proj"),
+    ("attn_q_norm", "self_attn.q_norm"),
+    ("attn_k_norm", "self_attn.k_norm"),
     ("attn_output", "self_attn.o_proj"),
     ("ffn_norm", "post_attention_layernorm"),
     ("ffn_gate", "mlp.gate_proj"),
@@ -46,7 +48,7 @@ impl Gguf {
         };
         content.tensor_infos = content.tensor_infos.into_iter().map(|(name, info)| (renamed(&name), info)).collect();
         let mut gguf = Self { path: path.into(), content };
-        if gguf.text(PRE_TOKENIZER) == Some("llama-bpe") {
+        if matches!(gguf.text(PRE_TOKENIZER), Some("llama-bpe" | "smaug-bpe")) {
             gguf.content.metadata.insert(PRE_TOKENIZER.into(), Value::String("llama3".into()));
         }
         Ok(gguf)
@@ -86,7 +88,7 @@ impl Gguf {
                 "rms_norm_eps": number("attention.layer_norm_rms_epsilon"),
                 "rope_theta": number("rope.freq_base"),
                 "rope_scaling": scaling.map(|scaling| json!({ "rope_type": scaling })),
-                "rope_interleaved": kind == "llama",
+                "rope_interleaved": matches!(kind, "llama" | "smollm3"),
                 "eos_token_id": [self.count("tokenizer.ggml.eos_token_id"), self.count("tokenizer.ggml.eot_token_id")],
             })),
             "tokenizer_config.json" => Some(json!({

@@ -6,6 +6,7 @@ use candle_core::Device;
 use plan_verify::{CorrectionConfig, Corrector, Goal, Verifier};
 
 use super::cues::Hint;
+use super::model::options;
 use super::nearest::NearestGuide;
 use super::prompts::Prompter;
 use super::random::RandomGuide;
@@ -73,7 +74,9 @@ impl GuideBuilder {
         corrector.answer(&infeasible);
         let hint = infeasible.and(corrector.cue()).map(|cue| Hint::new(config.cues, domain, cue, &view, &state));
         let correction = hint.map(|hint| prompter.ask(&view, Some(&hint)));
-        [prompter.ask(&view, None)].into_iter().chain(correction).collect()
+        let mut question = prompter.ask(&view, None)?;
+        prompter.offer(&mut question, &options(domain, &state, &view, config.verify));
+        [Ok(question)].into_iter().chain(correction.filter(|_| !config.choose)).collect()
     }
 
     /// The guide that `config` describes. `seed` is for its random choices, and `device` is where a local model runs.

@@ -30,8 +30,9 @@ pub struct GuideConfig {
     pub url_is_stored: bool,
     /// The most goals for a scene: LLMV-AgE's k, from 1 to 32.
     pub goals: usize,
-    /// Whether the model chooses among the verifier's useful goals, and reads missions: a `local` one by calibrated
-    /// likelihood, and a server through structured output. Otherwise it answers freely and is corrected, as in LLMV-AgE.
+    /// Whether the model chooses among the verifier's useful goals, or among all goals if `verify` is off, and reads
+    /// missions: a `local` one by calibrated likelihood, and a server through structured output. Otherwise it answers
+    /// freely and is corrected, as in LLMV-AgE.
     pub choose: bool,
     /// Whether only valid and feasible goals are passed on.
     pub verify: bool,
@@ -48,8 +49,8 @@ pub struct GuideConfig {
     /// The most requests of a run: questions, corrections and rankings. Those that the cache file answers count
     /// too, so that a run does not depend on what the file held.
     pub budget: u64,
-    /// Whether the second half of the budget is kept for ever less familiar scenes, so that it lasts into the late game.
-    /// With `choose`, the share spent after q scenes is at most √(q / (q + 40,000)) instead, so that it lasts any run.
+    /// Whether the budget is paced to last any run, and spent where the student is least sure. The share spent after q
+    /// scenes is about √(q / (q + 12 × budget)). Otherwise every new scene is asked about until none is left.
     pub ration: bool,
     /// What stands in for the model.
     pub fallback: Fallback,
@@ -117,8 +118,6 @@ impl GuideConfig {
             format!("guide.goals ({goals}) must be from 1 to 32")
         } else if ![32, 16, 8].contains(&self.bits) {
             format!("guide.bits ({}) must be 32, 16 or 8", self.bits)
-        } else if self.choose && !self.verify {
-            "guide.choose takes its options from the verifier: turn guide.verify on, or guide.choose off".into()
         } else if *rounds > 16 {
             format!("guide.rounds ({rounds}) must be at most 16")
         } else if !(1..=256).contains(concurrency) {
@@ -182,7 +181,7 @@ impl GuideConfig {
     /// came from the fallback, and of a model that gave none.
     pub fn describe_given(&self, counts: &BTreeMap<String, f64>) -> String {
         let count = |key: &str| counts.get(key).copied().unwrap_or(0.0);
-        let own: f64 = ["source_model", "source_cache", "source_ranked", "source_neighbour"].map(count).iter().sum();
+        let own: f64 = ["source_model", "source_cache", "source_ranked", "source_student"].map(count).iter().sum();
         let fallback = count("source_fallback");
         let model = self.describe();
         match (own > 0.0, fallback > 0.0) {

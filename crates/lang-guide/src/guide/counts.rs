@@ -16,13 +16,13 @@ pub(super) enum Source {
     Model,
     Cache,
     Ranked,
-    Neighbour,
+    Student,
     Fallback,
     None,
 }
 
 /// In the order of [`Source`].
-const SOURCES: [&str; 7] = ["rules", "model", "cache", "ranked", "neighbour", "fallback", "none"];
+const SOURCES: [&str; 7] = ["rules", "model", "cache", "ranked", "student", "fallback", "none"];
 
 impl Source {
     pub fn name(self) -> &'static str {

@@ -137,12 +137,8 @@ impl<'a> FreeFormGoal<'a> {
 
     fn by_answer(self, model: &mut Cached, usage: &mut Usage) -> Result<Option<usize>, GuideError> {
         let choices: Vec<String> = self.goals.iter().cloned().chain(self.may_be_refused.then(|| NONE.into())).collect();
-        let question = format!(
-            "Wish: {}\nReply in JSON, with one of these in the list \"goals\": {}",
-            self.text,
-            choices.join(", ")
-        );
-        let conversation = Conversation { choices, ..Conversation::new(vec![Message::system(INSTRUCTIONS)], question) };
+        let mut conversation = Conversation::new(vec![Message::system(INSTRUCTIONS)], format!("Wish: {}", self.text));
+        conversation.offer(choices, false);
         let Some(reply) = model.complete(&[conversation]).pop().transpose()? else { return Ok(None) };
         *usage += reply.usage;
         let named = parse_goals(&reply.text, 1).pop().map(|goal| plan_verify::Name::new(&goal));

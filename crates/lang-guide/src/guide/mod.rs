@@ -39,6 +39,7 @@ mod routes;
 mod rules;
 mod scene;
 mod similarity;
+mod student;
 mod transcript;
 mod wording;
 
@@ -57,7 +58,7 @@ pub use model::ModelGuide;
 pub use prompts::Prompts;
 pub use scene::Scene;
 pub use similarity::EmbeddingSimilarity;
-pub use transcript::{Exchange, Round};
+pub use transcript::{Exchange, Offer, Round};
 
 /// Whatever chooses goals for an agent.
 pub trait Guide: Send {
@@ -77,12 +78,13 @@ pub trait Guide: Send {
     /// | key | counts |
     /// |---|---|
     /// | `questions` | scenes advised on |
-    /// | `source_rules`, `_random`, `_nearest`, `_model`, `_cache`, `_ranked`, `_neighbour`, `_fallback`, `_none` | questions, by where their goals came from |
+    /// | `source_rules`, `_random`, `_nearest`, `_model`, `_cache`, `_ranked`, `_student`, `_fallback`, `_none` | questions, by where their goals came from |
     /// | `proposed`, `valid`, `feasible` | the goals of first answers; an answer with none is one invalid goal |
     /// | `final_proposed`, `final_valid`, `final_feasible` | the same for last answers, after any corrections |
     /// | `corrected` | questions whose first answer failed and a later one passed |
     /// | `unanswered` | requests that were declined or cut short; the key is absent until one is |
-    /// | `budget_used` | requests made, whether the model or the cache file answered |
+    /// | `spot_checks`, `student_agreed` | answers to scenes that were picked whatever the student thought, and those that it foresaw |
+    /// | `budget_used`, `budget_prompt_tokens`, `budget_completion_tokens` | requests made and their tokens, whether the model or the cache file answered |
     /// | `calls`, `prompt_tokens`, `completion_tokens` | what the model itself was asked |
     ///
     /// The last row, `source_model` and `source_cache` depend on what the cache file held. The rest is reproducible.

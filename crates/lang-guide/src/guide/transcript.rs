@@ -15,17 +15,33 @@ pub struct Exchange {
     pub step: Option<u64>,
     /// How many requests the run had made by its end. It rises from each exchange to the next.
     pub requests: u64,
+    /// What a model that chooses had to choose from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<Offer>,
     /// The question, then each correction.
     pub rounds: Vec<Round>,
     /// The goals that the agent was given.
     pub followed: Vec<String>,
-    /// Where they came from: `model`, `ranked`, `neighbour`, `fallback` or `none`.
+    /// Where they came from: `model`, `ranked`, `student`, `fallback` or `none`.
     pub source: String,
 }
 
 impl Exchange {
     /// The version that this build writes.
     pub const VERSION: u32 = 1;
+}
+
+/// One option of a choice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Offer {
+    /// The goal.
+    pub goal: String,
+    /// A local model's calibrated log-likelihood. A server gives none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    /// The student's probability, before it heard the answer.
+    pub student: f32,
 }
 
 /// One request, and what came of it.

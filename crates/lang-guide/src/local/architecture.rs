@@ -29,6 +29,9 @@ pub(super) struct Architecture {
     /// Adjacent dimensions of a head turn together, and not those half a head apart.
     #[serde(default)]
     pub rope_interleaved: bool,
+    /// For SmolLM3: zero for each layer that leaves out rope, or else every how many layers one does.
+    no_rope_layers: Option<Vec<u8>>,
+    no_rope_layer_interval: Option<usize>,
     #[serde(default)]
     eos_token_id: Value,
     model_type: String,
@@ -60,8 +63,10 @@ impl Architecture {
     pub fn load(files: &ModelFiles) -> Result<Self> {
         let config: Value = files.json("config.json")?;
         let kind = &config["model_type"];
-        if !matches!(kind.as_str(), Some("llama" | "mistral" | "qwen2")) {
-            return Err(files.unusable(format!("its model_type is {kind}, not llama, mistral or qwen2")));
+        if !matches!(kind.as_str(), Some("llama" | "mistral" | "qwen2" | "qwen3" | "smollm3")) {
+            return Err(
+                files.unusable(format!("its model_type is {kind}, not llama, mistral, qwen2, qwen3 or smollm3"))
+            );
         }
         let only = [
             ("/hidden_act", json!("silu")),
@@ -103,6 +108,17 @@ impl Architecture {
             None | Some("" | "default" | "llama3") => Ok(shape),
             Some(kind) => Err(files.unusable(format!("its rope scaling is {kind}, and only llama3 is supported"))),
         }
+    }
+
+    pub fn has_rope(&self, layer: usize) -> bool {
+        let by_interval = || !(layer + 1).is_multiple_of(self.no_rope_layer_interval.unwrap_or(4));
+        let listed = self.no_rope_layers.as_ref().and_then(|layers| layers.get(layer));
+        self.model_type != "smollm3" || listed.map_or_else(by_interval, |&flag| flag != 0)
+    }
+
+    /// Whether each head's query and key are normalised.
+    pub fn has_head_norms(&self) -> bool {
+        self.model_type == "qwen3"
     }
 
     pub fn kv_heads(&self) -> usize {

@@ -45,6 +45,8 @@ struct Layer {
     /// The query, key and value projections.
     qkv: [Weight; 3],
     qkv_bias: Option<Tensor>,
+    /// The norms of each head's query and key.
+    head_norms: Option<[Tensor; 2]>,
     output: Weight,
     mlp_norm: Tensor,
     gate: Weight,
@@ -122,7 +124,13 @@ impl Loader<'_> {
             let biases = parts.map(|(part, rows)| self.vector(&name(&format!("self_attn.{part}_proj.bias")), rows));
             Tensor::cat(&biases.into_iter().collect::<Result<Vec<_>>>()?, 0)
         });
+        let head_norms = shape.has_head_norms().then(|| {
+            let [q, k] =
+                ["q", "k"].map(|part| self.vector(&name(&format!("self_attn.{part}_norm.weight")), shape.head_dim()));
+            Ok::<_, candle_core::Error>([q?, k?])
+        });
         Ok(Layer {
+            head_norms: head_norms.transpose()?,
             qkv: [q?, k?, v?],
             qkv_bias: biases.transpose()?,
             attention_norm: self.vector(&name("input_layernorm.weight"), width)?,
@@ -238,9 +246,16 @@ impl Llama {
         let dim = self.shape.head_dim();
         let all =
             qkv.narrow(0, span.start, span.len)?.reshape((span.len, heads + 2 * kv_heads, dim))?.transpose(0, 1)?;
-        let rope = if self.shape.rope_interleaved { rope_i } else { rope };
-        let rotated = rope(&all.narrow(0, 0, heads + kv_heads)?.contiguous()?.unsqueeze(0)?, &span.cos, &span.sin)?;
-        let rotated = rotated.squeeze(0)?;
+        let mut rotated = all.narrow(0, 0, heads + kv_heads)?.contiguous()?;
+        if let Some([of_queries, of_keys]) = &self.layers[layer].head_norms {
+            let normed =
+                |first, count, norm| rms_norm(&rotated.narrow(0, first, count)?, norm, self.shape.rms_norm_eps);
+            rotated = Tensor::cat(&[normed(0, heads, of_queries)?, normed(heads, kv_heads, of_keys)?], 0)?;
+        }
+        if self.shape.has_rope(layer) {
+            let rope = if self.shape.rope_interleaved { rope_i } else { rope };
+            rotated = rope(&rotated.unsqueeze(0)?, &span.cos, &span.sin)?.squeeze(0)?;
+        }
         // The query heads that share a key head become more rows against it, so keys are never repeated.
         let queries = (rotated.narrow(0, 0, heads)? / (dim as f64).sqrt())?.reshape((kv_heads, (), dim))?;
         let keys = rotated.narrow(0, heads, kv_heads)?.force_contiguous()?;

@@ -96,12 +96,25 @@ pub(crate) fn problem_with(extra: &Map<String, Value>) -> Option<String> {
 
 /// The `response_format` that holds a server to a list of 1 to `most` of the `names`.
 pub(crate) fn goals_format(names: &[String], most: usize) -> Value {
-    let goals =
-        json!({ "type": "array", "items": { "type": "string", "enum": names }, "minItems": 1, "maxItems": most });
-    let schema = json!({
-        "type": "object", "properties": { "goals": goals }, "required": ["goals"], "additionalProperties": false,
-    });
+    let list = json!({ "type": "array", "items": one_of(names), "minItems": 1, "maxItems": most });
+    response_format("goals", &list)
+}
+
+fn one_of(names: &[String]) -> Value {
+    json!({ "type": "string", "enum": names })
+}
+
+fn response_format(field: &str, value: &Value) -> Value {
+    let schema =
+        json!({ "type": "object", "properties": { field: value }, "required": [field], "additionalProperties": false });
     json!({ "type": "json_schema", "json_schema": { "name": "goals", "strict": true, "schema": schema } })
+}
+
+/// How one request differs from the usual, for a server that has objected to that.
+#[derive(Clone, Copy)]
+struct Dialect {
+    has_completion_tokens: bool,
+    has_schema: bool,
 }
 
 /// A model behind `POST /chat/completions`: OpenAI, llama.cpp, Ollama, vLLM, OpenRouter and the like.
@@ -124,6 +137,7 @@ struct Client {
     /// Starts false, because Ollama ignores the newer field silently, while OpenAI objects to the older one aloud.
     wants_completion_tokens: AtomicBool,
     refuses_system_turn: AtomicBool,
+    refuses_schemas: AtomicBool,
     /// The most requests in flight that the server has not been found too small for.
     concurrency: AtomicUsize,
 }
@@ -171,6 +185,7 @@ impl OpenAi {
             secrets,
             wants_completion_tokens: AtomicBool::new(false),
             refuses_system_turn: AtomicBool::new(false),
+            refuses_schemas: AtomicBool::new(false),
         };
         Ok(Self { client: Arc::new(client), stop: Stop::default() })
     }
@@ -183,17 +198,23 @@ impl Client {
         let started = Instant::now();
         let has_system_turn = conversation.messages().any(|message| message.role == Role::System);
         let mut folds = has_system_turn && self.refuses_system_turn.load(Ordering::Relaxed);
+        // The prompt asks for JSON too, so the schemas of this crate can be done without. A user's own cannot.
+        let is_structured = self.config.extra.get("response_format").map(|own| own["json_schema"]["name"] == "goals");
+        let can_drop_schema = !conversation.choices.is_empty() || is_structured == Some(true);
+        let mut drops_schema = can_drop_schema && self.refuses_schemas.load(Ordering::Relaxed);
         let mut attempts = 0u32;
         let mut failures = 0u32;
         loop {
             let newer_field = self.wants_completion_tokens.load(Ordering::Relaxed);
             attempts = attempts.saturating_add(1);
             let asked = if folds { &conversation.without_system_turn() } else { conversation };
-            let send = |allowed| stop.check().map(|()| (self.send(asked, newer_field), allowed));
+            let dialect = Dialect { has_completion_tokens: newer_field, has_schema: !drops_schema };
+            let send = |allowed| stop.check().map(|()| (self.send(asked, dialect), allowed));
             let (outcome, allowed) = batch.gate.pass(&self.concurrency, send)?;
             let problem = match outcome {
                 Outcome::Answer(reply) => {
                     self.refuses_system_turn.fetch_or(folds, Ordering::Relaxed);
+                    self.refuses_schemas.fetch_or(drops_schema, Ordering::Relaxed);
                     return Ok(Reply::new(self.secrets.hide_in_reply(&reply.text), reply.usage));
                 }
                 Outcome::Truncated => return Err(Error::Truncated { max_tokens: self.config.max_tokens }),
@@ -216,6 +237,10 @@ impl Client {
                 folds = true;
                 continue;
             }
+            if can_drop_schema && !drops_schema && problem.may_object_to_schema() {
+                drops_schema = true;
+                continue;
+            }
             let is_transient = problem.is_transient();
             if let Some(status @ 300..500) = problem.status.filter(|_| !is_transient) {
                 return Err(Error::Refused { url, status, message: message + advice(status, self.withholds_key) });
@@ -231,11 +256,12 @@ impl Client {
         }
     }
 
-    fn send(&self, conversation: &Conversation, newer_field: bool) -> Outcome {
+    fn send(&self, conversation: &Conversation, dialect: Dialect) -> Outcome {
         let messages: Vec<_> = conversation.messages().collect();
         // Some servers stream unless they are told not to.
         let mut body = json!({ "model": self.config.model, "messages": messages, "stream": false });
-        body[if newer_field { "max_completion_tokens" } else { "max_tokens" }] = json!(self.config.max_tokens);
+        let limit = if dialect.has_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
+        body[limit] = json!(self.config.max_tokens);
         if let Some(temperature) = self.config.temperature {
             body["temperature"] = json!(temperature);
         }
@@ -245,8 +271,13 @@ impl Client {
         for (field, value) in &self.config.extra {
             body[field] = value.clone();
         }
-        if !conversation.choices.is_empty() {
-            body["response_format"] = goals_format(&conversation.choices, conversation.choices.len());
+        let choices = &conversation.choices;
+        if !dialect.has_schema {
+            body.as_object_mut().map(|body| body.remove("response_format"));
+        } else if conversation.takes_several {
+            body["response_format"] = goals_format(choices, choices.len());
+        } else if !choices.is_empty() {
+            body["response_format"] = response_format("goal", &one_of(choices));
         }
         let mut request = self.agent.post(&self.endpoint.url).content_type("application/json");
         if let Some(key) = &self.key {

@@ -85,6 +85,12 @@ impl Problem {
         matches!(self.status, Some(400 | 422 | 500)) && (names_it || names_roles)
     }
 
+    /// Servers word this in every way, so any refusal of a request is worth one try without.
+    pub fn may_object_to_schema(&self) -> bool {
+        let names_it = ["schema", "response_format", "grammar"].iter().any(|word| self.mentions(word));
+        matches!(self.status, Some(400 | 422)) || (names_it && matches!(self.status, Some(404 | 415 | 500 | 501)))
+    }
+
     pub fn objects_to_max_tokens(&self) -> bool {
         matches!(self.status, Some(400 | 422))
             && (self.mentions("max_tokens") || self.mentions("max_completion_tokens"))
@@ -102,14 +108,19 @@ pub(super) fn read(status: u16, headers: &HeaderMap, body: &str) -> Outcome {
     }
 
     let details = error.unwrap_or(&json);
-    let message =
-        [details, &details["message"], &details["detail"]].into_iter().find_map(Value::as_str).unwrap_or(body);
+    let mut message = message_of(details).unwrap_or(body).to_owned();
+    // A gateway passes on its provider's error, as JSON or as text that holds it.
+    let raw = &details["metadata"]["raw"];
+    let inner = raw.as_str().map_or_else(|| raw.clone(), parse);
+    if let Some(reason) = [&inner["error"], &inner[0]["error"], &inner, raw].into_iter().find_map(message_of) {
+        message = format!("{message}: {reason}");
+    }
     let mut problem = if succeeded {
         let code = details["code"].as_u64().or_else(|| details["code"].as_str()?.parse().ok());
         let status = code.filter(|code| (400..600).contains(code)).map(|code| code as u16);
-        Problem::new(status, if error.is_some() { message.into() } else { format!("not a chat completion: {message}") })
+        Problem::new(status, if error.is_some() { message } else { format!("not a chat completion: {message}") })
     } else {
-        Problem::new(Some(status), message.into())
+        Problem::new(Some(status), message)
     };
     problem.tags = ["code", "type", "param"].iter().filter_map(|&tag| details[tag].as_str()).map(Into::into).collect();
     if problem.status.is_none() && problem.mentions("insufficient_quota") {
@@ -121,6 +132,10 @@ pub(super) fn read(status: u16, headers: &HeaderMap, body: &str) -> Outcome {
         return Outcome::Truncated;
     }
     Outcome::Failed(problem)
+}
+
+fn message_of(error: &Value) -> Option<&str> {
+    [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str)
 }
 
 /// The first JSON value of a body. A stream of events, which some servers send unasked, is joined into one.
@@ -145,7 +160,7 @@ fn parse(body: &str) -> Value {
 }
 
 fn reply(choice: &Value, usage: &Value) -> Outcome {
-    let content = match &choice["message"]["content"] {
+    let mut content = match &choice["message"]["content"] {
         Value::Array(parts) => {
             parts.iter().filter(|part| part["type"] == "text").filter_map(|part| part["text"].as_str()).collect()
         }
@@ -153,6 +168,13 @@ fn reply(choice: &Value, usage: &Value) -> Outcome {
     };
     let finish_reason = choice["finish_reason"].as_str().unwrap_or_default().to_lowercase();
     let is_cut_short = finish_reason.ends_with("length") || finish_reason == "max_tokens";
+    // A schema that holds from the first token leaves no tag that closes the reasoning, so the answer is filed as that.
+    if content.trim().is_empty() && !is_cut_short {
+        let filed =
+            ["reasoning_content", "reasoning"].into_iter().filter_map(|field| choice["message"][field].as_str());
+        content
+            .extend(filed.filter(|text| serde_json::from_str::<Value>(text).is_ok_and(|own| own.is_object())).take(1));
+    }
     let text = if is_cut_short { answer_if_cut_short(&content) } else { answer(&content) };
     if text.is_empty() && is_cut_short {
         return Outcome::Truncated;

@@ -69,6 +69,9 @@ fn tag_at(text: &str, start: usize) -> Option<Tag> {
         if !closes {
             end += channel.len();
             closes = channel == "final";
+            // The header may go on to name the type of the message.
+            let header = &text[end..text.floor_char_boundary(end + LONGEST_TAG)];
+            end += header.find("<|message|>").filter(|_| closes).unwrap_or(0);
         }
         Kind::Reasoning
     } else if head.trim().contains(' ') && open == '[' && head.contains(char::is_lowercase) {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use candle_core::{DType, Device, Tensor};
 use candle_transformers::models::llama::{Cache, Llama, LlamaConfig};
+use candle_transformers::models::qwen3;
 use lang_guide::{ChatModel, Conversation, Error, LocalConfig, LocalModel, Message};
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
@@ -42,6 +43,9 @@ pub fn tiny(changes: Value) -> TempDir {
         shapes.extend(
             ["input", "post_attention"].map(|name| (format!("model.layers.{layer}.{name}_layernorm"), vec![64])),
         );
+    }
+    for layer in (0..2).filter(|_| changes["model_type"] == "qwen3") {
+        shapes.extend(["q", "k"].map(|name| (format!("model.layers.{layer}.self_attn.{name}_norm"), vec![16])));
     }
     let mut rng = rand_pcg::Pcg64::seed_from_u64(1);
     let random = |(name, shape): (String, Vec<usize>)| {
@@ -115,6 +119,33 @@ fn likelihoods_agree_with_the_reference_model() {
             assert!((score - f64::from(expected)).abs() < 1e-3, "{score} is not {expected}");
         }
     }
+}
+
+#[test]
+fn qwen3_agrees_with_the_reference_model() {
+    let folder = tiny(json!({"model_type": "qwen3", "head_dim": 16, "attention_bias": false, "hidden_act": "silu",
+        "max_window_layers": 2, "use_sliding_window": false}));
+    let config = serde_json::from_slice(&fs::read(folder.path().join("config.json")).unwrap()).unwrap();
+    let weights = candle_core::safetensors::load(folder.path().join("model.safetensors"), &Device::Cpu).unwrap();
+    let weights = candle_nn::VarBuilder::from_tensors(weights, DType::F32, &Device::Cpu);
+    let (conversation, tokens) = followed_up();
+    let tokens = Tensor::new(tokens, &Device::Cpu).unwrap().unsqueeze(0).unwrap();
+    let logits = qwen3::ModelForCausalLM::new(&config, weights).unwrap().forward(&tokens, 0).unwrap();
+    let expected: Vec<f32> = candle_nn::ops::log_softmax(&logits.flatten_all().unwrap(), 0).unwrap().to_vec1().unwrap();
+    let score = load(&folder).rank(&conversation, &["w50"]).unwrap().scores[0];
+    assert!((score - f64::from(expected[50])).abs() < 1e-3, "{score} is not {}", expected[50]);
+}
+
+#[test]
+fn smollm3_leaves_out_rope_in_the_layers_that_it_lists() {
+    let score = |changes: Value| load(&tiny(changes)).rank(&ask("w20"), &["w50"]).unwrap().scores[0];
+    let smol = |layers: [u8; 2], theta: f64| {
+        score(json!({"model_type": "smollm3", "no_rope_layers": layers, "rope_theta": theta}))
+    };
+    assert_eq!(smol([1, 1], 100.0), score(json!({})));
+    assert_eq!(smol([0, 0], 100.0), smol([0, 0], 7.0));
+    assert_ne!(smol([1, 0], 100.0), smol([0, 1], 100.0));
+    assert_eq!(smol([1, 0], 100.0), score(json!({"model_type": "smollm3", "no_rope_layer_interval": 2})));
 }
 
 #[test]
@@ -215,7 +246,7 @@ fn with_template(template: &str) -> TempDir {
 
 #[test]
 fn the_template_file_wins_and_may_use_what_transformers_adds() {
-    let template = "w{{ strftime_now('%y') }} {% if tools is not none %}w9{% endif %}\
+    let template = "w{{ strftime_now('%y') }} {% if tools is not none or tools is iterable %}w9{% endif %}\
         {%- generation %}{{ messages[-1].content }} {{ messages[0].content }}{% endgeneration -%}";
     assert_eq!(
         reply(&with_template(template), ask("w20")),

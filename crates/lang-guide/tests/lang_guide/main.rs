@@ -20,4 +20,6 @@ mod secrets;
 mod servers;
 mod stop;
 #[cfg(feature = "guide")]
+mod student;
+#[cfg(feature = "guide")]
 mod unanswered;

@@ -116,6 +116,7 @@ fn reasoning_is_skipped_whatever_marks_it() {
         ("<|begin_of_thought|>", "<|end_of_thought|>"),
         ("<|START_THINKING|>", "<|END_THINKING|>"),
         ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final <|constrain|>json<|message|>"),
         ("<|channel>thought\n", "<channel|>"),
         ("<pondering>", "</pondering>"),
         ("<think>", "</thinking>"),

@@ -111,3 +111,39 @@ fn extra_fields_are_sent_and_change_the_identity() {
     tuned.extra.insert("api_key".into(), json!("hunter2"));
     assert!(OpenAi::with_key(tuned, None).err().unwrap().to_string().contains("OPENAI_API_KEY"));
 }
+
+#[test]
+fn a_server_that_refuses_schemas_is_asked_without_from_then_on() {
+    let server = Mock::start(|request| match request.body.get("response_format") {
+        Some(_) => refusal(400, "this model does not take that"),
+        None => Response::answer(r#"{"goal": "boil egg"}"#),
+    });
+    let mut offered = question("a");
+    offered.offer(vec!["boil egg".into(), "toast bread".into()], false);
+    let mut client = OpenAi::with_key(config(&server.url), None).unwrap();
+    for _ in 0..2 {
+        let reply = client.complete(std::slice::from_ref(&offered)).remove(0).unwrap();
+        assert_eq!(lang_guide::parse_goals(reply.text, 1), ["boil egg"]);
+    }
+    let requests = server.requests();
+    let goal = &requests[0].body["response_format"]["json_schema"]["schema"]["properties"]["goal"];
+    assert_eq!(goal, &json!({"type": "string", "enum": ["boil egg", "toast bread"]}));
+    assert_eq!(requests.len(), 3);
+}
+
+#[test]
+fn the_reason_behind_a_gateway_s_error_is_shown() {
+    let raw = json!({"error": {"message": "the oven is cold"}}).to_string();
+    let body = json!({"error": {"message": "upstream failed", "metadata": {"raw": raw}}});
+    let error = ask(&Mock::script(vec![Response::json(400, body)]), &["a"]).remove(0).unwrap_err();
+    assert!(error.to_string().contains("upstream failed: the oven is cold"), "{error}");
+}
+
+#[test]
+fn json_that_is_filed_as_reasoning_is_the_answer_and_prose_is_not() {
+    for (filed, answer) in [(r#"{"goal": "boil egg"}"#, r#"{"goal": "boil egg"}"#), ("Goal: boil egg, perhaps", "")] {
+        let choice = json!({"message": {"content": "", "reasoning_content": filed}, "finish_reason": "stop"});
+        let server = Mock::script(vec![Response::json(200, json!({"choices": [choice]}))]);
+        assert_eq!(ask(&server, &["a"]).remove(0).unwrap().text, answer);
+    }
+}

@@ -8,7 +8,7 @@ import importlib.metadata
 
 from . import minigrid
 from ._agent import Agent, Imagined
-from ._results import Evaluation, Scores
+from ._results import Evaluation, ModelUse, Scores
 from ._runs import diagnose, evaluate, watch
 from ._scene import Scene
 from ._train import train
@@ -19,6 +19,7 @@ __all__ = [
     "Domain",
     "Evaluation",
     "Imagined",
+    "ModelUse",
     "Pddl",
     "PlanVerdict",
     "Scene",

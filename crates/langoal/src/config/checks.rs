@@ -105,6 +105,7 @@ impl Config {
             ("hindsight.names", hindsight.names, 20.0),
             ("hindsight.state_scale", hindsight.state_scale, 100.0),
             ("hindsight.imagined_weight", hindsight.imagined_weight, 100.0),
+            ("hindsight.manager", hindsight.manager, 100.0),
             ("grounding.action_prior", grounding.action_prior, 20.0),
             ("grounding.item_reward", grounding.item_reward, 1e6),
             ("grounding.vital_reward", grounding.vital_reward, 1e6),
@@ -231,6 +232,7 @@ const GUIDED_KEYS: &[&str] = &[
     "policy.guidance_weight",
     "policy.guide_scale",
     "hindsight.names",
+    "hindsight.manager",
     "grounding.pointer",
     "grounding.action_prior",
     "grounding.renew_when_reached",
@@ -261,6 +263,7 @@ const LANGUAGE_MODEL_KEYS: &[&str] = &[
     "guide.prompts.",
 ];
 const LATENT_MANAGER_KEYS: &[&str] = &[
+    "hindsight.manager",
     "policy.goals.",
     "policy.goal_weight",
     "policy.goal_progress",

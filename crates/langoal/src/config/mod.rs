@@ -144,6 +144,9 @@ pub struct HindsightSettings {
     pub state_scale: f32,
     /// The weight of imagined steps, captioned by v_inv, in the values' loss; zero for none.
     pub imagined_weight: f32,
+    /// The weight of a loss that teaches the latent manager, for each replayed deed, the state in which it happened as
+    /// its goal state; zero for none. It needs no values.
+    pub manager: f32,
     /// The network, its replay and its training.
     pub values: HindsightConfig,
 }

@@ -18,7 +18,7 @@ pub enum Preset {
     Quick,
     /// A million steps on two cores.
     Cpu,
-    /// LanGoal's Table 3. It needs a GPU.
+    /// LanGoal's equations and its Table 3. It needs a GPU.
     Paper,
     /// `quick` for a task other than Crafter, with hindsight values under a guide.
     General,
@@ -28,6 +28,8 @@ pub enum Preset {
     Missions,
     /// Crafter with hindsight values, and no map, path search or shaping.
     Hindsight,
+    /// LanGoal's own mechanism at a size for two cores, with no grounding, hindsight values or verifier.
+    PaperSmall,
 }
 
 /// Which parts of the method an agent uses.

@@ -43,6 +43,7 @@ impl Preset {
             Self::Quick => "",
             Self::Cpu => include_str!("../../presets/cpu.toml"),
             Self::Paper => include_str!("../../presets/paper.toml"),
+            Self::PaperSmall => include_str!("../../presets/paper-small.toml"),
             Self::General => include_str!("../../presets/general.toml"),
             Self::Dreamer => include_str!("../../presets/dreamer.toml"),
             Self::Missions => include_str!("../../presets/missions.toml"),

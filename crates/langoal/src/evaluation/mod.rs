@@ -10,10 +10,10 @@ use std::sync::atomic::AtomicBool;
 use crate::Result;
 use crate::agent::Agent;
 use crate::goals::SharedGuide;
-use crate::guide::{Fallback, GuideConfig};
+use crate::guide::GuideConfig;
 use crate::method::check_stop;
 use crate::play::Player;
-use crate::task::{Evaluation, Scores, Task, VecEnv};
+use crate::task::{Evaluation, ModelUse, Scores, Task, VecEnv};
 pub(crate) use diagnose::diagnose;
 pub use inspect::Imagined;
 pub(crate) use obedience::obedience;
@@ -33,11 +33,15 @@ pub(crate) fn evaluate(
 ) -> Result<Evaluation> {
     let config = &agent.config;
     let player = || Player::new(agent, config.evaluation_rows(), config.seed).with_shared_guide(guide.cloned());
-    let protocol = |player| SharedGuide::borrowed(guide, || play(player, task, stop));
-    let plain = protocol(player())?;
-    let has_techniques = config.agent.has_world_model() && config.agent.is_guided();
-    let test_time = has_techniques.then(|| protocol(player().with_test_time_techniques())).transpose()?;
-    Ok(Evaluation { version: VERSION, setting: setting(agent), step, plain, test_time, chosen_by_model: None })
+    // A language model's budget must last both protocols. Any other guide begins each alike.
+    let protocol =
+        |player| SharedGuide::borrowed(guide.filter(|_| !config.guide.kind.is_model()), || play(player, task, stop));
+    SharedGuide::borrowed(guide, || {
+        let plain = protocol(player())?;
+        let has_techniques = config.agent.has_world_model() && config.agent.is_guided();
+        let test_time = has_techniques.then(|| protocol(player().with_test_time_techniques())).transpose()?;
+        Ok(Evaluation { test_time, ..Evaluation::new(setting(agent), step, plain) }.with_sources(&config.guide, guide))
+    })
 }
 
 fn setting(agent: &Agent) -> String {
@@ -50,7 +54,7 @@ pub(crate) fn evaluate_alone(agent: &Agent, task: &Task, step: u64, stop: &Atomi
     let plain = play(player, task, stop)?;
     let goals = if agent.expects_goals() { "goals that it expects" } else { "nearest useful goals" };
     let setting = format!("{}; played from observations alone, with the {goals}", setting(agent));
-    Ok(Evaluation { version: VERSION, setting, step, plain, test_time: None, chosen_by_model: None })
+    Ok(Evaluation::new(setting, step, plain))
 }
 
 fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {
@@ -69,21 +73,26 @@ fn play(mut player: Player, task: &Task, stop: &AtomicBool) -> Result<Scores> {
 }
 
 impl Evaluation {
-    /// Corrects the guide in the setting, if its goals did not all come from the model that `config` names.
-    pub(crate) fn with_sources(mut self, config: &GuideConfig, guide: Option<&SharedGuide>) -> Self {
-        let Some(guide) = guide.map(SharedGuide::lock) else { return self };
-        let planned = config.describe();
-        let mut actual = config.describe_given(&guide.counts());
-        // The counts are those of training. A warning is all that an evaluation leaves behind.
-        if actual == planned && config.fallback != Fallback::None && !guide.warnings().is_empty() {
-            actual += ", with the rules fallback for some answers in the evaluation";
-        }
-        let counts = guide.counts();
+    fn new(setting: String, step: u64, plain: Scores) -> Self {
+        Self { version: VERSION, setting, step, plain, test_time: None, chosen_by_model: None, model_use: None }
+    }
+
+    /// Adds what a language model was asked, and corrects the guide in the setting if its goals came from elsewhere.
+    fn with_sources(mut self, config: &GuideConfig, guide: Option<&SharedGuide>) -> Self {
+        let Some(counts) = guide.map(|guide| guide.lock().counts()) else { return self };
+        self.setting = self.setting.replacen(&config.describe(), &config.describe_given(&counts), 1);
         let count = |key: &str| counts.get(key).copied().unwrap_or(0.0);
-        let chosen: f64 = ["source_model", "source_cache", "source_ranked"].map(count).iter().sum();
-        self.chosen_by_model =
-            (config.kind.is_model() && count("questions") > 0.0).then(|| chosen / count("questions"));
-        self.setting = self.setting.replacen(&planned, &actual, 1);
+        let share = |part: f64, whole: &str| (count(whole) > 0.0).then(|| part / count(whole));
+        if config.kind.is_model() {
+            let chosen = ["source_model", "source_cache", "source_ranked"].map(count).iter().sum();
+            self.chosen_by_model = share(chosen, "questions");
+            self.model_use = Some(ModelUse {
+                requests: count("budget_used") as u64,
+                prompt_tokens: count("budget_prompt_tokens") as u64,
+                completion_tokens: count("budget_completion_tokens") as u64,
+                agreement: share(count("student_agreed"), "spot_checks"),
+            });
+        }
         self
     }
 }

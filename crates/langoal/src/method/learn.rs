@@ -10,6 +10,7 @@ use rssm::{Batch, ModelTrainer, Replay, State, Transition};
 
 use super::heads::HeadLearner;
 use super::hindsight::{ValueLearner, imagined_windows};
+use super::relabel::relabelled;
 use super::replayed::replayed;
 use super::{Collected, imagine};
 use crate::agent::Agent;
@@ -58,12 +59,20 @@ impl Learner {
         if self.imagines() && experiences.is_empty() {
             (experiences, windows) = self.imagine(agent, &batch)?;
         }
-        let Config { train, policy: settings, .. } = &self.agent.config;
+        let Config { train, policy: settings, hindsight, .. } = &self.agent.config;
         let mut metrics = batch.metrics.clone();
         if let (Some(policy), Some(trainer)) = (&self.agent.networks.policy, &mut self.policy) {
             // Eq. 4.
             if settings.hierarchy {
-                let pairs = batch.pairs(if settings.goals.relative { train.interval } else { 0 })?;
+                let mut pairs = batch.pairs(if settings.goals.relative { train.interval } else { 0 })?;
+                let teaches = hindsight.manager > 0.0 && !experiences.is_empty();
+                let lesson = teaches.then(|| relabelled(agent, &batch, &mut self.rng)).transpose()?.flatten();
+                if let Some((view, reached)) = lesson {
+                    metrics.extend(trainer.teach_manager(policy, &view, &reached, hindsight.manager, &mut self.rng)?);
+                    // Deeds get as much of the codes as all other states together.
+                    let at_deeds = view.state.map(|start| [start, reached]);
+                    pairs.extend(at_deeds.iter().cycle().take(pairs.len().max(1)).cloned());
+                }
                 if !pairs.is_empty() {
                     metrics.extend(trainer.train_goals(policy, &pairs, &mut self.rng)?);
                 }

@@ -13,8 +13,9 @@
 //!     update the manager on segments, and the worker on steps     Eq. 7, 9 to 11
 //! ```
 //!
-//! Beside the paper, `hindsight.rs` teaches every goal's action values from each real step, and `heads.rs` teaches the
-//! agent to expect its guide's goals and its environment's masks.
+//! Beside the paper, `hindsight.rs` teaches every goal's action values from each real step, `relabel.rs` teaches the
+//! manager which goal states stand for a goal, and `heads.rs` teaches the agent to expect its guide's goals and its
+//! environment's masks.
 //!
 //! The equations themselves are in `rssm` (1 to 3) and `hier-policy` (4 to 11). Nothing here knows where goals come
 //! from, or what advises the worker's action.
@@ -24,6 +25,7 @@ mod heads;
 mod hindsight;
 mod imagine;
 mod learn;
+mod relabel;
 mod replayed;
 mod rewards;
 

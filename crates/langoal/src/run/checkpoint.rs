@@ -142,9 +142,7 @@ impl Checkpoint {
 
     /// The final protocol. With the run's own settings it repeats `final.json`.
     pub fn evaluate(&mut self) -> Result<Evaluation> {
-        let guide = self.guide.as_ref();
-        let evaluation = self.run(|| evaluation::evaluate(&self.agent, &self.task, guide, self.step, &self.stop))?;
-        Ok(evaluation.with_sources(&self.agent.config.guide, guide))
+        self.run(|| evaluation::evaluate(&self.agent, &self.task, self.guide.as_ref(), self.step, &self.stop))
     }
 
     /// A flag that any thread can raise, to end [`evaluate`](Self::evaluate) with [`Error::Stopped`].

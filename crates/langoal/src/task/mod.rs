@@ -20,7 +20,7 @@ use crate::{Device, Error, Result};
 pub use env::{Env, Outcome, TimeStep};
 pub use rendering::Rendering;
 pub(crate) use rules::unlearnable;
-pub use scores::{Episode, Evaluation, Scores, figure};
+pub use scores::{Episode, Evaluation, ModelUse, Scores, figure};
 pub(crate) use spec::MOVEMENTS;
 pub use spec::Spec;
 pub use vec_env::VecEnv;

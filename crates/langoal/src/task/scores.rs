@@ -93,10 +93,27 @@ pub struct Evaluation {
     pub plain: Scores,
     /// With adaptive goal reset, and classifier-free guidance if there is a manager. Only for LanGoal's agents.
     pub test_time: Option<Scores>,
-    /// Under a language model: the share of training's goals that it chose for the very scene. The
-    /// rest were its answers to similar scenes, or the fallback's.
+    /// Under a language model: the share of all goals that it chose for the very scene. The rest were its student's or
+    /// the fallback's, or left no choice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chosen_by_model: Option<f64>,
+    /// Under a language model: what it was asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_use: Option<ModelUse>,
+}
+
+/// What a language model was asked in training and in the final protocol together.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ModelUse {
+    /// The requests, including those that a cache answered.
+    pub requests: u64,
+    /// The tokens of their prompts.
+    pub prompt_tokens: u64,
+    /// The tokens that the model wrote or scored.
+    pub completion_tokens: u64,
+    /// The share of spot checks in which the student foresaw the model's answer, if there were any.
+    pub agreement: Option<f64>,
 }
 
 impl Evaluation {
@@ -133,7 +150,13 @@ impl fmt::Display for Evaluation {
         line("length", 0, &|scores| Some(scores.length))?;
         line("reached goal %", 1, &|scores| scores.reached_goal.map(|share| 100.0 * share))?;
         if let Some(share) = self.chosen_by_model {
-            writeln!(f, "\nthe language model chose {:.1}% of the goals in training", 100.0 * share)?;
+            writeln!(f, "\nthe language model chose {:.1}% of the goals", 100.0 * share)?;
+        }
+        if let Some(ModelUse { requests, prompt_tokens, completion_tokens, agreement }) = self.model_use {
+            writeln!(f, "{requests} requests, with {prompt_tokens} prompt and {completion_tokens} completion tokens")?;
+            agreement
+                .iter()
+                .try_for_each(|own| writeln!(f, "its student agreed in {:.0}% of spot checks", 100.0 * own))?;
         }
         self.warning().iter().try_for_each(|warning| writeln!(f, "\nwarning: {warning}"))
     }

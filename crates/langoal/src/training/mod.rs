@@ -240,7 +240,6 @@ impl Trainer {
     pub fn evaluate(&mut self) -> Result<Evaluation> {
         let Self { task, player, stop, pool, .. } = &*self;
         let step = self.step();
-        let evaluation = pool.install(|| evaluate(&player.agent, task, player.guide(), step, stop))?;
-        Ok(evaluation.with_sources(&player.agent.config.guide, player.guide()))
+        pool.install(|| evaluate(&player.agent, task, player.guide(), step, stop))
     }
 }

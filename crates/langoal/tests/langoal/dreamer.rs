@@ -1,5 +1,8 @@
 //! The preset `dreamer`, whose policies learn in imagination alone.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use langoal::*;
 
 use crate::toys::train;
@@ -51,6 +54,7 @@ fn config(agent: AgentKind, steps: u64) -> Config {
     config.train.ratio_fade = 0;
     config.train.starts = 32;
     config.train.horizon = 8;
+    config.train.imagine_after = 0;
     config
 }
 
@@ -88,18 +92,86 @@ fn the_critic_s_loss_on_replay_reaches_the_world_model_and_resumes_exactly() -> 
     Ok(())
 }
 
-/// The worker is paid only for nearing its goal, so all that the task's reward achieves goes through the manager.
+/// The worker is rewarded only for nearing its goal, so all that the task's reward achieves goes through the manager.
 #[test]
-fn director_s_manager_leads_a_worker_that_is_not_paid_by_the_task() -> Result<()> {
+fn director_s_manager_leads_a_worker_that_the_task_does_not_reward() -> Result<()> {
     let reward = |task_weight, seed| -> Result<f64> {
         let mut config = config(AgentKind::Director, 3000);
         config.seed = seed;
         config.train.interval = 4;
+        config.policy.worker.external_weight = 0.0;
         config.policy.task_weight = task_weight;
         Ok(train(&rail(0.0, 1.0), &config)?.0.evaluate()?.plain.reward)
     };
     let rewards = [reward(1.0, 0)?, reward(1.0, 1)?];
     let unpaid = reward(0.0, 0)?;
     assert!(rewards.iter().all(|&reward| reward > unpaid + 3.0), "{rewards:?}, and {unpaid} unpaid");
+    Ok(())
+}
+
+/// A room with a pad in each corner, and with no reward or deed. `changes` counts the steps onto another pad than the last.
+struct Pads {
+    place: [i32; 2],
+    last: u8,
+    steps: u32,
+    changes: Arc<AtomicU32>,
+}
+
+impl Env for Pads {
+    fn spec(&self) -> Spec {
+        let last = Field::Categorical { slots: 1, classes: 5 };
+        Spec::new(Space::new().with("place", Field::Vector { size: 2 }).with("last", last), 5)
+    }
+
+    fn reset(&mut self, _: u64) -> Result<()> {
+        (self.place, self.last, self.steps) = ([0; 2], 0, 0);
+        Ok(())
+    }
+
+    fn step(&mut self, action: usize) -> Result<Outcome> {
+        let stride = [[-1, 0], [1, 0], [0, -1], [0, 1], [0, 0]][action];
+        self.place = [0, 1].map(|axis| (self.place[axis] + stride[axis]).clamp(-4, 4));
+        let pad = 1 + u8::from(self.place[0] > 0) + 2 * u8::from(self.place[1] > 0);
+        if self.place.iter().all(|at| at.abs() >= 3) && pad != self.last {
+            self.last = pad;
+            self.changes.fetch_add(1, Ordering::Relaxed);
+        }
+        self.steps += 1;
+        let mut outcome = Outcome::default();
+        outcome.truncated = self.steps == 250;
+        Ok(outcome)
+    }
+
+    fn observe(&self) -> Result<Observation> {
+        Ok(Observation::new().with_numbers("place", self.place.map(|at| at as f32)).with_bytes(
+            "last",
+            &[1],
+            [self.last],
+        ))
+    }
+}
+
+#[test]
+fn director_explores_no_worse_than_random_play() -> Result<()> {
+    let changes = |agent, seed| -> Result<u32> {
+        let changes = Arc::<AtomicU32>::default();
+        let counter = changes.clone();
+        let task = Task::new(move || Ok(Pads { place: [0; 2], last: 0, steps: 0, changes: counter.clone() }));
+        let mut config = Config::new(Preset::Dreamer, agent);
+        (config.seed, config.threads) = (seed, 1);
+        let mut trainer = Trainer::new(&task, &config)?;
+        // Only what follows the random play at the start is counted.
+        for steps in [10_000, 18_000] {
+            changes.store(0, Ordering::Relaxed);
+            while trainer.step() < steps {
+                trainer.iterate()?;
+            }
+        }
+        Ok(changes.load(Ordering::Relaxed))
+    };
+    for seed in 0..2 {
+        let [director, random] = [changes(AgentKind::Director, seed)?, changes(AgentKind::Random, seed)?];
+        assert!(director >= random, "{director} against {random}");
+    }
     Ok(())
 }

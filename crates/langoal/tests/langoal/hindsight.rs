@@ -1,7 +1,11 @@
 //! Learning to follow goals with no grid and no domain.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+
 use langoal::guide::{Guide, GuideError};
 use langoal::*;
+use serde_json::{Value, json};
 use tempfile::tempdir;
 
 use crate::toys::{Axes, train};
@@ -144,6 +148,35 @@ fn a_named_guide_without_a_domain_learns_the_rules_under_continuous_actions() ->
 }
 
 #[test]
+fn a_model_guides_a_task_that_has_deeds_and_no_domain_within_its_budget() -> Result<()> {
+    let url = chooser();
+    let settings = settings(10_000).with("guide.kind", "openai").with("guide.url", url).with("guide.model", "first");
+    let config = settings.with("guide.budget", 40).for_own_task(false).config()?;
+    let evaluation = train(&unguided_rail(false), &config)?.0.evaluate()?;
+    let usage = evaluation.model_use.expect("a model");
+    assert!(evaluation.plain.reward >= 0.9, "{evaluation}");
+    assert!((1..=40).contains(&usage.requests) && usage.prompt_tokens == 7 * usage.requests, "{usage:?}");
+    Ok(())
+}
+
+/// The URL of a server that takes the first option, which is the next deed, for 7 prompt tokens.
+fn chooser() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").expect("a port");
+    let url = format!("http://{}", listener.local_addr().expect("an address"));
+    let answer = |mut stream: TcpStream| -> Option<()> {
+        let mut reader = BufReader::new(&stream);
+        (&mut reader).lines().map_while(std::io::Result::ok).find(String::is_empty)?;
+        let request: Value = serde_json::Deserializer::from_reader(reader).into_iter().next()?.ok()?;
+        let goal = request.pointer("/response_format/json_schema/schema/properties/goal/enum/0")?;
+        let message = json!({ "content": json!({ "goal": goal }).to_string() });
+        let body = json!({ "choices": [{ "message": message }], "usage": { "prompt_tokens": 7 } });
+        stream.write_all(format!("HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{body}").as_bytes()).ok()
+    };
+    std::thread::spawn(move || listener.incoming().flatten().for_each(|stream| _ = answer(stream)));
+    url
+}
+
+#[test]
 fn an_untrained_worker_favours_the_action_that_its_goal_names() -> Result<()> {
     let config = settings(1).with("hindsight.names", 3).for_own_task(true).config()?;
     let mut actor = Agent::new(&rail(false), &config)?.actor(0);
@@ -158,7 +191,7 @@ fn an_untrained_worker_favours_the_action_that_its_goal_names() -> Result<()> {
 #[test]
 fn a_run_resumes_exactly_on_any_number_of_threads() -> Result<()> {
     let imagining = [("hindsight.things", "0"), ("hindsight.state_scale", "1"), ("hindsight.imagined_weight", "1")];
-    for keys in [&[][..], &imagining, &[("model.copy", "false")]] {
+    for keys in [&[][..], &imagining, &[("model.copy", "false")], &[("preset", "paper-small")]] {
         let config = |steps, threads| {
             let own = settings(steps).with("threads", threads).with("train.imagine_after", 0);
             let own = own.with("hindsight.values.ratio", 8).with("hindsight.values.capacity_mb", 0.05);

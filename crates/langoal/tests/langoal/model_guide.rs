@@ -167,24 +167,13 @@ fn nothing_is_asked_where_nothing_is_feasible() {
 }
 
 #[test]
-fn past_the_budget_the_nearest_answer_that_is_feasible_stands_in() {
+fn past_the_budget_the_student_repeats_only_feasible_goals_that_the_model_has_given() {
     let (mut guide, calls) = guide(&config(|config| config.budget = 2), says(["build chair", "chop tree"]));
     guide.advise(&[scene(2, "tree bench"), scene(0, "tree")]).unwrap();
-    // The second scene is nearest to the chair's, but has no bench. The third suits neither answer.
-    let advice = guide.advise(&[scene(2, "tree bench well"), scene(2, "tree"), scene(0, "well")]).unwrap();
+    let advice = guide.advise(&[scene(2, "bench well"), scene(2, "tree"), scene(0, "well")]).unwrap();
     assert_eq!(advice, [&["build chair"][..], &["chop tree"], &[]]);
     assert_eq!(batch_sizes(&calls), [2]);
-    assert_counts(&guide, &[("source_neighbour", 2), ("source_none", 1), ("budget_used", 2)]);
-}
-
-#[test]
-fn rationing_keeps_the_rest_of_the_budget_for_unfamiliar_scenes() {
-    let model = |question: &str| Ok(if question.contains("Nearby: tree") { "chop tree" } else { "draw water" }.into());
-    let (mut guide, calls) = guide(&config(|config| (config.budget, config.ration) = (4, true)), model);
-    guide.advise(&[scene(1, "tree"), scene(2, "tree")]).unwrap();
-    assert_eq!(guide.advise(&[scene(2, "tree well"), scene(2, "well")]).unwrap(), [["chop tree"], ["draw water"]]);
-    assert_eq!(batch_sizes(&calls), [2, 1]);
-    assert_counts(&guide, &[("source_neighbour", 1)]);
+    assert_counts(&guide, &[("source_student", 2), ("source_none", 1), ("budget_used", 2)]);
 }
 
 #[test]

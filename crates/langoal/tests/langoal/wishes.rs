@@ -38,7 +38,7 @@ impl ChatModel for Biased {
 
     fn complete(&mut self, conversations: &[Conversation]) -> Vec<Result<Reply, Error>> {
         self.0.lock().unwrap().extend_from_slice(conversations);
-        let last = |asked: &Conversation| format!(r#"{{"goals": ["{}"]}}"#, asked.choices.last().unwrap());
+        let last = |asked: &Conversation| format!(r#"{{"goal": "{}"}}"#, asked.choices.last().unwrap());
         conversations.iter().map(|asked| Ok(Reply::new(last(asked), Usage::call(1, 1)))).collect()
     }
 
@@ -98,18 +98,6 @@ fn the_nearest_guide_follows_a_mission_in_the_domain_s_words_in_its_order() {
     let first = later.clone();
     later.achieved.push("draw water".into());
     assert_eq!(guide.advise(&[first, later]).unwrap(), [["draw water"], ["build chair"]]);
-}
-
-#[test]
-fn a_chooser_s_budget_is_still_being_spent_late_in_a_run() {
-    let (mut guide, _) = choosing(GuideKind::Local, [0, 1, 2], 200);
-    let mut spent_after = |logs: std::ops::Range<u32>| {
-        logs.for_each(|logs| _ = guide.advise(&[scene(logs, "")]).unwrap());
-        guide.counts()["budget_used"]
-    };
-    let early = spent_after(0..400);
-    let late = spent_after(400..4000);
-    assert!(early < 25.0 && late > 2.0 * early && late < 100.0, "{early}, then {late}");
 }
 
 #[test]

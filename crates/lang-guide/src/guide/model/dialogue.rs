@@ -6,6 +6,7 @@ use super::{ModelGuide, Question};
 use crate::guide::counts::VerdictCounts;
 use crate::guide::cues::Hint;
 use crate::guide::memory::Answer;
+use crate::guide::student::Opinion;
 use crate::guide::wording::spoken;
 use crate::guide::{GuideError, GuideKind, Round};
 use crate::{ChatModel, Conversation, Error, parse_goals};
@@ -22,6 +23,11 @@ pub(super) struct Dialogue {
     /// Whether the model answered, and not only its cache.
     pub is_fresh: bool,
     pub rounds: Vec<Round>,
+    /// What the student thought before the answer.
+    pub expected: Opinion,
+    /// A local model's score of each option.
+    pub scores: Vec<f64>,
+    is_spot_check: bool,
     /// What is to be sent next.
     conversation: Conversation,
     corrector: Corrector,
@@ -62,18 +68,21 @@ impl Dialogue {
 }
 
 impl ModelGuide {
-    pub(super) fn begin(&self, index: usize, question: &Question) -> Result<Dialogue, GuideError> {
+    pub(super) fn begin(&self, index: usize, question: &Question, is_spot_check: bool) -> Result<Dialogue, GuideError> {
         let loop_config = CorrectionConfig {
             goals: self.config.goals,
             corrections: if self.config.verify && !self.config.choose { self.config.rounds } else { 0 },
             ..CorrectionConfig::default()
         };
         let mut conversation = self.prompter.ask(&question.view, None)?;
-        self.offer(&mut conversation, question);
+        self.prompter.offer(&mut conversation, &question.options());
         Ok(Dialogue {
             question: index,
             is_fresh: false,
             rounds: Vec::new(),
+            expected: self.progress.student.opinion(&question.choice),
+            scores: Vec::new(),
+            is_spot_check,
             conversation,
             corrector: Corrector::new(&self.verifier, &question.state, &loop_config),
             proposals: Vec::new(),
@@ -137,8 +146,11 @@ impl ModelGuide {
 
     fn choose(&mut self, dialogue: &mut Dialogue, question: &Question) -> Result<(), GuideError> {
         match self.by_likelihood(&dialogue.conversation, question) {
-            Ok(goals) => {
-                dialogue.proposals = goals;
+            Ok(ranking) => {
+                let options = question.options();
+                let best = ranking.order().into_iter().take(self.config.goals);
+                dialogue.proposals = best.map(|option| options[option].into()).collect();
+                dialogue.scores = ranking.scores;
                 dialogue.is_fresh = true;
                 dialogue.record(dialogue.proposals.join(", "), None);
                 Ok(())
@@ -203,19 +215,17 @@ impl ModelGuide {
         }
         let correction = dialogue.corrector.clone().finish();
         let ranked = !dialogue.ranked.is_empty();
-        let goals = match (self.config.verify, ranked) {
+        let goals: Vec<String> = match (self.config.verify, ranked) {
             (false, _) => dialogue.proposals.clone(),
             (true, true) => dialogue.ranked.clone(),
             (true, false) => correction.goals.iter().map(|goal| spoken(goal)).collect(),
         };
-        let was_news = goals.iter().any(|goal| question.view.unreached.contains(goal));
-        let facts = self.progress.memory.learn(&question.view.facts());
-        self.progress.memory.insert(Answer {
-            facts,
-            goals,
-            was_news,
-            ranked,
-            judged: VerdictCounts::of(&correction.transcript),
-        });
+        if let Some(goal) = goals.first().filter(|_| dialogue.is_spot_check) {
+            self.progress.spot_checks += 1;
+            self.progress.agreed +=
+                u64::from(dialogue.expected.best().is_some_and(|own| question.options()[own] == goal));
+        }
+        let judged = VerdictCounts::of(&correction.transcript);
+        self.progress.memory.insert(question.key, Answer { goals, is_taught: false, ranked, judged });
     }
 }

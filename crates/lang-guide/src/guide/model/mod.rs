@@ -2,6 +2,7 @@
 
 mod choice;
 mod dialogue;
+mod pace;
 mod progress;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -12,12 +13,14 @@ use candle_core::Device;
 use plan_verify::{State, Verifier};
 
 use super::counts::{Source, VerdictCounts};
-use super::memory::{Answer, Key};
+use super::memory::{self, Key};
 use super::prompts::Prompter;
 use super::routes::Routes;
+use super::student::Choice;
 use super::wording::{LOW, PromptScene, SceneDescriber, spoken};
-use super::{Exchange, FreeFormGoal, Guide, GuideConfig, GuideError, Round, Scene};
-use crate::{Cached, ChatModel};
+use super::{Exchange, FreeFormGoal, Guide, GuideConfig, GuideError, Offer, Scene};
+use crate::{Cached, ChatModel, Usage};
+pub(super) use choice::options;
 use dialogue::{Dialogue, Failure};
 use progress::{Conditions, Progress};
 
@@ -30,9 +33,9 @@ const LONGEST_REST: u32 = 4096;
 /// A scene is made coarse, unless [`GuideConfig::exact`] is set, and its goals come from the first of these that has any:
 ///
 /// 1. this run's earlier answer to the same scene;
-/// 2. while the budget lasts, the model or its cache file, with corrections and then ranking, or
-///    [by its choice](GuideConfig::choose) among the useful goals;
-/// 3. past the budget, the nearest answered scene whose goals the verifier accepts here;
+/// 2. the model or its cache file, with corrections and then ranking, or [by its choice](GuideConfig::choose) among
+///    the useful goals, if the scene is [worth a request](GuideConfig::ration);
+/// 3. a student, which has learned from every answer so far;
 /// 4. the fallback, if there is one.
 ///
 /// With [`GuideConfig::verify`] every goal, whatever its source, is valid and feasible in the exact scene.
@@ -59,6 +62,7 @@ struct Question {
     state: State,
     view: PromptScene,
     key: Key,
+    choice: Choice,
 }
 
 /// The goals for one scene, and how they came about.
@@ -137,38 +141,27 @@ impl ModelGuide {
     fn question(&self, scene: &Scene) -> Question {
         let state = scene.state();
         let view = self.viewer.view(self.verifier.domain(), scene, &state);
-        Question { key: self.progress.memory.key(&view.facts()), state, view }
-    }
-
-    fn budget_left(&self) -> u64 {
-        self.config.budget.saturating_sub(self.progress.counts.budget_used)
+        let options = if self.config.choose {
+            options(self.verifier.domain(), &state, &view, self.config.verify)
+        } else if self.config.verify {
+            view.feasible.clone()
+        } else {
+            self.progress.student.given().cloned().collect()
+        };
+        let choice = Choice::new(self.verifier.domain(), scene, &state, options);
+        Question { key: memory::key(view.facts()), state, view, choice }
     }
 
     fn accepts(&self, question: &Question, goal: &str) -> bool {
         !self.config.verify || question.view.feasible.iter().any(|feasible| feasible == goal)
     }
 
-    fn accepted(&self, question: &Question, answer: &Answer) -> Vec<String> {
-        answer.goals.iter().filter(|goal| self.accepts(question, goal)).cloned().collect()
-    }
-
-    fn neighbour(&self, question: &Question) -> Option<(u32, &Answer)> {
-        self.progress.memory.nearest(&question.key, &question.view.unreached, |goal| self.accepts(question, goal))
-    }
-
-    /// `waiting` questions of this call are to be asked already.
-    fn is_worth_asking(&self, question: &Question, waiting: usize) -> bool {
-        let left = self.budget_left();
-        let is_hopeless = self.config.verify && question.view.feasible.is_empty();
-        if left == 0 || is_hopeless || self.progress.memory.get(&question.key).is_some() {
-            return false;
-        }
-        if self.config.choose && self.config.ration {
-            return self.is_within_pace(waiting) || self.neighbour(question).is_none();
-        }
-        // Each halving of what is left lets a neighbour one fact farther away stand in.
-        let reach = if self.config.ration { (self.config.budget / left).ilog2() } else { 0 };
-        reach == 0 || self.neighbour(question).is_none_or(|(distance, _)| distance > reach)
+    /// The indices of the options that the student may give. Of free answers, it repeats only what the model has said.
+    fn own_options(&self, question: &Question) -> Vec<usize> {
+        let student = &self.progress.student;
+        let options = &question.choice.options;
+        let is_allowed = |goal: &String| self.config.choose || student.given().any(|given| given == goal);
+        (0..options.len()).filter(|&option| student.taught > 0 && is_allowed(&options[option].0)).collect()
     }
 
     /// A dialogue for each distinct question that is worth a request.
@@ -176,11 +169,8 @@ impl ModelGuide {
         let mut dialogues: Vec<Dialogue> = Vec::new();
         for (index, question) in questions.iter().enumerate() {
             let is_repeat = dialogues.iter().any(|dialogue| questions[dialogue.question].view == question.view);
-            if !is_repeat
-                && (dialogues.len() as u64) < self.budget_left()
-                && self.is_worth_asking(question, dialogues.len())
-            {
-                dialogues.push(self.begin(index, question)?);
+            if !is_repeat && self.is_worth_asking(question, dialogues.len()) {
+                dialogues.push(self.begin(index, question, self.is_spot_check(dialogues.len()))?);
             }
         }
         Ok(dialogues)
@@ -198,21 +188,42 @@ impl ModelGuide {
         progress.resting = progress.last_rest;
     }
 
-    /// The goals that the run's answers hold for a question. `is_fresh` tells that the model has just given them.
-    fn recall(&self, question: &Question, is_fresh: bool, outage: bool) -> Advice {
+    /// Teaches the student the run's answer to `question`, unless it has learned from that already.
+    fn teach(&mut self, question: &mut Question, scene: &Scene) {
+        let Some(answer) = self.progress.memory.get_mut(&question.key).filter(|own| !own.is_taught) else { return };
+        answer.is_taught = true;
+        let Some(goal) = answer.goals.first() else { return };
+        let mut options: Vec<String> = question.choice.options.iter().map(|(option, _)| option.clone()).collect();
+        let position = options.iter().position(|option| option == goal).unwrap_or(options.len());
+        if position == options.len() {
+            options.push(goal.clone());
+            question.choice = Choice::new(self.verifier.domain(), scene, &question.state, options);
+        }
+        self.progress.student.learn(&question.choice, position);
+    }
+
+    /// The goals for the scene at `index` of this call, from the run's answers or the student. `is_fresh` tells that
+    /// the model has just given them.
+    fn recall(&self, index: usize, question: &Question, is_fresh: bool, outage: bool) -> Advice {
         let own = self.progress.memory.get(&question.key);
         let judged = own.map(|answer| answer.judged).unwrap_or_default();
-        let goals = own.map(|answer| self.accepted(question, answer)).unwrap_or_default();
+        let given = own.iter().flat_map(|answer| &answer.goals);
+        let goals: Vec<String> = given.filter(|goal| self.accepts(question, goal)).cloned().collect();
         if !goals.is_empty() {
             let unranked = if is_fresh { Source::Model } else { Source::Cache };
             let source = if own.is_some_and(|answer| answer.ranked) { Source::Ranked } else { unranked };
             return Advice { goals, source, judged };
         }
-        let was_spared = self.budget_left() == 0 || (own.is_none() && !outage);
-        match was_spared.then(|| self.neighbour(question)).flatten() {
-            Some((_, answer)) => Advice { goals: self.accepted(question, answer), source: Source::Neighbour, judged },
-            None => Advice { goals: Vec::new(), source: Source::None, judged },
+        if let Some(goal) = self.only_option(question) {
+            return Advice { goals: vec![goal.clone()], source: Source::Rules, judged };
         }
+        let was_spared = self.budget_left() == 0 || (own.is_none() && !outage);
+        let allowed = if was_spared { self.own_options(question) } else { Vec::new() };
+        let seed = self.progress.counts.questions() + index as u64;
+        let order = self.progress.student.opinion(&question.choice).draw(seed).into_iter();
+        let drawn = order.filter(|option| allowed.contains(option)).take(self.config.goals);
+        let goals: Vec<String> = drawn.map(|option| question.choice.options[option].0.clone()).collect();
+        Advice { source: if goals.is_empty() { Source::None } else { Source::Student }, goals, judged }
     }
 
     /// Asks the fallback about the scenes that have no goal yet.
@@ -237,17 +248,24 @@ impl ModelGuide {
         Ok(())
     }
 
-    fn transcribe(&mut self, requests: u64, rounds: Vec<Round>, advice: &Advice) {
+    fn transcribe(&mut self, requests: u64, dialogue: Dialogue, question: &Question, advice: &Advice) {
         // Whether the model or its cache file answered depends on earlier runs, and the transcript must not.
         let source = if advice.source == Source::Cache { Source::Model } else { advice.source };
         if self.exchanges.len() == MOST_EXCHANGES {
             self.exchanges.pop_front();
         }
+        let offer = |(option, (&student, (goal, _))): (usize, (&f32, &(String, u32)))| Offer {
+            goal: goal.clone(),
+            score: dialogue.scores.get(option).copied(),
+            student,
+        };
+        let options = dialogue.expected.probabilities.iter().zip(&question.choice.options).enumerate();
         self.exchanges.push_back(Exchange {
+            options: options.filter(|_| self.config.choose).map(offer).collect(),
             version: Exchange::VERSION,
             step: self.step,
             requests,
-            rounds,
+            rounds: dialogue.rounds,
             followed: advice.goals.clone(),
             source: source.name().into(),
         });
@@ -258,7 +276,9 @@ impl ModelGuide {
         let mut questions: Vec<Question> = scenes.iter().map(|scene| self.question(scene)).collect();
         let resting = self.progress.resting > 0 && self.fallback.is_some();
         let mut dialogues = if resting { Vec::new() } else { self.open(&questions)? };
+        self.model.served = Usage::default();
         self.converse(&mut dialogues, &questions)?;
+        self.progress.cost += self.model.served;
         self.count_rest(&dialogues);
 
         let mut requests = self.progress.counts.budget_used;
@@ -267,20 +287,16 @@ impl ModelGuide {
             is_fresh[dialogue.question] = dialogue.is_fresh;
             self.conclude(dialogue, &questions[dialogue.question]);
         }
-        if !dialogues.is_empty() {
-            questions.iter_mut().for_each(|question| question.key = self.progress.memory.key(&question.view.facts()));
-        }
+        questions.iter_mut().zip(scenes).for_each(|(question, scene)| self.teach(question, scene));
         let outage = resting || dialogues.iter().any(Dialogue::met_outage);
-        let mut advice: Vec<Advice> = questions
-            .iter()
-            .zip(is_fresh)
-            .map(|(question, is_fresh)| self.recall(question, is_fresh, outage))
-            .collect();
+        let recall = |index: usize| self.recall(index, &questions[index], is_fresh[index], outage);
+        let mut advice: Vec<Advice> = (0..scenes.len()).map(recall).collect();
         self.fall_back(scenes, &mut advice)?;
 
         for dialogue in dialogues.into_iter().filter(|dialogue| dialogue.requests() > 0) {
             requests += dialogue.requests();
-            self.transcribe(requests, dialogue.rounds, &advice[dialogue.question]);
+            let index = dialogue.question;
+            self.transcribe(requests, dialogue, &questions[index], &advice[index]);
         }
         advice.iter().for_each(|advice| self.progress.counts.add(advice.source, advice.judged));
         Ok(advice.into_iter().map(|advice| advice.goals).collect())
@@ -308,6 +324,14 @@ impl Guide for ModelGuide {
         if self.progress.unanswered > 0 {
             counts.insert("unanswered".into(), self.progress.unanswered as f64);
         }
+        let Progress { spot_checks, agreed, cost, .. } = self.progress;
+        let own = [
+            ("spot_checks", spot_checks),
+            ("student_agreed", agreed),
+            ("budget_prompt_tokens", cost.prompt_tokens),
+            ("budget_completion_tokens", cost.completion_tokens),
+        ];
+        counts.extend(own.map(|(name, count)| (name.into(), count as f64)));
         counts
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cues::Hint;
 use super::wording::PromptScene;
-use super::{GuideConfig, GuideError};
+use super::{GuideConfig, GuideError, GuideKind};
 use crate::error::excerpt;
 use crate::{Conversation, Message, jinja};
 
@@ -23,6 +23,7 @@ const MAX_BYTES: usize = 256 * 1024;
 /// |---|---|
 /// | `setting`, `goals` | the task's description, and all its goals |
 /// | `count`, `structured` | how many goals to ask for, and whether in JSON |
+/// | `offering` | whether a server chooses. The question then ends with the options, and with how to reply |
 /// | `mission` | the scene's free text |
 /// | `vitals`, `status` | the names of the vitals, and what is said of them |
 /// | `inventory`, `nearby`, `achieved`, `unreached` | lists of phrases |
@@ -71,12 +72,15 @@ pub(super) struct Prompter {
     /// The variables that are the same for every scene.
     task: Variables,
     count: usize,
+    is_offering: bool,
 }
 
 impl Prompter {
     /// Compiles the templates, and refuses a variable, a filter or a test that does not exist.
     pub fn new(config: &GuideConfig, setting: &str, goals: &[Goal]) -> Result<Self, GuideError> {
+        let is_offering = config.choose && config.kind != GuideKind::Local;
         let task = Variables::from([
+            ("offering", is_offering.into()),
             ("setting", setting.into()),
             ("goals", goals.iter().map(Goal::phrase).collect()),
             ("count", config.goals.into()),
@@ -95,7 +99,7 @@ impl Prompter {
                 return Err(fault(name, Some(line), &problem));
             }
         }
-        let prompter = Self { environment, task, count: config.goals };
+        let prompter = Self { environment, task, count: config.goals, is_offering };
         for (name, source) in config.prompts.templates() {
             prompter.check_variables(name, source)?;
             prompter.dry_run(name, goals)?;
@@ -161,6 +165,13 @@ impl Prompter {
         let preamble = Vec::from_iter((!system.is_empty()).then(|| Message::system(system)));
         let name = if hint.is_some() { "correction" } else { "question" };
         Ok(Conversation::new(preamble, self.render(name, view, hint)?))
+    }
+
+    /// Ends the question with `options` and holds the answer to them, if a server chooses.
+    pub fn offer(&self, conversation: &mut Conversation, options: &[impl AsRef<str>]) {
+        if self.is_offering {
+            conversation.offer(options.iter().map(|option| option.as_ref().to_owned()).collect(), self.count > 1);
+        }
     }
 
     fn render(&self, name: &str, view: &PromptScene, hint: Option<&Hint>) -> Result<String, GuideError> {
