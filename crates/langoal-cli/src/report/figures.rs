@@ -7,7 +7,7 @@ use super::episodes::{REWARD_CURVE, SCORE_CURVE};
 use super::group::{Group, Protocol};
 use super::svg::{self, Series, escape};
 
-/// The fonts of the picture of learning curves, by which an earlier one is also recognised.
+/// The fonts of the [`picture`], by which an earlier one is also recognised.
 pub const FONTS: &str = r#"font-family="system-ui, Helvetica, Arial, sans-serif""#;
 
 const LARGE: [f64; 2] = [530.0, 320.0];
@@ -57,12 +57,15 @@ pub fn success(groups: &[Group], protocol: Protocol) -> String {
     svg::clusters("Success, % (log scale)", &categories, &series)
 }
 
-/// The learning curves with their legend, as a file of their own.
-pub fn learning_file(groups: &[Group]) -> String {
+/// The learning curves, the pooled success of any achievements, and their legend, as a file of their own.
+pub fn picture(groups: &[Group]) -> String {
     const MARGIN: f64 = 14.0;
     // An entry of the legend has two lines: the setting, and its conditions.
     const ROW: f64 = 36.0;
-    let row = |index: usize| LARGE[1] + 2.5 * MARGIN + ROW * index as f64;
+    let has_achievements = |group: &Group| group.scores(Protocol::Pooled).is_some_and(|own| !own.success.is_empty());
+    let bars = groups.iter().any(has_achievements).then(|| success(groups, Protocol::Pooled));
+    let charts_height = LARGE[1] + bars.as_ref().map_or(0.0, |_| svg::CLUSTERS[1] + MARGIN);
+    let row = |index: usize| charts_height + 2.5 * MARGIN + ROW * index as f64;
     let width = 2.0 * LARGE[0] + 3.0 * MARGIN;
     let height = row(groups.len()) + MARGIN;
     let mut file = format!(
@@ -75,6 +78,9 @@ pub fn learning_file(groups: &[Group]) -> String {
             r#"<g transform="translate({} {MARGIN})">{chart}</g>"#,
             MARGIN + (LARGE[0] + MARGIN) * index as f64
         );
+    }
+    if let Some(bars) = bars {
+        file += &format!(r#"<g transform="translate({MARGIN} {})">{bars}</g>"#, LARGE[1] + 2.0 * MARGIN);
     }
     for (index, group) in groups.iter().enumerate() {
         file += &format!(

@@ -50,7 +50,7 @@ pub struct Args {
     /// Write one self-contained page with all tables and plots.
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Write the learning curves as a picture.
+    /// Write the learning curves and the success of each achievement as a picture.
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
     /// Write compact results, from which this command redraws the same report.
@@ -111,7 +111,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         write(path, &html::page(&groups, rules::section(&sources), exchanges::section(&sources)))?;
     }
     if let Some(path) = &args.svg {
-        write(path, &figures::learning_file(&groups))?;
+        write(path, &figures::picture(&groups))?;
     }
     print(&match args.json {
         true => printable_json(&format!("{:#}\n", json::report(&groups, &warnings))),

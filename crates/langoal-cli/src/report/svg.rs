@@ -149,10 +149,13 @@ pub fn lines(title: &str, size: [f64; 2], include: &[f64], series: &[Series<(u64
     canvas.finish()
 }
 
+/// The width and height of [`clusters`].
+pub const CLUSTERS: [f64; 2] = [1080.0, 340.0];
+
 /// Percentages on a logarithmic axis, as a cluster of bars for each category.
 pub fn clusters(title: &str, categories: &[String], series: &[Series<Option<Spread>>]) -> String {
     let axis = Axis::log(-2, 2);
-    let mut canvas = Canvas::new(title, [1080.0, 340.0], [32.0, 8.0, 96.0, 64.0]);
+    let mut canvas = Canvas::new(title, CLUSTERS, [32.0, 8.0, 96.0, 64.0]);
     canvas.vertical_axis(title, &axis);
     let slot = (canvas.right - canvas.left) / categories.len() as f64;
     let width = (0.8 * slot / series.len() as f64).min(22.0);

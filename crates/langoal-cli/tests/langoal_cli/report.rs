@@ -262,9 +262,10 @@ fn the_page_stands_alone_and_text_stays_text() {
     let [page, picture] = ["a.html", "a.svg"].map(|name| fs::read_to_string(dir.path().join(name)).unwrap());
     for file in [&page, &picture] {
         assert!(file.contains("note=&lt;script&gt;") && !file.contains("<script") && !file.contains('\u{1b}'));
+        assert!(file.contains("Episode reward") && file.contains("make iron sword"));
     }
     assert!(!page.contains("http:") && !page.contains("https:") && !page.contains("src="));
-    for part in ["Episode reward", "make iron sword", "Valid %", "model/loss_total", "DreamerV3", "1 incomplete run"] {
+    for part in ["Valid %", "model/loss_total", "DreamerV3", "1 incomplete run"] {
         assert!(page.contains(part), "{part}");
     }
 }
