@@ -3,14 +3,13 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
+use langoal::AgentKind;
 use serde::Serialize;
 
 use super::curve::Spread;
 use super::label::{differing, labels};
 use super::logs::Outcome;
 use super::summary::{OWN_GUIDE, Summary, TASK, UNKNOWN};
-
-const UNGUIDED: [&str; 4] = ["director", "dreamer", "ppo", "random"];
 
 /// Runs that differ only in their seed.
 #[derive(Debug)]
@@ -197,7 +196,8 @@ impl Group {
 
     /// The kind of guide, if the agent uses one.
     fn guide_kind(&self) -> Option<&str> {
-        let guided = self.has_counted("questions") || !UNGUIDED.contains(&self.setting("agent")?);
+        let guided =
+            self.has_counted("questions") || self.setting("agent")?.parse().ok().is_none_or(AgentKind::is_guided);
         self.runs[0].guide_kind().filter(|_| guided)
     }
 
@@ -226,6 +226,9 @@ impl Group {
         let has_tiles = self.setting("train.tile_codes").is_some_and(|codes| codes != "0");
         let is_on = |key| self.setting(key).is_some_and(|value| !["0", "false"].contains(&value));
         let is_shaped = guide.is_some() && (is_on("grounding.item_reward") || is_on("grounding.vital_reward"));
+        let has_world_model =
+            self.setting("agent").is_some_and(|name| name.parse().is_ok_and(AgentKind::has_world_model));
+        let models_deeds = has_world_model && (is_on("replay.deed_share") || is_on("language.recall"));
         let given = [
             (has_planner, "a hand-tuned planner"),
             (has_model || is_on("language.hints"), "a language model"),
@@ -233,8 +236,9 @@ impl Group {
             (guide.is_some(), "the game's state"),
             (guide.is_none() && is_on("grounding.memory"), "the names of what is in view"),
             (guide.is_some() && is_on("grounding.action_prior"), "a scripted action prior"),
-            (is_on("hindsight.prior"), "each step's achievements"),
+            (models_deeds || is_on("hindsight.prior"), "each step's achievements"),
             (guide.is_some() && is_on("hindsight.names"), "the actions' names"),
+            (is_on("hindsight.prior") && is_on("hindsight.mirror"), "that left and right are alike"),
             (is_shaped, "shaped rewards"),
             (self.setting("recordings").is_some(), "recorded play"),
             (has_tiles && self.setting("obs") == Some("pixels"), "the tile layout"),

@@ -296,8 +296,9 @@ fn only_complete_pixel_runs_of_a_million_steps_stand_beside_the_published_scores
 fn a_run_that_was_given_outside_knowledge_stands_among_its_like_and_says_so() {
     let dir = tempdir().unwrap();
     for (name, settings) in [
-        ("plain", "agent = 'ppo'\nguide.kind = 'rules'\ntrain.tile_codes = 0"),
+        ("plain", "agent = 'ppo'\nguide.kind = 'rules'\ntrain.tile_codes = 0\nreplay.deed_share = 0.35"),
         ("tiled", "agent = 'dreamer'\nguide.kind = 'rules'\ntrain.tile_codes = 64"),
+        ("told", "agent = 'director'\nreplay.deed_share = 0.35"),
         ("planned", "agent = 'langoal'\nguide.kind = 'rules'"),
         ("advised", "agent = 'ellm'\nguide = { kind = 'local', verify = false }"),
     ] {
@@ -310,6 +311,7 @@ fn a_run_that_was_given_outside_knowledge_stands_among_its_like_and_says_so() {
     assert!(figures[0].contains(">ppo<") && figures[0].contains("Rainbow") && !figures[1].contains(">ppo<"));
     for (agent, given) in [
         ("dreamer", "the tile layout"),
+        ("director", "each step's achievements"),
         ("langoal", "a hand-tuned planner, the recipes, the game's state"),
         ("ellm", "a language model, the game's state"),
     ] {
