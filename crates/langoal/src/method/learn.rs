@@ -197,9 +197,7 @@ impl Learner {
         tensors.extend(self.policy.as_ref().map(PolicyTrainer::tensors).transpose()?.unwrap_or_default());
         tensors.extend(self.skills.as_ref().map(SkillTrainer::tensors).transpose()?.unwrap_or_default());
         tensors.extend(self.values.as_ref().map(|own| own.trainer.tensors()).transpose()?.unwrap_or_default());
-        for optimizer in self.heads.0.iter().flatten() {
-            tensors.extend(optimizer.tensors()?);
-        }
+        tensors.extend(self.heads.tensors()?);
         Ok(tensors)
     }
 
@@ -207,7 +205,7 @@ impl Learner {
         self.model.iter_mut().try_for_each(|trainer| trainer.load(tensors))?;
         self.policy.iter_mut().try_for_each(|trainer| trainer.load(tensors))?;
         self.values.iter_mut().try_for_each(|values| values.trainer.load(tensors))?;
-        self.heads.0.iter_mut().flatten().try_for_each(|optimizer| optimizer.load(tensors))?;
+        self.heads.load(tensors, self.agent.backend().device())?;
         Ok(self.skills.iter_mut().try_for_each(|trainer| trainer.load(tensors))?)
     }
 }

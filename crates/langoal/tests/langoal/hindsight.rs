@@ -202,8 +202,12 @@ fn a_run_resumes_exactly_on_any_number_of_threads() -> Result<()> {
         for steps in [900, 1900, 3000] {
             Run::open(&resumed, &rail(false), &config(steps, 2)?)?.train(|_| {})?;
         }
-        for name in ["stats.jsonl", "final.json"] {
-            let [whole, resumed] = [&whole, &resumed].map(|run| std::fs::read_to_string(run.path().join(name)).ok());
+        // The v head has no say in training, so only its weights can show a difference.
+        for run in [&whole, &resumed] {
+            Agent::load(run, &Device::Cpu)?.save(run.path().join("agent"))?;
+        }
+        for name in ["stats.jsonl", "final.json", "agent/weights.safetensors"] {
+            let [whole, resumed] = [&whole, &resumed].map(|run| std::fs::read(run.path().join(name)).ok());
             assert!(whole.is_some() && whole == resumed, "{name}");
         }
     }
