@@ -128,7 +128,7 @@ def test_an_agent_imagines_in_the_environment_s_units_without_changing_its_episo
     assert len(steps) == 5
     assert all(295 < step.observation[0] < 315 and step.action in (0, 1) for step in steps)
     assert 295 < agent.goal_state[0] < 315
-    assert set(agent.values) == {"goal"}
+    assert set(agent.values) == {"goal", "task"}
     assert [agent.act([310]) for _ in range(20)] == [twin.act([310]) for _ in range(20)]
 
 

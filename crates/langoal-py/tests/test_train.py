@@ -240,7 +240,7 @@ def test_all_of_the_user_s_code_runs_on_the_calling_thread(tmp_path):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_trains_and_acts_as_its_parent_did(tmp_path):
     train(Corridor, tmp_path / "parent", domain=DOMAIN)
-    agent = langoal.Agent(tmp_path / "parent")
+    agent = langoal.Agent(tmp_path / "parent", guide=lambda scene: ["open door"])
     agent.act_batch([2] * 8)
 
     def child():
