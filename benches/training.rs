@@ -85,23 +85,31 @@ fn compare(
 
 /// In imagined steps.
 fn imagination(criterion: &mut Criterion) {
-    let with_starts = |starts| {
-        let mut config = cpu();
+    let with_starts = |(starts, is_flat)| {
+        let mut config = if is_flat { Config::new(Preset::Cpu, AgentKind::LangoalFlat) } else { cpu() };
         config.train.starts = starts;
-        (format!("imagination_batch_{starts}"), config)
+        (format!("imagination_{}batch_{starts}", if is_flat { "flat_" } else { "" }), config)
     };
+    let batches = [false, true].into_iter().flat_map(|is_flat| [1, 16, 64, 256, 1024].map(|starts| (starts, is_flat)));
     let sizes = [("imagination".into(), cpu()), ("imagination_large".into(), large())];
-    for (name, config) in sizes.into_iter().chain([64, 256, 1024].map(with_starts)) {
+    for (name, config) in sizes.into_iter().chain(batches.map(with_starts)) {
         compare(criterion, &name, &config, config.train.starts * config.train.horizon, Workload::imagine);
     }
 }
 
-/// In replayed steps.
+/// In replayed steps, and for the hindsight values in real ones.
 fn update(criterion: &mut Criterion) {
     let dreamer = Config::new(Preset::Dreamer, AgentKind::Dreamer);
-    for (name, config) in [("update", cpu()), ("update_large", large()), ("update_dreamer", dreamer)] {
+    // As with discrete actions.
+    let mut imagining = dreamer.clone();
+    imagining.policy.action_critic.members = 0;
+    let dreamers = [("update_dreamer", dreamer), ("update_dreamer_imagining", imagining)];
+    for (name, config) in [("update", cpu()), ("update_large", large())].into_iter().chain(dreamers) {
         compare(criterion, name, &config, config.train.batch * config.train.length, Workload::update);
     }
+    let hindsight = Config::new(Preset::Hindsight, AgentKind::Langoal);
+    let steps = hindsight.train.envs * hindsight.train.rollout;
+    compare(criterion, "update_hindsight", &hindsight, steps, Workload::learn_from_real_steps);
 }
 
 /// The fused update on one thread, and with ten times the batch or the length.

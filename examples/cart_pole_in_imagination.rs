@@ -94,7 +94,7 @@ fn main() -> Result<()> {
 
         let batch = model_trainer.update(&model, &mut replay, &[], rng)?;
         let Some((starts, _)) = batch.starts(STARTS, rng)? else { continue };
-        let noise = Noise::new(HORIZON * STARTS * model.draws(), rng, &backend)?;
+        let noise = Noise::endless(rng, &backend)?;
         let mut rollout = Rollout::new(Source::Imagined);
         let states = model.imagine(starts, HORIZON, &noise, |states| {
             rollout.act(&policy, &view(&states[states.len() - 1]), 1, rng)

@@ -277,11 +277,11 @@ def main() -> None:
                 rounds.append((1e3 * ours, 1e3 * peer, peer / ours, config["multiply_adds"] / ours / ceiling))
             columns = zip(zip(*rounds, strict=True), [".1f", ".1f", ".2f", ".0%"], strict=True)
             print(f"| `{work}{size}` |", " | ".join(spread(list(values), form) for values, form in columns), "|")
-    times = [criterion(args.target, "update_dreamer/fused") for _ in range(args.rounds)]
-    work_done = tomllib.loads((args.target / "tmp/update_dreamer.toml").read_text())["multiply_adds"]
-    ceiling = 1024 * 512 * 256 / criterion(args.target, "matmul/fused")
-    shares = spread([work_done / own / ceiling for own in times], ".0%")
-    print(f"| `update_dreamer` | {spread([1e3 * own for own in times], '.1f')} | | | {shares} |")
+    for name in ("update_dreamer", "update_dreamer_imagining", "update_hindsight"):
+        times = [[criterion(args.target, f"{own}/fused") for own in (name, "matmul")] for _ in range(args.rounds)]
+        done = tomllib.loads((args.target / f"tmp/{name}.toml").read_text())["multiply_adds"]
+        shares = spread([done / own / (1024 * 512 * 256 / product) for own, product in times], ".0%")
+        print(f"| `{name}` | {spread([1e3 * own for own, _ in times], '.1f')} | | | {shares} |")
 
 
 if __name__ == "__main__":

@@ -88,9 +88,8 @@ impl Backend {
         self.multiply_adds.load(Ordering::Relaxed)
     }
 
-    /// Counts a product of `size` multiply-adds, done `times`.
-    pub(crate) fn count(&self, size: usize, times: usize) {
-        self.multiply_adds.fetch_add((size * times) as u64, Ordering::Relaxed);
+    pub(crate) fn count(&self, multiply_adds: usize) {
+        self.multiply_adds.fetch_add(multiply_adds as u64, Ordering::Relaxed);
     }
 
     /// `values` as a matrix of `rows` rows on the device.

@@ -4,7 +4,8 @@ use std::f64::consts::{E, TAU};
 
 use candle_core::Tensor;
 
-use crate::{Error, Noise, Result};
+use crate::kernels::{math, vectorized};
+use crate::{Error, Noise, Pass, Result, host};
 
 const MIN_STD: f64 = 0.1;
 const MAX_STD: f64 = 1.0;
@@ -24,11 +25,29 @@ impl Gaussian {
     }
 
     /// The means and then the standard deviations, `[N, 2 * dims]`, from a network's `outputs` of that shape.
-    pub fn moments(&self, outputs: &Tensor) -> Result<Tensor> {
+    pub fn moments(&self, outputs: &Tensor, pass: &Pass) -> Result<Tensor> {
+        // The deviation follows sigmoid(x + 2), which starts wide. That is a tanh too: of x / 2 + 1.
+        let half = (MAX_STD - MIN_STD) / 2.0;
         let (mean, std) = self.split(outputs)?;
-        // sigmoid(x + 2), which starts wide, written with tanh.
-        let share = std.affine(0.5, 1.0)?.tanh()?.affine(0.5, 0.5)?;
-        Ok(Tensor::cat(&[mean.tanh()?, share.affine(MAX_STD - MIN_STD, MIN_STD)?], 1)?)
+        if !pass.fused() {
+            return Ok(Tensor::cat(&[mean.tanh()?, std.affine(0.5, 1.0)?.tanh()?.affine(half, MIN_STD + half)?], 1)?);
+        }
+        let (outputs, rows, _) = host::runs_of("a Gaussian's outputs", outputs, 2 * self.dims)?;
+        let [half, middle] = [half as f32, (MIN_STD + half) as f32];
+        let is_std = [vec![false; self.dims], vec![true; self.dims]].concat().repeat(rows);
+        let mut moments = host::to_vec::<f32>(&outputs)?;
+        let mut slopes = moments.clone();
+        vectorized!(for ((x, slope), &is_std) in moments.iter_mut().zip(&mut slopes).zip(&is_std) {
+            let y = math::tanh(if is_std { x.mul_add(0.5, 1.0) } else { *x });
+            *x = if is_std { y.mul_add(half, middle) } else { y };
+            *slope = y.mul_add(-y, 1.0) * if is_std { 0.5 * half } else { 1.0 };
+        });
+        let kept = outputs.clone();
+        pass.derive(moments, rows, &[&outputs], move |grad, sink| {
+            slopes.iter_mut().zip(grad).for_each(|(slope, grad)| *slope *= grad);
+            sink.input(&kept, slopes);
+            Ok(())
+        })
     }
 
     fn split(&self, moments: &Tensor) -> Result<(Tensor, Tensor)> {

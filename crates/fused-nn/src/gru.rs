@@ -62,20 +62,20 @@ impl BlockGru {
             return Ok((&state + (update * (candidate - &state)?)?)?);
         }
         let mut next = host::read::<f32>(&state)?.to_vec();
-        let values: &[f32] = &host::read(&gates)?;
-        let offsets = self.offsets.0.clone();
-        let blocks = next.chunks_exact_mut(block).zip(values.chunks_exact(3 * block));
-        vectorized!(for ((next, gates), offset) in blocks.zip(offsets.iter().cycle()) {
-            step(next, gates, *offset);
-        });
+        let [resets, candidates, mut updates] = split(&host::read(&gates)?, block);
+        for (updates, offset) in updates.chunks_exact_mut(block).zip(self.offsets.0.iter().cycle()) {
+            updates.iter_mut().for_each(|update| *update += offset);
+        }
+        vectorized!(step(&mut next, &resets, &candidates, &updates));
         let kept = (state.clone(), gates.clone());
         pass.derive(next, rows, &[&state, &gates], move |mut grad, sink| {
+            let [mut resets, mut candidates, mut updates] = [resets, candidates, updates];
             let state: &[f32] = &host::read(&kept.0)?;
-            let mut gates: Vec<f32> = host::to_vec(&kept.1)?;
-            let blocks = grad.chunks_exact_mut(block).zip(state.chunks_exact(block)).zip(offsets.iter().cycle());
-            vectorized!(for (((grad, state), offset), gates) in blocks.zip(gates.chunks_exact_mut(3 * block)) {
-                step_back(grad, state, gates, *offset);
-            });
+            vectorized!(step_back(&mut grad, state, &mut resets, &mut candidates, &mut updates));
+            let mut gates = Vec::with_capacity(3 * grad.len());
+            for at in (0..grad.len()).step_by(block) {
+                [&resets, &candidates, &updates].iter().for_each(|gate| gates.extend_from_slice(&gate[at..at + block]));
+            }
             sink.input(&kept.0, grad);
             sink.input(&kept.1, gates);
             Ok(())
@@ -83,23 +83,29 @@ impl BlockGru {
     }
 }
 
+/// Each gate of all blocks in one run. A block alone is too short for vector code.
+fn split(gates: &[f32], block: usize) -> [Vec<f32>; 3] {
+    [0, 1, 2].map(|gate| {
+        let mut own = Vec::with_capacity(gates.len() / 3);
+        gates.chunks_exact(3 * block).for_each(|gates| own.extend_from_slice(&gates[gate * block..][..block]));
+        own
+    })
+}
+
 #[inline(always)]
-fn step(state: &mut [f32], gates: &[f32], offset: f32) {
-    let n = state.len();
-    for (((state, reset), candidate), update) in state.iter_mut().zip(gates).zip(&gates[n..]).zip(&gates[2 * n..]) {
+fn step(state: &mut [f32], resets: &[f32], candidates: &[f32], updates: &[f32]) {
+    for (((state, reset), candidate), update) in state.iter_mut().zip(resets).zip(candidates).zip(updates) {
         let candidate = math::tanh(math::sigmoid(*reset) * candidate);
-        *state = math::sigmoid(update + offset).mul_add(candidate - *state, *state);
+        *state = math::sigmoid(*update).mul_add(candidate - *state, *state);
     }
 }
 
-/// Replaces `grad` with the old state's gradient and `gates` with their own.
+/// Replaces `grad` with the old state's gradient, and each gate with its own.
 #[inline(always)]
-fn step_back(grad: &mut [f32], state: &[f32], gates: &mut [f32], offset: f32) {
-    let (resets, rest) = gates.split_at_mut(state.len());
-    let (candidates, updates) = rest.split_at_mut(state.len());
+fn step_back(grad: &mut [f32], state: &[f32], resets: &mut [f32], candidates: &mut [f32], updates: &mut [f32]) {
     for ((((grad, state), reset), raw), update) in grad.iter_mut().zip(state).zip(resets).zip(candidates).zip(updates) {
         let r = math::sigmoid(*reset);
-        let u = math::sigmoid(*update + offset);
+        let u = math::sigmoid(*update);
         let candidate = math::tanh(r * *raw);
         let inner = *grad * u * (1.0 - candidate * candidate);
         *update = *grad * (candidate - state) * u * (1.0 - u);

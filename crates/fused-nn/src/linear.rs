@@ -6,7 +6,7 @@ use candle_core::Tensor;
 use rayon::prelude::*;
 
 use crate::{
-    Error, Matrix, Params, Pass, Result, host,
+    Error, Matrix, NormSilu, Params, Pass, Result, host,
     kernels::{Operand, math, vectorized},
     params::{Init, Param},
     pass::Part,
@@ -59,8 +59,8 @@ impl Linear {
     /// `[N, runs * inputs]` to `[N, runs * outputs]`.
     pub fn forward(&self, x: &Tensor, pass: &Pass) -> Result<Tensor> {
         let (x, rows, runs) = host::runs_of(&self.weight.name, x, self.inputs)?;
-        let count = rows * runs;
         if !pass.fused() {
+            let count = rows * runs;
             let weight = self.weight.tensor(pass);
             let y = if self.blocks == 1 {
                 x.reshape((count, self.inputs))?.matmul(&weight.squeeze(0)?)?
@@ -70,22 +70,43 @@ impl Linear {
             };
             return Ok(y.broadcast_add(&self.bias.tensor(pass))?.reshape((rows, ()))?);
         }
+        self.fused(&x, rows, None, pass)
+    }
+
+    /// [`forward`](Self::forward) and then `norm`, which the fused path runs as one operation.
+    pub(crate) fn forward_into(&self, norm: &NormSilu, x: &Tensor, pass: &Pass) -> Result<Tensor> {
+        if !pass.fused() {
+            return norm.forward(&self.forward(x, pass)?, pass);
+        }
+        let (x, rows, _) = host::runs_of(&self.weight.name, x, self.inputs)?;
+        self.fused(&x, rows, Some(norm), pass)
+    }
+
+    fn fused(&self, x: &Tensor, rows: usize, norm: Option<&NormSilu>, pass: &Pass) -> Result<Tensor> {
+        let count = x.elem_count() / self.inputs;
         let mut y = host::read::<f32>(&self.bias.var)?.repeat(count);
-        add_block_products(&self.weight.packed(false)?, &host::read(&x)?, &mut y, count);
-        let products = 1 + usize::from(pass.learns()) * (1 + usize::from(x.track_op()));
-        pass.backend().count(count * self.inputs * self.outputs / self.blocks, products);
-        let layer = self.clone();
-        let kept = x.clone();
-        pass.record(y, rows, &[&x], move |dy, sink| {
+        add_block_products(&self.weight.packed(false, pass.id())?, &host::read(x)?, &mut y, count);
+        let size = count * self.inputs * self.outputs / self.blocks;
+        pass.backend().count(size * (1 + usize::from(pass.learns() && x.track_op())));
+        let mut normalized = None;
+        if let Some(norm) = norm {
+            let own;
+            (y, own) = norm.apply(y, pass)?;
+            normalized = pass.learns().then(|| (norm.clone(), own));
+        }
+        if !pass.learns() {
+            return pass.constant(y, rows, &[x]);
+        }
+        let (layer, kept, pass_id) = (self.clone(), x.clone(), pass.id());
+        pass.record(y, rows, &[x], move |mut dy, sink| {
+            normalized.iter().try_for_each(|(norm, own)| norm.reverse(own, &mut dy, sink))?;
             if let Some(dx) = sink.total(&kept) {
-                add_block_products(&layer.weight.packed(true)?, &dy, dx, count);
+                add_block_products(&layer.weight.packed(true, pass_id)?, &dy, dx, count);
             }
             let mut bias = vec![0.0; layer.outputs];
-            vectorized!(for row in dy.chunks_exact(layer.outputs) {
-                math::add(&mut bias, row);
-            });
+            vectorized!(math::add_rows(&mut bias, &dy));
             sink.param(&layer.bias, Part::Values(bias));
-            sink.param(&layer.weight, Part::Product { x: kept.detach(), dy });
+            sink.param(&layer.weight, Part::Product { x: kept, dy });
             Ok(())
         })
     }

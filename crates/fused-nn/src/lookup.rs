@@ -158,7 +158,7 @@ impl Lookup {
         vectorized!(for (y, entries) in y.chunks_exact_mut(self.outputs).zip(active.rows()) {
             math::sum_rows(y, table, entries);
         });
-        pass.backend().count(active.entries.len() * self.outputs, 1 + usize::from(pass.learns()));
+        pass.backend().count(active.entries.len() * self.outputs * (1 + usize::from(pass.learns())));
         let weight = self.weight.clone();
         pass.record(y, rows, &[], move |dy, sink| {
             sink.param(&weight, Part::Rows { x: active, dy });

@@ -18,7 +18,7 @@ impl Dense {
 
     /// `[N, runs * inputs]` to `[N, runs * outputs]`.
     pub fn forward(&self, x: &Tensor, pass: &Pass) -> Result<Tensor> {
-        self.norm.forward(&self.linear.forward(x, pass)?, pass)
+        self.linear.forward_into(&self.norm, x, pass)
     }
 }
 

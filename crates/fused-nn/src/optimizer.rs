@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Grads, NamedTensors, Params, Result, host,
+    Backend, Error, Grads, NamedTensors, Params, Result, host,
     kernels::{add_outer_products, math, vectorized},
     lookup::add_table_gradient,
     params::{Param, find},
@@ -73,7 +73,7 @@ pub struct Optimizer {
     slots: Vec<Slot>,
     steps: u32,
     prefix: String,
-    fused: bool,
+    backend: Backend,
     weight_decay: f32,
 }
 
@@ -86,8 +86,8 @@ impl Optimizer {
         };
         let slots = params.list().into_iter().map(slot).collect::<Result<_>>()?;
         let prefix = params.prefix().into();
-        let fused = params.backend().is_fused();
-        Ok(Self { config: config.clone(), slots, steps: 0, prefix, fused, weight_decay: 0.0 })
+        let backend = params.backend().clone();
+        Ok(Self { config: config.clone(), slots, steps: 0, prefix, backend, weight_decay: 0.0 })
     }
 
     /// Adds decoupled weight decay, as in AdamW: each step shrinks the parameters by `decay` times its rate.
@@ -99,11 +99,12 @@ impl Optimizer {
     ///
     /// If any gradient is not finite, nothing changes and the error names its parameter.
     pub fn step(&mut self, grads: &[Grads], scale: f32) -> Result<f32> {
-        let fused = self.fused;
+        let backend = &self.backend;
+        let fused = backend.is_fused();
         let count = self.steps.saturating_add(1);
         let (squares, tensors): (Vec<f32>, Vec<Tensor>) = if fused {
             let square = |slot: &mut Slot| {
-                gather(&slot.param, grads, &mut slot.grad)?;
+                gather(&slot.param, grads, &mut slot.grad, backend)?;
                 Ok(vectorized!(math::dot(&slot.grad, &slot.grad)))
             };
             (self.slots.par_iter_mut().with_max_len(1).map(square).collect::<Result<_>>()?, Vec::new())
@@ -138,14 +139,7 @@ impl Optimizer {
 
     /// The sum of `grads` for each parameter, by name, to inspect.
     pub fn gradients(&self, grads: &[Grads]) -> Result<NamedTensors> {
-        let named = |Slot { param, .. }: &Slot| {
-            if !self.fused {
-                return Ok((param.name.clone(), total(param, grads)?));
-            }
-            let mut values = Vec::new();
-            gather(param, grads, &mut values)?;
-            Ok((param.name.clone(), Tensor::from_vec(values, param.var.shape(), &Device::Cpu)?))
-        };
+        let named = |Slot { param, .. }: &Slot| Ok((param.name.clone(), gradient(param, grads, &self.backend)?));
         self.slots.iter().map(named).collect()
     }
 
@@ -182,15 +176,25 @@ fn total(param: &Param, grads: &[Grads]) -> Result<Tensor> {
     shares.reduce(|a, b| Ok((a? + b?)?)).unwrap_or_else(|| Ok(param.var.zeros_like()?))
 }
 
+/// The sum of `grads` for `param`.
+pub(crate) fn gradient(param: &Param, grads: &[Grads], backend: &Backend) -> Result<Tensor> {
+    if !backend.is_fused() {
+        return total(param, grads);
+    }
+    let mut values = Vec::new();
+    gather(param, grads, &mut values, backend)?;
+    Ok(Tensor::from_vec(values, param.var.shape(), &Device::Cpu)?)
+}
+
 /// Sums the shares of `param`'s gradient into `out`, in a fixed order.
-fn gather(param: &Param, grads: &[Grads], out: &mut Vec<f32>) -> Result<()> {
+fn gather(param: &Param, grads: &[Grads], out: &mut Vec<f32>, backend: &Backend) -> Result<()> {
     out.clear();
     out.resize(param.var.elem_count(), 0.0);
     let mut products = Vec::new();
     for part in parts(param, grads) {
         match part {
             Part::Tensor(grad) => math::add(out, &host::to_vec(grad)?),
-            Part::Values(grad) => math::add(out, grad),
+            Part::Values(grad) => vectorized!(math::add(out, grad)),
             Part::Rows { x, dy } => add_table_gradient(x, dy, out),
             Part::Product { x, dy } => products.push((host::read::<f32>(x)?, dy)),
         }
@@ -198,11 +202,8 @@ fn gather(param: &Param, grads: &[Grads], out: &mut Vec<f32>) -> Result<()> {
     if !products.is_empty() {
         let (blocks, inputs, outputs) = param.var.dims3()?;
         let products: Vec<(&[f32], &[f32])> = products.iter().map(|(x, dy)| (&x[..], &dy[..])).collect();
-        out.par_chunks_mut(inputs * outputs).enumerate().for_each(|(block, out)| {
-            let rows = products.iter().flat_map(|(x, dy)| x.chunks(blocks * inputs).zip(dy.chunks(blocks * outputs)));
-            let pairs = rows.map(|(x, dy)| (&x[block * inputs..][..inputs], &dy[block * outputs..][..outputs]));
-            add_outer_products(pairs, out, outputs);
-        });
+        backend.count(products.iter().map(|(x, _)| x.len() * outputs).sum());
+        add_outer_products(&products, out, [blocks, inputs, outputs]);
     }
     Ok(())
 }
@@ -217,6 +218,10 @@ impl Slot {
         host::edit(&self.param.var, |values| {
             host::edit(&self.momentum, |momentum| {
                 host::edit(&self.squares, |squares| {
+                    if values.len() <= CHUNK {
+                        vectorized!(update(values, &self.grad, momentum, squares, shrink, step));
+                        return Ok(());
+                    }
                     let state = momentum.par_chunks_mut(CHUNK).zip(squares.par_chunks_mut(CHUNK));
                     values.par_chunks_mut(CHUNK).zip(self.grad.par_chunks(CHUNK)).zip(state).for_each(
                         |((values, grad), (momentum, squares))| {

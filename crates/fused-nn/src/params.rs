@@ -2,14 +2,17 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use candle_core::{Tensor, Var};
 use rand::Rng;
 use rand_distr::StandardNormal;
 
-use crate::{Backend, Error, Matrix, Pass, Result, generator, host};
+use crate::{Backend, Error, Matrix, Pass, Result, generator, host, kernels::vectorized};
 
 /// Tensors by name, as `candle_core::safetensors` reads and writes them.
 pub type NamedTensors = HashMap<String, Tensor>;
@@ -30,7 +33,15 @@ pub(crate) struct Param {
     pub var: Var,
     count: usize,
     /// A `[blocks, inputs, outputs]` weight packed for the forward and the backward product, once each is used.
-    packed: [Mutex<Option<Arc<Vec<Matrix>>>>; 2],
+    packed: [Mutex<Option<Packed>>; 2],
+    /// Another optimizer may change the value unseen, so each pass packs it anew.
+    is_shared: AtomicBool,
+}
+
+struct Packed {
+    blocks: Arc<Vec<Matrix>>,
+    /// The pass that it was packed for.
+    pass: u64,
 }
 
 impl Param {
@@ -39,21 +50,21 @@ impl Param {
         if pass.learns() { self.var.as_tensor().clone() } else { self.var.as_detached_tensor() }
     }
 
-    pub fn packed(&self, transposed: bool) -> Result<Arc<Vec<Matrix>>> {
+    pub fn packed(&self, transposed: bool, pass: u64) -> Result<Arc<Vec<Matrix>>> {
         let mut slot = self.packed[usize::from(transposed)].lock().unwrap_or_else(PoisonError::into_inner);
-        if slot.is_none() {
-            let mut blocks = Vec::new();
-            self.pack(&mut blocks, transposed)?;
-            *slot = Some(Arc::new(blocks));
+        if let Some(own) = slot.as_ref().filter(|own| own.pass == pass || !self.is_shared.load(Ordering::Relaxed)) {
+            return Ok(own.blocks.clone());
         }
-        Ok(slot.clone().unwrap_or_default())
+        let mut blocks = Vec::new();
+        self.pack(&mut blocks, transposed)?;
+        Ok(slot.insert(Packed { blocks: Arc::new(blocks), pass }).blocks.clone())
     }
 
     /// Brings the packed forms up to date with the value.
     pub fn changed(&self) -> Result<()> {
         for (slot, transposed) in self.packed.iter().zip([false, true]) {
-            if let Some(blocks) = slot.lock().unwrap_or_else(PoisonError::into_inner).as_mut() {
-                self.pack(Arc::make_mut(blocks), transposed)?;
+            if let Some(own) = slot.lock().unwrap_or_else(PoisonError::into_inner).as_mut() {
+                self.pack(Arc::make_mut(&mut own.blocks), transposed)?;
             }
         }
         Ok(())
@@ -150,6 +161,19 @@ impl Params {
         let fast = other.list();
         Error::same_shape("the followed parameters", &[fast.len()], &[slow.len()])?;
         for (slow, fast) in slow.iter().zip(fast) {
+            if self.backend.is_fused() {
+                Error::same_shape(&fast.name, fast.var.dims(), slow.var.dims())?;
+                let [kept, taken] = [(1.0 - rate) as f32, rate as f32];
+                let fast: Vec<f32> = host::to_vec(&fast.var)?;
+                host::edit(&slow.var, |values| {
+                    vectorized!(for (slow, fast) in values.iter_mut().zip(&fast) {
+                        *slow = *slow * kept + fast * taken;
+                    });
+                    Ok(())
+                })?;
+                slow.changed()?;
+                continue;
+            }
             slow.set(&((slow.var.as_detached_tensor() * (1.0 - rate))? + (fast.var.as_detached_tensor() * rate)?)?)?;
         }
         Ok(())
@@ -160,7 +184,19 @@ impl Params {
         self.create(name, shape, init).map(Parameter)
     }
 
-    pub(crate) fn prefix(&self) -> &str {
+    /// This scope's variables, for an optimizer of candle-nn, which takes its gradients from [`Grads::to_store`](crate::Grads::to_store).
+    ///
+    /// From then on every pass prepares the weights anew, which slows passes of a few rows.
+    pub fn vars(&self) -> Vec<Var> {
+        let share = |param: &Arc<Param>| {
+            param.is_shared.store(true, Ordering::Relaxed);
+            param.var.clone()
+        };
+        self.list().iter().map(share).collect()
+    }
+
+    /// What the names in this scope begin with.
+    pub fn prefix(&self) -> &str {
         &self.prefix
     }
 
@@ -187,7 +223,7 @@ impl Params {
                 Var::from_vec(values, shape, self.backend.device())?
             }
         };
-        all.push(Arc::new(Param { name, var, count, packed: Default::default() }));
+        all.push(Arc::new(Param { name, var, count, packed: Default::default(), is_shared: false.into() }));
         Ok(all[all.len() - 1].clone())
     }
 }

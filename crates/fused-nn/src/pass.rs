@@ -1,19 +1,39 @@
 //! One forward pass and its gradients.
 //!
 //! candle's backward pays a zero fill and an add for every edge, and cannot defer a weight's gradient to the end
-//! of a scan. So fused operations go on a tape here. Their results are variables to candle, which therefore
-//! still differentiates any stock operation applied between them; the tape joins the two.
+//! of a scan. So fused operations go on a tape here. Their results are [leaves](crate::leaf) to candle, which
+//! therefore still differentiates any stock operation applied between them; the tape joins the two.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use candle_core::{Device, Tensor, TensorId, Var};
+use candle_core::{Device, Tensor, TensorId};
 
 use crate::{
     Backend, Error, Result, host,
     kernels::{math, vectorized},
+    leaf,
     lookup::Active,
     params::Param,
 };
+
+/// Tensors' ids are a counter, so one product spreads them.
+#[derive(Default)]
+pub(crate) struct IdHasher(u64);
+
+impl Hasher for IdHasher {
+    fn finish(&self) -> u64 {
+        self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.iter().rev().fold(self.0, |id, &byte| id.rotate_left(8) ^ u64::from(byte));
+    }
+}
+
+type ById<T> = HashMap<TensorId, T, BuildHasherDefault<IdHasher>>;
 
 /// A share of one parameter's gradient.
 #[derive(Clone)]
@@ -35,14 +55,18 @@ pub(crate) enum Part {
 /// The gradients of one [`Pass`], for an [`Optimizer`](crate::Optimizer).
 #[derive(Clone, Default)]
 pub struct Grads {
-    pub(crate) parts: HashMap<TensorId, Vec<Part>>,
+    pub(crate) parts: ById<Vec<Part>>,
 }
 
 impl Grads {
     /// The gradient of an input that is a `candle_core::Var`.
     pub fn of(&self, input: &Tensor) -> Result<Option<Tensor>> {
+        self.of_id(input.id())
+    }
+
+    pub(crate) fn of_id(&self, id: TensorId) -> Result<Option<Tensor>> {
         let mut total: Option<Tensor> = None;
-        for part in self.parts.get(&input.id()).into_iter().flatten() {
+        for part in self.parts.get(&id).into_iter().flatten() {
             if let Part::Tensor(part) = part {
                 total = Some(total.map_or_else(|| Ok(part.clone()), |total| total + part)?);
             }
@@ -57,7 +81,7 @@ type Backward = Box<dyn FnOnce(Vec<f32>, &mut Sink) -> Result<()>>;
 #[derive(Default)]
 pub(crate) struct Sink {
     /// For each tensor on the tape, its gradient so far; empty for none.
-    pending: HashMap<TensorId, Vec<f32>>,
+    pending: ById<Vec<f32>>,
     grads: Grads,
 }
 
@@ -83,9 +107,8 @@ impl Sink {
 
     /// Lets candle carry the gradient of `scalar` back to the tape's results and to other variables.
     fn through_candle(&mut self, scalar: &Tensor) -> Result<()> {
-        let store = scalar.backward()?;
-        for &id in store.get_ids() {
-            let Some(grad) = store.get_id(id) else { continue };
+        for (id, grad) in &leaf::gradients(scalar)? {
+            let id = *id;
             match self.pending.get_mut(&id) {
                 Some(total) if total.is_empty() => *total = host::to_vec(grad)?,
                 Some(total) => math::add(total, &host::to_vec(grad)?),
@@ -114,21 +137,29 @@ impl Tape {
     }
 }
 
-/// The context that every layer runs in. Take gradients with [`Pass::backward`], not `Tensor::backward`.
+/// The context that every layer runs in. Take gradients with [`Pass::backward`].
+///
+/// `Tensor::backward` cannot pass a fused layer, and is an error there.
 pub struct Pass {
+    id: u64,
     backend: Backend,
     tape: Option<RefCell<Tape>>,
 }
 
 impl Pass {
+    fn new(backend: &Backend, tape: Option<RefCell<Tape>>) -> Self {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        Self { id: COUNT.fetch_add(1, Ordering::Relaxed), backend: backend.clone(), tape }
+    }
+
     /// A pass that records nothing.
     pub fn inference(backend: &Backend) -> Self {
-        Self { backend: backend.clone(), tape: None }
+        Self::new(backend, None)
     }
 
     /// A pass that can be differentiated.
     pub fn training(backend: &Backend) -> Self {
-        Self { backend: backend.clone(), tape: Some(RefCell::default()) }
+        Self::new(backend, Some(RefCell::default()))
     }
 
     /// Where the pass runs.
@@ -162,7 +193,12 @@ impl Pass {
         self.tape.map(RefCell::into_inner).ok_or_else(|| Error::Setting("an inference pass has no gradients".into()))
     }
 
-    pub(crate) fn learns(&self) -> bool {
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Whether the pass can be differentiated.
+    pub fn learns(&self) -> bool {
         self.tape.is_some()
     }
 
@@ -178,7 +214,7 @@ impl Pass {
         inputs: &[&Tensor],
         backward: impl FnOnce(Vec<f32>, &mut Sink) -> Result<()> + 'static,
     ) -> Result<Tensor> {
-        let Some(tape) = &self.tape else { return self.backend.matrix(values, rows) };
+        let Some(tape) = &self.tape else { return self.constant(values, rows, inputs) };
         let Tape { steps, sink } = &mut *tape.borrow_mut();
         for &input in inputs.iter().filter(|input| input.track_op()) {
             sink.pending.entry(input.id()).or_insert_with(|| {
@@ -190,11 +226,18 @@ impl Pass {
                 Vec::new()
             });
         }
-        let width = values.len() / rows;
-        let result = Var::from_vec(values, (rows, width), &Device::Cpu)?.into_inner();
+        let result = leaf::new(values, rows, true)?;
         sink.pending.insert(result.id(), Vec::new());
         steps.push((result.id(), Box::new(backward)));
         Ok(result)
+    }
+
+    /// A result that is not recorded. If a gradient could have reached `inputs`, asking for it is an error.
+    pub(crate) fn constant(&self, values: Vec<f32>, rows: usize, inputs: &[&Tensor]) -> Result<Tensor> {
+        if inputs.iter().any(|input| input.track_op()) {
+            return leaf::new(values, rows, false);
+        }
+        self.backend.matrix(values, rows)
     }
 
     /// As [`Pass::record`] for an operation without parameters, whose result is constant if its inputs are.

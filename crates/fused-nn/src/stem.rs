@@ -105,6 +105,9 @@ impl Stem {
 
     /// `[N, outputs]`.
     pub fn forward(&self, inputs: &Inputs, pass: &Pass) -> Result<Tensor> {
+        if let (None, Some(linear), None) = (&self.codes, &self.dense, &self.image) {
+            return linear.forward_into(&self.norm, given(&inputs.dense, "numbers")?, pass);
+        }
         let mut parts = Vec::new();
         if let Some(lookup) = &self.codes {
             parts.push(lookup.forward(given(&inputs.codes, "class ids")?, pass)?);

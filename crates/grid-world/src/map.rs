@@ -132,7 +132,7 @@ impl EpisodeMap {
         self.frontier = None;
         let mut best = [u8::MAX; SIDE * SIDE];
         best[self.position] = 0;
-        let mut buckets: [Vec<(usize, Option<u8>)>; BUCKETS] = Default::default();
+        let mut buckets: [Vec<(usize, Option<u8>)>; BUCKETS] = std::array::from_fn(|_| Vec::with_capacity(64));
         buckets[0].push((self.position, None));
         for cost in 0..MOST_COST {
             let mut bucket = std::mem::take(&mut buckets[usize::from(cost) % BUCKETS]);

@@ -175,6 +175,11 @@ impl ActorCritic {
         Ok((logits, self.critic.head.forward(&hidden, pass)?))
     }
 
+    /// The actor's outputs before any prior or mask.
+    pub fn actor_outputs(&self, features: &Inputs, pass: &Pass) -> Result<Tensor> {
+        self.actor.forward(&self.own_trunk.as_ref().unwrap_or(&self.critic.trunk).forward(features, pass)?, pass)
+    }
+
     pub fn value_logits(&self, features: &Inputs, pass: &Pass) -> Result<Tensor> {
         self.critic.forward(features, pass)
     }

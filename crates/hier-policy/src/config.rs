@@ -65,6 +65,40 @@ impl Default for LevelConfig {
     }
 }
 
+/// Critics that read a continuous action, for [learning off-policy](crate::PolicyTrainer::train_off_policy).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ActionCriticConfig {
+    /// The critics in the ensemble; zero for none.
+    pub members: usize,
+    /// Width of each one's hidden layers.
+    pub hidden: usize,
+    /// Number of hidden layers.
+    pub layers: usize,
+    /// λ of their returns, which follow the stored actions uncorrected.
+    pub lambda: f32,
+    /// The actor's entropy bonus, in units of the largest reward. It replaces the worker's own.
+    pub entropy: f32,
+    /// The rate at which the target networks follow them.
+    pub follow: f32,
+    /// Their optimizer, and the actor's in place of the worker's own.
+    pub optimizer: OptimizerConfig,
+}
+
+impl Default for ActionCriticConfig {
+    fn default() -> Self {
+        Self {
+            members: 0,
+            hidden: 96,
+            layers: 2,
+            lambda: 0.7,
+            entropy: 0.01,
+            follow: 0.03,
+            optimizer: OptimizerConfig::default(),
+        }
+    }
+}
+
 /// The goal autoencoder of Eq. 4.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -159,6 +193,8 @@ pub struct PolicyConfig {
     pub manager: LevelConfig,
     /// The goal autoencoder.
     pub goals: GoalConfig,
+    /// For a flat policy with continuous actions and no guide.
+    pub action_critic: ActionCriticConfig,
 }
 
 impl Default for PolicyConfig {
@@ -189,6 +225,7 @@ impl Default for PolicyConfig {
                 ..LevelConfig::default()
             },
             goals: GoalConfig::default(),
+            action_critic: ActionCriticConfig::default(),
         }
     }
 }
@@ -229,6 +266,18 @@ impl GoalConfig {
     }
 }
 
+impl ActionCriticConfig {
+    fn check(&self) -> Result<()> {
+        Error::within("members", self.members, 0, 64)?;
+        Error::within("hidden", self.hidden, 1, 1 << 20)?;
+        Error::within("layers", self.layers, 1, 64)?;
+        Error::within("lambda", self.lambda, 0.0, 1.0)?;
+        Error::within("entropy", self.entropy, 0.0, 100.0)?;
+        Error::within("follow", self.follow, 0.0, 1.0)?;
+        self.optimizer.check().map_err(|error| error.in_table("optimizer"))
+    }
+}
+
 impl PolicyConfig {
     /// Checks the ranges, with an error that begins with the key at fault.
     pub fn check(&self) -> Result<()> {
@@ -246,6 +295,7 @@ impl PolicyConfig {
         factors.into_iter().try_for_each(|(key, value)| Error::within(key, value, 0.0, 1e6))?;
         self.worker.check().map_err(|error| error.in_table("worker"))?;
         self.manager.check().map_err(|error| error.in_table("manager"))?;
+        self.action_critic.check().map_err(|error| error.in_table("action_critic"))?;
         self.goals.check().map_err(|error| error.in_table("goals"))
     }
 }

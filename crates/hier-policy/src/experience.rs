@@ -130,33 +130,27 @@ impl Policy {
     ///
     /// `blank` is the goal of the mean code. Without that baseline, standing still would match every relative goal.
     fn goal_rewards(&self, manager: &Manager, steps: &[Step], batch: usize) -> Result<Vec<f32>> {
-        let similarity = if self.config.cosine_goal_reward { maths::cosine } else { maths::max_cosine };
         let pass = Pass::inference(self.params.backend());
-        let width = self.shape.state;
+        let similarity = |goals: &Tensor, states: &Tensor| {
+            maths::similarities(goals, states, self.config.cosine_goal_reward, pass.backend())
+        };
         let mut rewards = Vec::new();
-        let mut blanks = vec![0.0; batch * width];
+        let mut blanks = needed(&steps[0].state)?.zeros_like()?;
         for (t, pair) in steps.windows(2).enumerate() {
+            let (goals, before, after) = (needed(&pair[0].goal)?, needed(&pair[0].state)?, needed(&pair[1].state)?);
             let renewed = |row: &usize| t == 0 || pair[0].renewal.as_ref().is_some_and(|renewal| renewal.rows[*row]);
             let renewed: Vec<u32> = (0..batch).filter(renewed).map(|row| row as u32).collect();
             if self.config.goals.relative && !self.config.goal_progress && !renewed.is_empty() {
-                let origins = select_rows(needed(&pair[0].state)?, &renewed)?;
-                let decoded: Vec<f32> = to_vec(&manager.autoencoder.decode_blank(&origins, &pass)?)?;
-                for (&row, blank) in renewed.iter().zip(decoded.chunks(width)) {
-                    blanks[row as usize * width..][..width].copy_from_slice(blank);
-                }
+                let decoded = manager.autoencoder.decode_blank(&select_rows(before, &renewed)?, &pass)?;
+                let source = |row: u32| renewed.binary_search(&row).map_or(row, |at| (batch + at) as u32);
+                let sources: Vec<u32> = (0..batch as u32).map(source).collect();
+                blanks = select_rows(&Tensor::cat(&[blanks, decoded], 0)?, &sources)?;
             }
-            let goals: Vec<f32> = to_vec(needed(&pair[0].goal)?)?;
-            let states: Vec<f32> = to_vec(needed(&pair[1].state)?)?;
-            if self.config.goal_progress {
-                let before: Vec<f32> = to_vec(needed(&pair[0].state)?)?;
-                let rows = goals.chunks(width).zip(before.chunks(width)).zip(states.chunks(width));
-                rewards.extend(rows.map(|((goal, before), after)| similarity(goal, after) - similarity(goal, before)));
-                continue;
-            }
-            let rows = goals.chunks(width).zip(blanks.chunks(width)).zip(states.chunks(width));
-            rewards.extend(rows.map(|((goal, blank), state)| similarity(goal, state) - similarity(blank, state)));
+            let baseline =
+                if self.config.goal_progress { similarity(goals, before) } else { similarity(&blanks, after) };
+            rewards.push((similarity(goals, after)? - baseline?)?);
         }
-        Ok(rewards)
+        to_vec(&Tensor::cat(&rewards, 0)?)
     }
 
     /// r_expl of each segment: the autoencoder's error on the state reached, or that state's distance from the goal.
@@ -183,9 +177,8 @@ impl Policy {
                 // Director takes the mean over the state, which keeps the reward within the value bins at any width.
                 (rebuilt, width as f32)
             };
-            let [reference, reached] = [to_vec(&reference)?, to_vec(&reached)?];
-            let rows = reference.chunks(width).zip(reached.chunks(width));
-            rewards.extend(rows.map(|(a, b)| maths::squared_distance(a, b) / divisor));
+            let distances = maths::squared_distances(&reference, &reached, backend)?;
+            rewards.extend(to_vec::<f32>(&distances)?.into_iter().map(|distance| distance / divisor));
         }
         Ok(rewards)
     }

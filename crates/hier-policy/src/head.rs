@@ -60,7 +60,7 @@ impl ActionHead {
     pub fn distribution(&self, outputs: &Tensor, pass: &Pass) -> Result<Tensor> {
         match self {
             Self::Discrete { categorical, .. } => categorical.probs(outputs, pass),
-            Self::Continuous { gaussian, .. } => gaussian.moments(outputs),
+            Self::Continuous { gaussian, .. } => gaussian.moments(outputs, pass),
         }
     }
 

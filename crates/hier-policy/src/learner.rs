@@ -49,7 +49,7 @@ struct SlowCritic {
 pub(crate) struct Learner {
     name: &'static str,
     params: Params,
-    optimizer: Optimizer,
+    pub optimizer: Optimizer,
     slow: Option<SlowCritic>,
     /// For each value head, the moving average of its returns' spread, which starts at zero.
     return_ranges: Vec<f32>,

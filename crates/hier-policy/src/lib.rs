@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
+mod action_critic;
 mod actor_critic;
 mod autoencoder;
 mod config;
@@ -10,6 +11,7 @@ pub mod hindsight;
 mod learner;
 mod likeliest;
 pub mod maths;
+mod off_policy;
 mod policy;
 mod replayed;
 mod rollout;
@@ -20,9 +22,10 @@ mod training;
 mod view;
 
 pub use autoencoder::GoalAutoencoder;
-pub use config::{GoalConfig, LevelConfig, PolicyConfig, Schedule};
+pub use config::{ActionCriticConfig, GoalConfig, LevelConfig, PolicyConfig, Schedule};
 pub use experience::Experience;
 pub use fused_nn::{Error, Result};
+pub use off_policy::Transitions;
 pub use policy::{Policy, Step};
 pub use replayed::Replayed;
 pub use rollout::{Rollout, Source};

@@ -1,6 +1,7 @@
 //! LanGoal's rewards, returns and losses, as plain functions.
 
 use candle_core::Tensor;
+use fused_nn::{Backend, to_vec};
 
 use crate::Result;
 
@@ -32,6 +33,27 @@ pub fn max_cosine(goal: &[f32], state: &[f32]) -> f32 {
 /// r_expl of Eq. 6: `‖a - b‖²`.
 pub fn squared_distance(a: &[f32], b: &[f32]) -> f32 {
     sum_pairs(a, b, |a, b| (a - b) * (a - b))
+}
+
+fn of_rows(a: &Tensor, b: &Tensor, function: fn(&[f32], &[f32]) -> f32, backend: &Backend) -> Result<Tensor> {
+    let (rows, width) = a.dims2()?;
+    let [a, b] = [to_vec(a)?, to_vec(b)?];
+    backend.matrix(a.chunks(width).zip(b.chunks(width)).map(|(a, b)| function(a, b)).collect(), rows)
+}
+
+/// The [`cosine`] of each pair of rows if `plain`, or else their [`max_cosine`], as a column on the device.
+pub(crate) fn similarities(goals: &Tensor, states: &Tensor, plain: bool, backend: &Backend) -> Result<Tensor> {
+    if backend.is_fused() {
+        return of_rows(goals, states, if plain { cosine } else { max_cosine }, backend);
+    }
+    let [goal, state] = [goals.sqr()?.sum_keepdim(1)?, states.sqr()?.sum_keepdim(1)?];
+    let divisor = if plain { (goal * state)?.sqrt()? } else { goal.maximum(&state)? };
+    Ok(((goals * states)?.sum_keepdim(1)? / (divisor + 1e-12)?)?)
+}
+
+/// The [`squared_distance`] of each pair of rows, as a column on the device.
+pub(crate) fn squared_distances(a: &Tensor, b: &Tensor, backend: &Backend) -> Result<Tensor> {
+    if backend.is_fused() { of_rows(a, b, squared_distance, backend) } else { Ok((a - b)?.sqr()?.sum_keepdim(1)?) }
 }
 
 /// One step of a rollout, as Eq. 10 sees it.
@@ -99,4 +121,23 @@ pub(crate) fn adapt(weight: f32, excess: f32, most: f32) -> f32 {
         _ => 1.0,
     };
     (weight * factor).clamp(1e-5, most)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_device_s_sums_are_the_host_s(values in prop::collection::vec(-2f32..2.0, 60)) {
+            let [fused, composed] = [Backend::fused(), Backend::composed(candle_core::Device::Cpu)].map(|backend| {
+                let [a, b] = [&values[..30], &values[30..]].map(|half| backend.matrix(half.to_vec(), 3).unwrap());
+                let [plain, most] = [true, false].map(|plain| similarities(&a, &b, plain, &backend).unwrap());
+                to_vec::<f32>(&Tensor::cat(&[plain, most, squared_distances(&a, &b, &backend).unwrap()], 0).unwrap()).unwrap()
+            });
+            prop_assert!(fused.iter().zip(composed).all(|(a, b)| (a - b).abs() < 1e-4));
+        }
+    }
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use candle_core::Tensor;
-use fused_nn::{Inputs, Noise, Params, Pass, to_vec};
+use fused_nn::{Init, Inputs, Noise, Parameter, Params, Pass, to_vec};
 
+use crate::action_critic::ActionCritic;
 use crate::actor_critic::{ActorCritic, ActorInputs, Decision, Streams};
 use crate::head::ActionHead;
 use crate::view::blend;
@@ -12,6 +13,9 @@ use crate::{ActOptions, Error, GoalAutoencoder, LevelConfig, PolicyConfig, Polic
 
 /// The streams that a policy makes itself, whose names a [`PolicyShape`] may not take.
 const OWN_STREAMS: [&str; 4] = ["task", "guidance", "goal", "explore"];
+
+/// A further input gain of the state under an action critic, since replayed states drift as their model learns.
+const OFF_POLICY_STATE_GAIN: f32 = 0.3;
 
 /// One step of a policy.
 #[derive(Clone, Debug)]
@@ -63,6 +67,8 @@ pub struct Policy {
     pub(crate) params: Params,
     pub(crate) worker: ActorCritic,
     pub(crate) manager: Option<Manager>,
+    /// With the reward that a value of one stands for.
+    pub(crate) action_critic: Option<(ActionCritic, Parameter)>,
     no_goal: Option<Tensor>,
 }
 
@@ -85,10 +91,26 @@ fn streams(config: &PolicyConfig, level: &LevelConfig, shape: &PolicyShape, own:
     Streams { named, summed: config.sum_rewards }
 }
 
+/// `config`, with the worker's settings that an action critic replaces.
+fn resolved(config: &PolicyConfig, shape: &PolicyShape) -> Result<PolicyConfig> {
+    let mut config = config.clone();
+    if config.action_critic.members > 0 {
+        let has_more = !(shape.no_goal.is_empty() && shape.streams.is_empty() && shape.action_priors.is_empty());
+        Error::require(shape.continuous && !config.hierarchy && !has_more, || {
+            "an action critic needs continuous actions, and no manager, guide, other streams or priors".into()
+        })?;
+        let optimizer = config.action_critic.optimizer.clone();
+        config.worker = LevelConfig { shared: true, slow_critic: 0.0, optimizer, ..config.worker };
+        config.state_scale *= OFF_POLICY_STATE_GAIN;
+    }
+    Ok(config)
+}
+
 impl Policy {
     /// A policy with its parameters in `params`.
     pub fn new(params: &Params, config: &PolicyConfig, shape: &PolicyShape) -> Result<Self> {
         config.check()?;
+        let config = &resolved(config, shape)?;
         Error::require(shape.state > 0 || !config.hierarchy, || "a hierarchy needs a state for its goals".into())?;
         shape.action_priors.iter().try_for_each(|&strength| Error::within("an action prior", strength, 0.0, 100.0))?;
         for (at, (name, _)) in shape.streams.iter().enumerate() {
@@ -127,7 +149,14 @@ impl Policy {
                 autoencoder: GoalAutoencoder::new(&params.scope("goals"), &config.goals, shape.state)?,
             })
         };
+        let action_critic = || -> Result<_> {
+            let params = params.scope("action_critic");
+            let critic =
+                ActionCritic::new(params.scope("members"), &config.action_critic, &worker.shape, shape.actions);
+            Ok((critic?, params.declare("unit", &[1, 1], Init::Constant(1e-5))?))
+        };
         Ok(Self {
+            action_critic: (config.action_critic.members > 0).then(action_critic).transpose()?,
             config: config.clone(),
             shape: shape.clone(),
             params: params.clone(),
@@ -154,8 +183,13 @@ impl Policy {
     }
 
     /// The worker's value of each row of `step`, by reward stream. Streams that are summed have the one value `total`,
-    /// and a stream with no weight has none.
+    /// and a stream with no weight has none. An action critic gives the value of the action that was taken.
     pub fn values(&self, step: &Step) -> Result<BTreeMap<String, Vec<f32>>> {
+        if let Some((critic, unit)) = &self.action_critic {
+            let pass = Pass::inference(self.params.backend());
+            let values = critic.forward(&step.worker.inputs.features, &step.action().clamp(-1f32, 1f32)?, &pass)?;
+            return Ok([("task".into(), to_vec(&values.mean_keepdim(1)?.broadcast_mul(&unit.tensor(&pass))?)?)].into());
+        }
         let Streams { named, summed } = &self.worker.streams;
         let names = named.iter().map(|(name, _)| if *summed { "total".into() } else { name.clone() });
         let heads = names.zip(self.worker.values(&step.worker.value_logits)?).zip(self.worker.streams.head_weights());

@@ -6,6 +6,7 @@ use candle_core::{Device, Tensor};
 use fused_nn::{Generator, Grads, NamedTensors, Noise, Optimizer, Pass};
 
 use crate::learner::{Learner, saved_numbers};
+use crate::off_policy::OffPolicyTrainer;
 use crate::policy::{Manager, needed};
 use crate::{Error, Experience, Policy, Result, Rollout, Schedule, Source, View, maths};
 
@@ -25,6 +26,7 @@ struct ManagerTrainer {
 pub struct PolicyTrainer {
     pub(crate) worker: Learner,
     manager: Option<ManagerTrainer>,
+    pub(crate) off_policy: Option<OffPolicyTrainer>,
     /// A factor on every learning rate, for decaying them.
     pub rate_scale: f32,
 }
@@ -43,6 +45,7 @@ impl PolicyTrainer {
         Ok(Self {
             worker: Learner::new(&policy.params, "worker", &policy.worker)?,
             manager: policy.manager.as_ref().map(manager).transpose()?,
+            off_policy: policy.action_critic.as_ref().map(|(own, _)| OffPolicyTrainer::new(policy, own)).transpose()?,
             rate_scale: 1.0,
         })
     }
@@ -80,6 +83,9 @@ impl PolicyTrainer {
         schedule: &Schedule,
         rng: &mut Generator,
     ) -> Result<Metrics> {
+        Error::require(self.off_policy.is_none(), || {
+            "a policy with an action critic learns by `train_off_policy`".into()
+        })?;
         let blocks: Vec<_> = experiences.iter().map(|experience| &experience.worker).collect();
         self.worker.learn(&policy.worker, &blocks, schedule, self.rate_scale, rng)
     }
@@ -161,6 +167,7 @@ impl PolicyTrainer {
     /// The state, to save beside the policy's parameters.
     pub fn tensors(&self) -> Result<NamedTensors> {
         let mut state = self.worker.tensors()?;
+        state.extend(self.off_policy.as_ref().map(OffPolicyTrainer::tensors).transpose()?.unwrap_or_default());
         if let Some(manager) = &self.manager {
             state.extend(manager.learner.tensors()?);
             state.extend(manager.autoencoder.tensors()?);
@@ -176,6 +183,7 @@ impl PolicyTrainer {
             manager.autoencoder.load(saved)?;
             manager.kl_weight = saved_numbers(saved, "goals.kl_weight", 1)?[0];
         }
+        self.off_policy.iter_mut().try_for_each(|trainer| trainer.load(saved))?;
         self.worker.load(saved)
     }
 }

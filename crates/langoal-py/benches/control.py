@@ -55,7 +55,9 @@ TASKS: dict[str, tuple[str | Callable[[], Env], int]] = {
     "cart-pole": ("CartPole-v1", 15_000),
     "acrobot": ("Acrobot-v1", 30_000),
     "swing-up": (lambda: dm_control("cartpole-swingup"), 50_000),
-    "walker-stand": (lambda: dm_control("walker-stand"), 50_000),
+    "walker-walk": (lambda: dm_control("walker-walk"), 50_000),
+    "reacher-easy": (lambda: dm_control("reacher-easy"), 50_000),
+    "cup-catch": (lambda: dm_control("ball_in_cup-catch"), 50_000),
     "breakout": (breakout, 100_000),
 }
 
@@ -65,13 +67,17 @@ def main() -> None:
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--agent", default="dreamer")
     parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3, 4])
+    parser.add_argument("--steps", type=int, help="in place of the task's budget")
+    parser.add_argument("--set", metavar="KEY=VALUE", nargs="+", default=[], help="settings, for an ablation")
     arguments = parser.parse_args()
     env, steps = TASKS[arguments.task]
+    steps = arguments.steps or steps
+    name = ",".join([arguments.agent, *arguments.set])
     for seed in arguments.seeds:
-        out = f"runs/control/{arguments.task}/{arguments.agent}/seed-{seed}"
-        settings = {"threads": 1, "eval.episodes": 50}
+        out = f"runs/control/{arguments.task}/{name}/seed-{seed}"
+        settings = {"threads": 1, "eval.episodes": 20} | dict(pair.split("=", 1) for pair in arguments.set)
         result = langoal.train(env, out, agent=arguments.agent, steps=steps, seed=seed, settings=settings)
-        print(f"{arguments.task}, {arguments.agent}, seed {seed}: mean return {result.plain.reward:.1f}")
+        print(f"{arguments.task}, {name}, seed {seed}: mean return {result.plain.reward:.1f}")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ pub struct Outcomes {
 
 /// v and v_inv.
 pub(crate) struct LanguageHeads {
-    captions: Tensor,
+    pub captions: Tensor,
     regress: bool,
     goal: Linear,
     reached: Mlp,

@@ -51,7 +51,7 @@ pub struct Loss {
     /// The posterior state of every row, without gradients.
     pub states: State,
     /// The same with gradients, for an auxiliary loss.
-    pub(crate) tracked: State,
+    pub tracked: State,
 }
 
 /// The posterior scan's results, `T * B` rows each.
@@ -62,8 +62,8 @@ struct Filtered {
 }
 
 impl WorldModel {
-    fn filter(&self, data: &Sequences, batch: usize, noise: &Noise, pass: &Pass) -> Result<Filtered> {
-        let embeddings = self.embed(&data.observations, pass)?;
+    fn filter(&self, data: &Sequences, embeddings: &Tensor, noise: &Noise, pass: &Pass) -> Result<Filtered> {
+        let batch = data.start.deter.dim(0)?;
         let keep = self.keep(&data.first)?;
         let mut seen = self.seen(&data.start.observation, pass)?;
         let mut deters = vec![data.start.deter.clone()];
@@ -73,7 +73,7 @@ impl WorldModel {
             let at_t = |x: &Tensor| pass.rows(x, t * batch..(t + 1) * batch);
             let keep = keep.as_ref().filter(|_| first.contains(&true)).map(at_t).transpose()?;
             let action = at_t(&data.actions)?;
-            let embedding = at_t(&embeddings)?;
+            let embedding = at_t(embeddings)?;
             deters.push(self.advance((&deters[t], &stochs[t]), &action, seen.as_ref(), keep.as_ref(), pass)?);
             probs.push(self.posterior(&deters[t + 1], &embedding, seen.as_ref(), keep.as_ref(), pass)?);
             stochs.push(self.latents.sample(&probs[t], noise, pass)?);
@@ -93,7 +93,8 @@ impl WorldModel {
         let lengths = [data.observations.rows(), data.actions.dim(0)?, data.first.len(), data.terminal.len()];
         Error::same_shape("the rows of observations, actions, first and terminal", &lengths, &[rows; 4])?;
 
-        let Filtered { deter, stoch, probs } = self.filter(data, batch, noise, pass)?;
+        let observations = self.standardized(&data.observations)?;
+        let Filtered { deter, stoch, probs } = self.filter(data, &self.encode(&observations, pass)?, noise, pass)?;
         let features = pass.concat(&[&deter, &stoch])?;
         let hidden = self.heads.hidden(&features, data.context.as_ref(), pass)?;
         let prior = self.latents.probs(&self.prior.logits(&deter, &stoch, pass)?, pass)?;
@@ -106,7 +107,7 @@ impl WorldModel {
             (
                 "loss_observation",
                 config.observation_weight,
-                self.decoder.loss(&features, &previous, &self.standardized(&data.observations)?, pass)?,
+                self.decoder.loss(&features, &previous, &observations, pass)?,
             ),
             ("loss_reward", config.head_weight, self.heads.reward_loss(&hidden, &data.rewards, pass)?),
             ("loss_continue", config.head_weight, self.heads.continue_loss(&hidden, &data.terminal, pass)?),

@@ -1,11 +1,10 @@
 //! LanGoal's Eq. 1: observing, imagining and decoding.
 
 use candle_core::{DType, Tensor};
-use fused_nn::{Backend, BlockGru, Categorical, Dense, Inputs, Mlp, Noise, Params, Pass, Stem};
+use fused_nn::{Backend, BlockGru, Categorical, Dense, Inputs, Mlp, Noise, Params, Pass, Scaler, Stem};
 
 use crate::{
     Action, Error, Language, Outcomes, Result, RssmConfig, Space, decoder::Decoder, heads::Heads, prior::Prior,
-    scaler::Scaler,
 };
 
 /// A count that moves by one barely changes an observation's embedding, so the posterior reads the change with
@@ -45,13 +44,23 @@ impl State {
     }
 }
 
+/// Embeds a batch of observations, whose numbers are standardised, as `[rows, hidden]`.
+///
+/// A function will do, and may use any candle operation. Its gradients reach whatever it read.
+pub trait Encoder: Fn(&Inputs, &Pass) -> Result<Tensor> + Send + Sync + 'static {}
+
+impl<F: Fn(&Inputs, &Pass) -> Result<Tensor> + Send + Sync + 'static> Encoder for F {}
+
 /// A recurrent state-space model with categorical latents.
 ///
 /// Actions are one-hot rows, or continuous in `[-1, 1]`. Each latent that is sampled uses one draw of the [`Noise`] given.
 pub struct WorldModel {
     pub(crate) config: RssmConfig,
     pub(crate) scaler: Option<Scaler>,
-    encoder: Stem,
+    encoder: Box<dyn Encoder>,
+    /// The encoder is not the built-in one.
+    pub(crate) has_own_encoder: bool,
+    pub(crate) params: Params,
     pub(crate) decoder: Decoder,
     pub(crate) heads: Heads,
     pub(crate) latents: Categorical,
@@ -76,11 +85,40 @@ impl WorldModel {
         language: Option<&Language>,
     ) -> Result<Self> {
         config.check()?;
+        let encoding = space.encoding(config.egocentric, config.conv_depth)?;
+        Self::build(params, config, space, actions, language, || {
+            let stem = Stem::new(&params.scope("encoder"), &encoding, config.hidden)?;
+            Ok(Box::new(move |inputs: &Inputs, pass: &Pass| stem.forward(inputs, pass)))
+        })
+    }
+
+    /// As [`new`](Self::new), with an `encoder` of your own. Build its layers in `params`, with
+    /// [`Params::var_builder`] if they are candle-nn's, and they are trained and saved with the rest.
+    pub fn with_encoder(
+        params: &Params,
+        config: &RssmConfig,
+        space: &Space,
+        actions: usize,
+        language: Option<&Language>,
+        encoder: impl Encoder,
+    ) -> Result<Self> {
+        config.check()?;
+        let model = Self::build(params, config, space, actions, language, || Ok(Box::new(encoder)))?;
+        Ok(Self { has_own_encoder: true, ..model })
+    }
+
+    fn build(
+        params: &Params,
+        config: &RssmConfig,
+        space: &Space,
+        actions: usize,
+        language: Option<&Language>,
+        encoder: impl FnOnce() -> Result<Box<dyn Encoder>>,
+    ) -> Result<Self> {
         let RssmConfig { deter, hidden, .. } = *config;
         let stoch = config.stoch();
         let recall = language.map_or(0, |language| language.recall);
         Error::within("the recalled events", recall, 0, 64)?;
-        let encoding = space.encoding(config.egocentric, config.conv_depth)?;
         let seen = if config.copy { hidden } else { 0 };
         let posterior = &params.scope("posterior");
         Ok(Self {
@@ -88,7 +126,9 @@ impl WorldModel {
             scaler: (config.standardize && space.dense() > 0)
                 .then(|| Scaler::new(&params.scope("scaler"), space.dense()))
                 .transpose()?,
-            encoder: Stem::new(&params.scope("encoder"), &encoding, hidden)?,
+            encoder: encoder()?,
+            has_own_encoder: false,
+            params: params.clone(),
             decoder: Decoder::new(&params.scope("decoder"), config, space)?,
             heads: Heads::new(&params.scope("heads"), config, language)?,
             latents: Categorical::new(config.classes, config.unimix, params.backend())?,
@@ -172,7 +212,7 @@ impl WorldModel {
 
     /// This model for stored weights whose [scaler](Self::scaler) has the moments of the numbers' symlogs.
     pub fn with_symlog_moments(mut self) -> Self {
-        self.scaler.iter_mut().for_each(|scaler| scaler.of_symlogs = true);
+        self.scaler = self.scaler.map(Scaler::of_symlogs);
         self
     }
 
@@ -181,8 +221,15 @@ impl WorldModel {
         self.scaler.as_ref().map_or_else(|| Ok(observation.clone()), |scaler| scaler.standardize(observation))
     }
 
-    pub(crate) fn embed(&self, observation: &Inputs, pass: &Pass) -> Result<Tensor> {
-        self.encoder.forward(&self.standardized(observation)?, pass)
+    pub(crate) fn encode(&self, standardized: &Inputs, pass: &Pass) -> Result<Tensor> {
+        let embedding = (self.encoder)(standardized, pass)?;
+        Error::same_shape("the encoder's output", embedding.dims(), &[standardized.rows(), self.config.hidden])?;
+        // candle-nn's layers always record, and a state would keep its whole episode's graph.
+        Ok(if pass.learns() { embedding } else { embedding.detach() })
+    }
+
+    fn embed(&self, observation: &Inputs, pass: &Pass) -> Result<Tensor> {
+        self.encode(&self.standardized(observation)?, pass)
     }
 
     /// The embedding of a previous observation, if the GRU reads it.

@@ -6,7 +6,7 @@ use candle_core::Tensor;
 use fused_nn::{Generator, Grads, NamedTensors, Noise, Optimizer, OptimizerConfig, Params, Pass};
 use rand::seq::SliceRandom;
 
-use crate::{Error, Replay, Result, State, Transition, WorldModel};
+use crate::{Error, Replay, Result, Sequences, State, Transition, WorldModel};
 
 /// The optimizer of one [`WorldModel`].
 pub struct ModelTrainer {
@@ -17,8 +17,7 @@ pub struct ModelTrainer {
 /// One thread's part of a batch: `rows` sequences, time first.
 struct Shard {
     rows: usize,
-    /// The recurrent states just before the sequences.
-    start: Tensor,
+    data: Sequences,
     states: State,
     transitions: Vec<Transition>,
 }
@@ -98,7 +97,7 @@ impl ModelTrainer {
             let grads = pass.backward(&(total * f64::from(share))?)?;
             terms.insert("clipped_rewards", model.heads.bins.clipped_share(&data.rewards));
             terms.values_mut().for_each(|value| *value *= share);
-            Ok((grads, (terms, Shard { rows, start: data.start.deter, states: loss.states, transitions }, product)))
+            Ok((grads, (terms, Shard { rows, data, states: loss.states, transitions }, product)))
         })?;
         let (grads, results): (Vec<_>, Vec<_>) = results.into_iter().unzip();
         let mut batch = Batch { metrics: BTreeMap::new(), shards: Vec::new(), grads };
@@ -135,6 +134,12 @@ impl Batch {
         std::mem::take(&mut self.grads)
     }
 
+    /// Each shard's sequences with their `T + 1` states, of which the first are those that they start from.
+    pub fn sequences(&self) -> Result<Vec<(State, &Sequences)>> {
+        let with_start = |Shard { data, states, .. }: &Shard| State::stack(&[data.start.clone(), states.clone()]);
+        self.shards.iter().map(|shard| Ok((with_start(shard)?, &shard.data))).collect()
+    }
+
     /// `count` random states to imagine from, with their transitions, or `None` if every state is terminal.
     pub fn starts(&self, count: usize, rng: &mut Generator) -> Result<Option<(State, Vec<Transition>)>> {
         self.draw(count, |transition| !transition.terminal, rng)
@@ -163,7 +168,7 @@ impl Batch {
     /// A `span` beyond the sequences' length is cut to it.
     pub fn pairs(&self, span: usize) -> Result<Vec<[Tensor; 2]>> {
         let mut blocks = Vec::new();
-        for Shard { rows, start, states, transitions } in &self.shards {
+        for Shard { rows, data, states, transitions } in &self.shards {
             let span = span.min(transitions.len() / rows);
             let in_one_episode = |&end: &usize| (0..span).all(|back| !transitions[end - back * rows].first);
             let ends: Vec<usize> = (span.saturating_sub(1) * rows..transitions.len()).filter(in_one_episode).collect();
@@ -171,7 +176,7 @@ impl Batch {
                 continue;
             }
             // With the start states on top, the state of transition `i` is row `i + rows`.
-            let all = Tensor::cat(&[start, &states.deter], 0)?;
+            let all = Tensor::cat(&[&data.start.deter, &states.deter], 0)?;
             let select = |back: usize| {
                 let indices = ends.iter().map(|end| (end + rows - back * rows) as u32);
                 all.index_select(&Tensor::from_iter(indices, all.device())?, 0)

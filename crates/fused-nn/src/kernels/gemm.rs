@@ -16,6 +16,10 @@ pub(super) const PANEL: usize = 16;
 const DEPTH: usize = 320;
 /// Rows of the left operand that stay in the second-level cache together.
 const ROWS: usize = 96;
+/// A right operand of no more numbers is not prefetched.
+const CACHED: usize = 1 << 12;
+/// A weight gradient reads rows of up to this width where they lie. Wider ones would share few sets of the cache.
+const NARROW: usize = 384;
 /// Columns of `x` transposed at once for a weight gradient; a multiple of every tile height.
 const STRIP: usize = 12;
 
@@ -31,10 +35,12 @@ pub struct Matrix {
     pub(super) columns: usize,
 }
 
-/// Adjacent columns of a [`Matrix`].
+/// The right operand: row `k` of panel `p` is the [`PANEL`] numbers from `values[p * panel_stride + k * step]` on.
 #[derive(Clone, Copy)]
 pub(crate) struct Columns<'a> {
-    lines: &'a [Line],
+    values: &'a [f32],
+    panel_stride: usize,
+    step: usize,
     depth: usize,
     pub count: usize,
 }
@@ -86,7 +92,7 @@ impl Matrix {
                 self.lines[panel * depth + k].0 = *values;
             }
             if !rest.is_empty() {
-                self.lines[whole.len() * depth + k].0[..rest.len()].copy_from_slice(rest);
+                self.lines[whole.len() * depth + k].0 = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(0.0));
             }
         });
     }
@@ -111,12 +117,12 @@ impl Matrix {
     pub(crate) fn split(&self, panels: usize) -> impl Iterator<Item = Columns<'_>> {
         self.lines.chunks(panels * self.depth.max(1)).enumerate().map(move |(index, lines)| {
             let count = (self.columns - index * panels * PANEL).min(panels * PANEL);
-            Columns { lines, depth: self.depth, count }
+            Columns::packed(lines, self.depth, count)
         })
     }
 
     fn whole(&self) -> Columns<'_> {
-        Columns { lines: &self.lines, depth: self.depth, count: self.columns }
+        Columns::packed(&self.lines, self.depth, self.columns)
     }
 
     /// `out += left * self`, with the rows of `out` `stride` apart.
@@ -125,13 +131,22 @@ impl Matrix {
     }
 }
 
-impl Columns<'_> {
+impl<'a> Columns<'a> {
+    fn packed(lines: &'a [Line], depth: usize, count: usize) -> Self {
+        // SAFETY: a line is exactly `PANEL` numbers, with no padding.
+        let values = unsafe { std::slice::from_raw_parts(lines.as_ptr().cast(), lines.len() * PANEL) };
+        Self { values, panel_stride: depth * PANEL, step: PANEL, depth, count }
+    }
+
     /// As [`Matrix::add_product`].
     pub fn add_product(self, left: Operand, out: &mut [f32], stride: usize) {
         if left.rows == 0 || self.depth == 0 || self.count == 0 {
             return;
         }
-        // The kernel's pointer arithmetic rests on these two checks.
+        // The kernel's pointer arithmetic rests on these checks.
+        assert!(
+            (self.count - 1) / PANEL * self.panel_stride + (self.depth - 1) * self.step + PANEL <= self.values.len()
+        );
         assert!((left.rows - 1) * left.row_stride + (self.depth - 1) * left.step < left.values.len());
         assert!((left.rows - 1) * stride + self.count <= out.len());
         pulp::Arch::new().dispatch(Product { left, right: self, out, stride });
@@ -213,40 +228,43 @@ impl Product<'_> {
     #[inline(always)]
     fn tile<S: Simd, const HEIGHT: usize, const VECTORS: usize>(&mut self, simd: S, band: &Band, row: usize) -> usize {
         let Operand { values, row_stride, step, .. } = self.left;
-        let depth = self.right.depth;
+        let Columns { panel_stride, step: right_step, .. } = self.right;
         let panels = VECTORS * S::F32_LANES / PANEL;
-        let lines = &self.right.lines[band.panel * depth..][..panels * depth];
         let column = band.panel * PANEL;
-        let width = PANEL.min(self.right.count - column);
-        let corner = row * self.stride + column;
-        // A tile at the right edge is summed in a full-width copy.
-        let mut edge = std::mem::MaybeUninit::<[Line; HEIGHT]>::uninit();
-        let (out, stride) = if width == PANEL {
-            (self.out[corner..].as_mut_ptr(), self.stride)
-        } else {
-            let edge = edge.write([Line::default(); HEIGHT]);
-            for (i, line) in edge.iter_mut().enumerate() {
-                line.0[..width].copy_from_slice(&self.out[corner + i * self.stride..][..width]);
-            }
-            (edge.as_mut_ptr().cast::<f32>(), PANEL)
-        };
-        // SAFETY: `run` and `band` keep `row + HEIGHT` within the rows and `band.depth` within the depth, and
-        // `add_product` checked that both operands hold that much. `VECTORS` registers are exactly one line of each
-        // of the `panels` in `lines`. A tile of several panels has only whole ones, so `out` is as wide in each row.
+        // Only a tile of one panel can be cut by the right edge.
+        let width = (panels * PANEL).min(self.right.count - column);
+        let is_whole = width == panels * PANEL;
+        let within = |vector: usize| width.min(vector * S::F32_LANES)..width.min((vector + 1) * S::F32_LANES);
+        let out = &mut self.out[row * self.stride + column..];
+        let stride = self.stride;
+        // SAFETY: `run` and `band` keep `row + HEIGHT` within the rows, `band.depth` within the depth and the tile's
+        // panels within the columns, and `add_product` checked that all three operands hold that much. `VECTORS`
+        // registers are exactly one row of each of the `panels`.
         unsafe {
             let mut sums = [[simd.splat_f32s(0.0); VECTORS]; HEIGHT];
             for (i, sums) in sums.iter_mut().enumerate() {
-                *sums = out.add(i * stride).cast::<[S::f32s; VECTORS]>().read_unaligned();
+                if is_whole || panels > 1 {
+                    *sums = out.as_ptr().add(i * stride).cast::<[S::f32s; VECTORS]>().read_unaligned();
+                } else {
+                    for (vector, sum) in sums.iter_mut().enumerate() {
+                        *sum = simd.partial_load_f32s(&out[i * stride..][within(vector)]);
+                    }
+                }
             }
             let mut left = values.as_ptr().add(row * row_stride + band.depth.start * step);
-            for k in band.depth.clone() {
+            let mut line = self.right.values.as_ptr().add(band.panel * panel_stride + band.depth.start * right_step);
+            // Small operands are in the cache already.
+            let prefetches = row == band.rows.start && self.right.values.len() > CACHED;
+            for _ in band.depth.clone() {
                 let mut right = [simd.splat_f32s(0.0); VECTORS];
                 for (panel, right) in right.chunks_exact_mut(VECTORS / panels).enumerate() {
-                    let line = lines.as_ptr().add(panel * depth + k);
-                    if row == band.rows.start {
-                        prefetch(line.wrapping_add(panels * depth));
+                    let line = line.add(panel * panel_stride);
+                    if prefetches {
+                        prefetch(line.wrapping_add(panels * panel_stride));
                     }
-                    right.copy_from_slice(std::slice::from_raw_parts(line.cast(), right.len()));
+                    for (vector, right) in right.iter_mut().enumerate() {
+                        *right = line.cast::<S::f32s>().add(vector).read_unaligned();
+                    }
                 }
                 for (i, sums) in sums.iter_mut().enumerate() {
                     let factor = simd.splat_f32s(*left.add(i * row_stride));
@@ -255,16 +273,16 @@ impl Product<'_> {
                     }
                 }
                 left = left.wrapping_add(step);
+                line = line.wrapping_add(right_step);
             }
             for (i, sums) in sums.iter().enumerate() {
-                out.add(i * stride).cast::<[S::f32s; VECTORS]>().write_unaligned(*sums);
-            }
-        }
-        if width < PANEL {
-            for i in 0..HEIGHT {
-                // SAFETY: `out` points at the initialised `edge`, which has `HEIGHT` lines.
-                let line = unsafe { std::slice::from_raw_parts(out.add(i * PANEL), width) };
-                self.out[corner + i * self.stride..][..width].copy_from_slice(line);
+                if is_whole || panels > 1 {
+                    out.as_mut_ptr().add(i * stride).cast::<[S::f32s; VECTORS]>().write_unaligned(*sums);
+                } else {
+                    for (vector, sum) in sums.iter().enumerate() {
+                        simd.partial_store_f32s(&mut out[i * stride..][within(vector)], *sum);
+                    }
+                }
             }
         }
         HEIGHT
@@ -273,7 +291,7 @@ impl Product<'_> {
 
 /// Asks for a line of the next band. With few rows, a product would otherwise wait for weights that exceed the cache.
 #[inline(always)]
-fn prefetch(line: *const Line) {
+fn prefetch(line: *const f32) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint, which never faults, and every x86-64 processor has it.
     unsafe {
@@ -282,12 +300,39 @@ fn prefetch(line: *const Line) {
     let _ = line;
 }
 
-/// `out += Σ xᵀ dy` over pairs of rows `(x, dy)`, in order. `out` is `[x.len(), columns]`.
-pub(crate) fn add_outer_products<'a>(
-    mut pairs: impl Iterator<Item = (&'a [f32], &'a [f32])>,
+/// `out += Σ xᵀ dy` over `products` of matrices `(x, dy)`, in order. `out` is `[blocks, inputs, outputs]`.
+pub(crate) fn add_outer_products(
+    products: &[(&[f32], &[f32])],
     out: &mut [f32],
-    columns: usize,
+    [blocks, inputs, outputs]: [usize; 3],
 ) {
+    const CHUNK: usize = 128;
+    let [x_width, dy_width] = [blocks * inputs, blocks * outputs];
+    if x_width.max(dy_width) > NARROW {
+        return out.par_chunks_mut(inputs * outputs).enumerate().for_each(|(block, out)| {
+            let rows = products.iter().flat_map(|(x, dy)| x.chunks(x_width).zip(dy.chunks(dy_width)));
+            let pairs = rows.map(|(x, dy)| (&x[block * inputs..][..inputs], &dy[block * outputs..][..outputs]));
+            add_wide_products(pairs, out, outputs);
+        });
+    }
+    let mut packed = Matrix::default();
+    for (x, dy) in products.iter().flat_map(|(x, dy)| x.chunks(CHUNK * x_width).zip(dy.chunks(CHUNK * dy_width))) {
+        for (block, out) in out.chunks_mut(inputs * outputs).enumerate() {
+            let left = Operand { values: &x[block * inputs..], rows: inputs, row_stride: 1, step: x_width };
+            let right = if outputs.is_multiple_of(PANEL) {
+                let depth = dy.len() / dy_width;
+                Columns { values: &dy[block * outputs..], panel_stride: PANEL, step: dy_width, depth, count: outputs }
+            } else {
+                packed.pack_rows(dy.chunks(dy_width).map(|row| &row[block * outputs..][..outputs]), outputs);
+                packed.whole()
+            };
+            right.add_product(left, out, outputs);
+        }
+    }
+}
+
+/// The same for one block, over pairs of rows, which are copied together first.
+fn add_wide_products<'a>(mut pairs: impl Iterator<Item = (&'a [f32], &'a [f32])>, out: &mut [f32], columns: usize) {
     const CHUNK: usize = 256;
     let mut right = Matrix::default();
     let mut chunk = Vec::with_capacity(CHUNK);

@@ -27,6 +27,21 @@ pub fn ln(x: f32) -> f32 {
     (e as f32).mul_add(std::f32::consts::LN_2, s.mul_add(series, x * 0.0))
 }
 
+/// The inverse of symlog: e^|x| - 1, with the sign of x. Small values keep their precision.
+#[inline(always)]
+pub fn symexp(x: f32) -> f32 {
+    let size = x.abs();
+    let series = size.mul_add(1.0 / 120.0, 1.0 / 24.0).mul_add(size, 1.0 / 6.0).mul_add(size, 0.5).mul_add(size, 1.0);
+    if size < 0.125 { size * series } else { exp(size) - 1.0 }.copysign(x)
+}
+
+/// sinh⁻¹ x, to about 1e-6.
+#[inline(always)]
+pub fn asinh(x: f32) -> f32 {
+    let size = x.abs().clamp(0.0, 1e18);
+    ln(size + size.mul_add(size, 1.0).sqrt()).copysign(x)
+}
+
 #[inline(always)]
 pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
@@ -38,7 +53,9 @@ pub fn tanh(x: f32) -> f32 {
 }
 
 #[inline(always)]
-fn fold_lanes(l: [f32; LANES], join: impl Fn(f32, f32) -> f32) -> f32 {
+fn fold_lanes(lanes: [f32; LANES], join: impl Fn(f32, f32) -> f32) -> f32 {
+    // Without this barrier, the compiler shapes the loop that filled the lanes after this sum, two lanes at a time.
+    let l = std::hint::black_box(lanes);
     join(join(join(l[0], l[4]), join(l[2], l[6])), join(join(l[1], l[5]), join(l[3], l[7])))
 }
 
@@ -85,19 +102,29 @@ pub fn argmax(values: &[f32]) -> usize {
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     let (a, a_rest) = a.as_chunks::<32>();
     let (b, b_rest) = b.as_chunks::<32>();
-    let mut lanes = [0.0; 32];
+    let mut lanes = [[0.0; LANES]; 4];
     for (a, b) in a.iter().zip(b) {
-        for i in 0..32 {
-            lanes[i] = a[i].mul_add(b[i], lanes[i]);
+        for (at, lanes) in lanes.iter_mut().enumerate() {
+            *lanes = std::array::from_fn(|i| a[at * LANES + i].mul_add(b[at * LANES + i], lanes[i]));
         }
     }
-    a_rest.iter().zip(b_rest).fold(sum(&lanes), |all, (a, b)| a.mul_add(*b, all))
+    let total = std::array::from_fn(|i| 0.0 + lanes[0][i] + lanes[1][i] + lanes[2][i] + lanes[3][i]);
+    let total = if a.is_empty() { 0.0 } else { fold_lanes(total, |a, b| a + b) };
+    a_rest.iter().zip(b_rest).fold(total, |all, (a, b)| a.mul_add(*b, all))
 }
 
 #[inline(always)]
 pub fn add(to: &mut [f32], values: &[f32]) {
     for (to, value) in to.iter_mut().zip(values) {
         *to += value;
+    }
+}
+
+/// Adds each run of `rows` to `to`, in order.
+#[inline(always)]
+pub fn add_rows(to: &mut [f32], rows: &[f32]) {
+    for row in rows.chunks_exact(to.len()) {
+        add(to, row);
     }
 }
 
@@ -174,6 +201,13 @@ mod tests {
         #[test]
         fn exp_matches_the_library(x in -59.0f32..59.0) {
             proptest::prop_assert!((super::exp(x) / x.exp() - 1.0).abs() < 1e-6);
+        }
+
+        #[test]
+        fn symexp_and_asinh_match_the_library(power in -20.0f32..4.0) {
+            let x = -power.exp();
+            proptest::prop_assert!((super::symexp(x) / -(-x).exp_m1() - 1.0).abs() < 3e-6);
+            proptest::prop_assert!((super::asinh(x) - x.asinh()).abs() < 2e-6);
         }
 
         #[test]

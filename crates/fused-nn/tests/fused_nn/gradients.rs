@@ -120,6 +120,11 @@ fn probabilities_entropy_and_divergence() {
 }
 
 #[test]
+fn a_gaussian_s_moments() {
+    check(6, true, |_| layer(|x, pass| Gaussian::new(3)?.moments(x, pass)));
+}
+
+#[test]
 fn straight_through_samples() {
     check(12, false, |params| {
         let groups = Categorical::new(4, 0.01, params.backend())?;

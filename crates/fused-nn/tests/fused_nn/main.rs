@@ -3,6 +3,7 @@
 mod backend;
 mod distributions;
 mod gradients;
+mod interop;
 mod training;
 
 use candle_core::{Device, Tensor};

@@ -47,16 +47,21 @@ pub(crate) struct Architecture {
     /// symlogs, and for the world model alone.
     #[serde(default)]
     pub standardizes_all: bool,
+    /// The worker learns off-policy, along the gradient of `policy.action_critic`.
+    #[serde(default)]
+    pub action_critic: bool,
 }
 
 impl Architecture {
     /// `space` is the observation as the networks get it.
     pub fn new(config: &Config, spec: &Spec, space: &Space) -> Self {
         let has_only_ids = space.dense() == 0 && space.image().is_none();
+        let action_critic = spec.is_continuous() && config.can_learn_off_policy();
         // A decoded vector or image is a mean, unlike the real ones that the policy would then act on.
         let policy_input = match config.agent.has_world_model() {
             false => PolicyInput::Observation,
             true if config.hindsight.prior > 0.0 => PolicyInput::Observation,
+            true if action_critic && space.image().is_none() => PolicyInput::Observation,
             true if !config.model.copy => PolicyInput::Latents,
             true if has_only_ids || !config.imagines() => PolicyInput::Observation,
             true if space.codes() > 0 => PolicyInput::IdsAndLatents,
@@ -71,7 +76,7 @@ impl Architecture {
         // Missions need no guide, and nor does an agent on Crafter that reads its own scenes and finds its own paths.
         let needs_guide = spec.cells.is_empty() && !(spec.is_crafter() && config.grounding.pointer && recall);
         let goal_head = config.agent.is_guided() && needs_guide;
-        Self { policy_input, manager, recall, goal_head, mask_head: false, standardizes_all: true }
+        Self { policy_input, manager, recall, goal_head, mask_head: false, standardizes_all: true, action_critic }
     }
 }
 

@@ -1,10 +1,10 @@
 //! Building an agent's networks.
 
-use fused_nn::{InputShape, Params};
+use fused_nn::{InputShape, Params, Scaler};
 use grid_world::ViewOptions;
 use hier_policy::hindsight::{Hindsight, HindsightShape};
 use hier_policy::{Policy, PolicyShape, SkillManager};
-use rssm::{Language, Scaler, WorldModel};
+use rssm::{Language, WorldModel};
 
 use super::{Agent, Classifier, ManagerKind, PolicyInput};
 use crate::Result;
@@ -97,7 +97,11 @@ impl Networks {
             shape.action_priors.push(if shape.continuous { 1.0 } else { hindsight.prior });
         }
         shape.action_priors.extend(agent.names.as_ref().map(|_| hindsight.names));
-        networks.policy = Some(Policy::new(&params.scope("policy"), &config.policy, &shape)?);
+        let mut policy = config.policy.clone();
+        if !architecture.action_critic {
+            policy.action_critic.members = 0;
+        }
+        networks.policy = Some(Policy::new(&params.scope("policy"), &policy, &shape)?);
 
         if architecture.manager == ManagerKind::Skills {
             shape.actions = captions;

@@ -76,7 +76,8 @@ impl Agent {
         let recall = if architecture.recall { ", with the recall of deeds" } else { "" };
         let sources = [
             (config.train.worker_real, "real steps"),
-            (config.imagines() && config.train.worker_imagined, "imagination"),
+            (config.imagines() && config.train.worker_imagined && !architecture.action_critic, "imagination"),
+            (architecture.action_critic, "replay, through an action critic"),
         ];
         let priors = [(self.networks.values.is_some(), "hindsight values"), (self.names.is_some(), "names")];
         if !has_policy {

@@ -159,7 +159,7 @@ impl Config {
     fn unused_keys(&self) -> Vec<String> {
         let Self { agent, train, guide, .. } = self;
         let has_manager = agent.has_latent_manager() || *agent == AgentKind::LangoalSkills;
-        let groups: [(bool, &str, &[&str]); 11] = [
+        let groups: [(bool, &str, &[&str]); 12] = [
             (agent.has_world_model(), "the agent has no world model", WORLD_MODEL_KEYS),
             (agent.is_guided(), "the agent has no guide", GUIDED_KEYS),
             (self.learns_rules(), "the rules are not learned", &["language.hints"]),
@@ -175,6 +175,11 @@ impl Config {
                 self.critic_learns_from_replay(),
                 "only the dreamer agent learns so, with model.copy and language.recall off",
                 &["train.replay_critic"],
+            ),
+            (
+                self.can_learn_off_policy() || self.policy.action_critic.members == 0,
+                "only the dreamer agent learns so, with train.worker_real and language.recall off",
+                &["policy.action_critic."],
             ),
             (self.hindsight.prior > 0.0, "hindsight.prior is 0", VALUE_KEYS),
             (train.worker_real, "train.worker_real is off", &["train.real."]),

@@ -296,6 +296,15 @@ impl Config {
         self.agent == AgentKind::Dreamer && self.train.worker_imagined && !reads_more
     }
 
+    /// Whether `policy.action_critic` applies to continuous actions: it stands in for imagination with one reward.
+    pub(crate) fn can_learn_off_policy(&self) -> bool {
+        let reads_more = self.hindsight.prior > 0.0 || (self.language.recall && self.can_recall());
+        self.policy.action_critic.members > 0
+            && self.agent == AgentKind::Dreamer
+            && !self.train.worker_real
+            && !reads_more
+    }
+
     /// The episodes that an evaluation plays side by side.
     pub fn evaluation_rows(&self) -> usize {
         self.eval.episodes.min(self.train.envs)

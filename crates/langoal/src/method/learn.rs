@@ -10,6 +10,7 @@ use rssm::{Batch, ModelTrainer, Replay, State, Transition};
 
 use super::heads::HeadLearner;
 use super::hindsight::{ValueLearner, imagined_windows};
+use super::off_policy::transitions;
 use super::relabel::relabelled;
 use super::replayed::replayed;
 use super::{Collected, imagine};
@@ -77,6 +78,9 @@ impl Learner {
                     metrics.extend(trainer.train_goals(policy, &pairs, &mut self.rng)?);
                 }
             }
+            if agent.architecture.action_critic && self.updates >= train.imagine_after {
+                metrics.extend(trainer.train_off_policy(policy, &transitions(agent, &batch)?, &mut self.rng)?);
+            }
             // Eq. 9 and 11, for each level.
             metrics.extend(trainer.train_manager(policy, &experiences, &mut self.rng)?);
             if train.worker_imagined && !experiences.is_empty() {
@@ -91,7 +95,8 @@ impl Learner {
     }
 
     fn imagines(&self) -> bool {
-        self.agent.config.imagines() && self.updates >= self.agent.config.train.imagine_after
+        let Agent { config, architecture, .. } = &self.agent;
+        config.imagines() && !architecture.action_critic && self.updates >= config.train.imagine_after
     }
 
     /// If the critic learns from replay too, that takes imagined rollouts, which are returned.

@@ -15,7 +15,7 @@
 //!
 //! Beside the paper, `hindsight.rs` teaches every goal's action values from each real step, `relabel.rs` teaches the
 //! manager which goal states stand for a goal, and `heads.rs` teaches the agent to expect its guide's goals and its
-//! environment's masks.
+//! environment's masks. An unguided flat agent with continuous actions can learn them by `off_policy.rs` instead.
 //!
 //! The equations themselves are in `rssm` (1 to 3) and `hier-policy` (4 to 11). Nothing here knows where goals come
 //! from, or what advises the worker's action.
@@ -25,6 +25,7 @@ mod heads;
 mod hindsight;
 mod imagine;
 mod learn;
+mod off_policy;
 mod relabel;
 mod replayed;
 mod rewards;

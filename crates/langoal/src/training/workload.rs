@@ -4,6 +4,7 @@ use rssm::Batch;
 
 use super::Trainer;
 use crate::config::Config;
+use crate::method::Collected;
 use crate::task::Task;
 use crate::{Error, Result};
 
@@ -11,6 +12,7 @@ use crate::{Error, Result};
 pub struct Workload {
     trainer: Trainer,
     batch: Batch,
+    collected: Collected,
 }
 
 impl Trainer {
@@ -26,15 +28,15 @@ impl Workload {
         let mut config = config.clone();
         config.train.imagine_after = 0;
         let mut trainer = Trainer::new(task, &config)?;
-        let batch = trainer.pool.clone().install(|| {
+        let (batch, collected) = trainer.pool.clone().install(|| {
             let collected = trainer.collect()?;
             let replay = trainer.replay.as_mut();
             let replay =
                 replay.ok_or_else(|| Error::Config(format!("the {} agent has no world model", config.agent)))?;
             collected.store(replay)?;
-            trainer.learner.learn_world_model(&trainer.player.agent, replay).map(|(batch, _)| batch)
+            trainer.learner.learn_world_model(&trainer.player.agent, replay).map(|(batch, _)| (batch, collected))
         })?;
-        Ok(Self { trainer, batch })
+        Ok(Self { trainer, batch, collected })
     }
 
     /// Imagines `train.starts` rollouts of `train.horizon` steps, with their rewards and returns.
@@ -46,6 +48,12 @@ impl Workload {
     /// One whole update: world model, goal autoencoder, imagination, manager and worker.
     pub fn update(&mut self) -> Result<()> {
         self.trainer.pool.clone().install(|| self.trainer.update())
+    }
+
+    /// What is learned from one real rollout: the hindsight values' updates, and the worker's PPO.
+    pub fn learn_from_real_steps(&mut self) -> Result<()> {
+        let Trainer { pool, learner, .. } = &mut self.trainer;
+        pool.install(|| learner.learn_from_collected(&self.collected).map(drop))
     }
 
     /// The trainer.

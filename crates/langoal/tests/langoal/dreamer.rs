@@ -175,3 +175,51 @@ fn director_explores_no_worse_than_random_play() -> Result<()> {
     }
     Ok(())
 }
+
+/// A cart that is pushed by a continuous force, and rewarded near one place. Its speed is not shown.
+#[derive(Default)]
+struct Cart {
+    place: f32,
+    speed: f32,
+    steps: u32,
+}
+
+impl Env for Cart {
+    fn spec(&self) -> Spec {
+        Spec::continuous(Space::new().with("place", Field::Vector { size: 1 }), &[[-1.0, 1.0]])
+    }
+
+    fn reset(&mut self, seed: u64) -> Result<()> {
+        *self = Self { place: (seed % 5) as f32 - 2.0, ..Self::default() };
+        Ok(())
+    }
+
+    fn step_continuous(&mut self, action: &[f32]) -> Result<Outcome> {
+        self.speed = 0.7 * self.speed + 0.2 * action[0];
+        self.place = (self.place + self.speed).clamp(-3.0, 3.0);
+        self.steps += 1;
+        let mut outcome = Outcome::new(f64::from((self.place - 1.0).abs() < 0.3), false);
+        outcome.truncated = self.steps == STEPS;
+        Ok(outcome)
+    }
+
+    fn observe(&self) -> Result<Observation> {
+        Ok(Observation::new().with_numbers("place", [self.place]))
+    }
+}
+
+/// The best return is about 17, and random play gets about 2.
+#[test]
+fn continuous_actions_are_learned_off_policy_and_resume_exactly() -> Result<()> {
+    let task = Task::new(|| Ok(Cart::default()));
+    let mut config = config(AgentKind::Dreamer, 1024);
+    config.train.ratio = 96.0;
+    let folder = tempfile::tempdir().expect("a folder");
+    Run::open(&folder, &task, &config)?.train(|_| {})?;
+    config.steps = 2048;
+    let resumed = Run::open(&folder, &task, &config)?.train(|_| {})?;
+    config.threads = 2;
+    assert_eq!(resumed, train(&task, &config)?.0.evaluate()?);
+    assert!(resumed.plain.reward > 12.0, "{}", resumed.plain.reward);
+    Ok(())
+}

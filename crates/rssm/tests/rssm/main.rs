@@ -1,5 +1,7 @@
 //! Tests of `rssm` through its public interface.
 
+mod logged;
+
 use candle_core::{Device, Tensor};
 use fused_nn::*;
 use rand::Rng;

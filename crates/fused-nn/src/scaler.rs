@@ -1,9 +1,9 @@
 //! Standardising an observation's numbers, so that their units do not matter.
 
 use candle_core::Tensor;
-use fused_nn::{Backend, Init, Inputs, Parameter, Params, Pass, to_vec};
 
-use crate::Result;
+use crate::kernels::{math, vectorized};
+use crate::{Backend, Error, Init, Inputs, Parameter, Params, Pass, Result, to_vec};
 
 /// The statistics are plain means over this many batches, and moving averages afterwards.
 const MOST_BATCHES: f64 = 1000.0;
@@ -12,7 +12,7 @@ const LEAST_DEVIATION: f64 = 1e-6;
 /// Standardised numbers are held within this.
 const LIMIT: f32 = 20.0;
 
-/// The running mean and deviation of each number of an observation, which a [`Frame`](crate::Frame) holds as its
+/// The running mean and deviation of each number of an observation, which is given as its
 /// symlog. They are saved with the weights, and get no gradient.
 #[derive(Clone)]
 pub struct Scaler {
@@ -21,14 +21,10 @@ pub struct Scaler {
     deviation: Parameter,
     batches: Parameter,
     /// The moments are those of the symlogs themselves.
-    pub(crate) of_symlogs: bool,
+    of_symlogs: bool,
     /// A number that is z deviations from its mean becomes `range * asinh(gain * z)`, which tames outliers.
     range: f32,
     gain: f32,
-}
-
-fn symexp(x: f32) -> f32 {
-    x.abs().exp_m1().copysign(x)
 }
 
 impl Scaler {
@@ -50,24 +46,26 @@ impl Scaler {
         Self { range: 1.0, gain: 5.0, ..self.clone() }
     }
 
+    /// This scaler for stored moments that are those of the symlogs themselves.
+    pub fn of_symlogs(self) -> Self {
+        Self { of_symlogs: true, ..self }
+    }
+
     fn values(&self, parameter: &Parameter) -> Result<Vec<f32>> {
         to_vec(&parameter.tensor(&Pass::inference(&self.backend)))
     }
 
-    fn measured(&self, symlog: f32) -> f32 {
-        if self.of_symlogs { symlog } else { symexp(symlog) }
-    }
-
-    /// `inputs` with `change(number, mean, deviation)` for each number that it has moments of.
-    fn map(&self, inputs: &Inputs, change: impl Fn(f32, f32, f32) -> f32) -> Result<Inputs> {
+    /// `inputs` after `change(numbers, means, deviations)` on all the numbers that it has moments of.
+    fn map(&self, inputs: &Inputs, change: impl Fn(&mut [f32], &[f32], &[f32])) -> Result<Inputs> {
         let (means, deviations) = (self.values(&self.mean)?, self.values(&self.deviation)?);
         let changed = |dense: &Tensor| {
             let (rows, width) = dense.dims2()?;
             let mut numbers: Vec<f32> = to_vec(dense)?;
-            for row in numbers.chunks_mut(width) {
-                for ((x, &mean), &deviation) in row.iter_mut().zip(&means).zip(&deviations) {
-                    *x = change(*x, mean, deviation);
-                }
+            let count = means.len().min(width);
+            let mut own = numbers.chunks(width).map(|row| &row[..count]).collect::<Vec<_>>().concat();
+            change(&mut own, &means[..count].repeat(rows), &deviations[..count].repeat(rows));
+            for (row, own) in numbers.chunks_mut(width).zip(own.chunks(count)) {
+                row[..count].copy_from_slice(own);
             }
             self.backend.matrix(numbers, rows)
         };
@@ -76,30 +74,46 @@ impl Scaler {
 
     /// `inputs` in deviations from the mean. Any numbers after the observation's stay as they are.
     pub fn standardize(&self, inputs: &Inputs) -> Result<Inputs> {
-        self.map(inputs, |x, mean, deviation| {
-            let score = (self.measured(x) - mean) / deviation;
-            if self.of_symlogs { score } else { self.range * (self.gain * score).asinh() }.clamp(-LIMIT, LIMIT)
+        let Self { of_symlogs, range, gain, .. } = *self;
+        self.map(inputs, |numbers, means, deviations| {
+            vectorized!(for ((x, mean), deviation) in numbers.iter_mut().zip(means).zip(deviations) {
+                let score = (if of_symlogs { *x } else { math::symexp(*x) } - mean) / deviation;
+                *x = if of_symlogs { score } else { range * math::asinh(gain * score) }.clamp(-LIMIT, LIMIT);
+            });
         })
     }
 
     /// The inverse of [`standardize`](Self::standardize).
-    pub(crate) fn restore(&self, inputs: &Inputs) -> Result<Inputs> {
-        self.map(inputs, |x, mean, deviation| {
+    pub fn restore(&self, inputs: &Inputs) -> Result<Inputs> {
+        let restored = |x: f32, mean: f32, deviation: f32| {
             if self.of_symlogs {
                 return x * deviation + mean;
             }
             let number = (x.clamp(-LIMIT, LIMIT) / self.range).sinh() / self.gain * deviation + mean;
             number.abs().min(f32::MAX).ln_1p().copysign(number)
+        };
+        self.map(inputs, |numbers, means, deviations| {
+            numbers.iter_mut().zip(means).zip(deviations).for_each(|((x, &mean), &own)| *x = restored(*x, mean, own));
         })
     }
 
     /// Takes in a batch of `rows`.
     pub fn update(&self, rows: &[&[f32]]) -> Result<()> {
         let (mut means, mut deviations) = (self.values(&self.mean)?, self.values(&self.deviation)?);
+        let width = means.len();
+        Error::require(!rows.is_empty() && rows.iter().all(|row| row.len() == width), || {
+            format!("a scaler takes at least one row, of {width} numbers")
+        })?;
         let batches = (f64::from(self.values(&self.batches)?[0]) + 1.0).min(MOST_BATCHES);
         let rate = 1.0 / batches;
+        let mut numbers = rows.concat();
+        if !self.of_symlogs {
+            vectorized!(for x in &mut numbers {
+                *x = math::symexp(*x);
+            });
+        }
         for (column, (mean, deviation)) in means.iter_mut().zip(&mut deviations).enumerate() {
-            let values: Vec<f64> = rows.iter().map(|row| self.measured(row[column]).into()).collect();
+            let values: Vec<f64> = numbers.chunks(width).map(|row| row[column].into()).collect();
             let own_mean = values.iter().sum::<f64>() / rows.len() as f64;
             let own_variance = values.iter().map(|x| (x - own_mean).powi(2)).sum::<f64>() / rows.len() as f64;
             let shift = own_mean - f64::from(*mean);
