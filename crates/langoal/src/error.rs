@@ -27,6 +27,14 @@ pub enum Error {
     /// The environment failed, or broke its own [`Spec`](crate::Spec) in another way.
     #[error("the environment failed: {0}")]
     Env(#[source] Box<dyn std::error::Error + Send + Sync>),
+    /// An intrinsic reward or a captioner of the user's failed.
+    #[error("{name} failed: {source}")]
+    Function {
+        /// Which one, in words.
+        name: String,
+        /// What it returned, or what is wrong with that.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
     /// An action is of the wrong kind, out of bounds or NaN.
     #[error("the action is refused: {0}")]
     Action(String),
@@ -81,13 +89,26 @@ impl Error {
             Self::Guide(error) => error.is_input(),
             Self::Encoder(error) => error.is_input(),
             Self::Io { doing, .. } => matches!(*doing, "read" | "create"),
-            Self::Env(_) | Self::Network(_) | Self::Diverged(_) | Self::Busy(_) | Self::Stopped => false,
+            Self::Env(_)
+            | Self::Function { .. }
+            | Self::Network(_)
+            | Self::Diverged(_)
+            | Self::Busy(_)
+            | Self::Stopped => false,
         }
     }
 
     /// Whether it interrupted a rollout and left the trainer as it was before that, so that a run saves first.
     pub fn is_resumable(&self) -> bool {
-        matches!(self, Self::Stopped | Self::Guide(_) | Self::Encoder(_) | Self::Env(_) | Self::Shape { .. })
+        matches!(
+            self,
+            Self::Stopped
+                | Self::Guide(_)
+                | Self::Encoder(_)
+                | Self::Env(_)
+                | Self::Function { .. }
+                | Self::Shape { .. }
+        )
     }
 
     pub(crate) fn require(holds: bool, message: impl FnOnce() -> String) -> Result<()> {

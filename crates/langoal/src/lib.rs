@@ -65,5 +65,6 @@ pub use recording::Recording;
 pub use rssm::{Action, Field, Observation, Replay, ReplayConfig, RssmConfig, Space};
 pub use run::{Checkpoint, Identity, Run, decode_cut};
 pub use task::{Env, Episode, Evaluation, ModelUse, Outcome, Rendering, Scores, Spec, Task, TimeStep, VecEnv, figure};
+pub use task::{FunctionNames, FunctionResult, Shown, Step, StepFunction};
 pub use training::{Estimate, Iteration, Progress, Trainer, Workload};
 pub use {fused_nn, hier_policy, lang_guide, plan_verify, rssm};

@@ -92,6 +92,9 @@ impl LanguageHeads {
 
     pub fn reached_loss(&self, pair: &Tensor, captions: &Tensor, pass: &Pass) -> Result<Tensor> {
         let output = self.reached.forward(pair, pass)?;
+        if self.regress && captions.dtype() == DType::F32 {
+            return pass.squared_error(&output, captions);
+        }
         if self.regress {
             let rows = captions.flatten_all()?.to_dtype(DType::U32)?;
             return pass.squared_error(&output, &self.captions.index_select(&rows, 0)?);

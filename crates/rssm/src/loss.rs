@@ -25,7 +25,8 @@ pub struct Sequences {
     pub terminal: Vec<bool>,
     /// For a model with language: the embedding of the goal in force.
     pub goals: Option<Tensor>,
-    /// For a model with language: `u8` `[T * B, 1]`, the caption of the last `reached_span` steps.
+    /// For a model with language: `u8` `[T * B, 1]`, the caption of the last `reached_span` steps. A regressed v_inv
+    /// also takes their `f32` embeddings.
     pub captions: Option<Tensor>,
     /// The heads' extra input, if the language has one.
     pub context: Option<Tensor>,

@@ -23,7 +23,7 @@ use crate::grounded::Grounding;
 use crate::guide::GuideKind;
 use crate::hindsight::NamePrior;
 use crate::knowledge::{Knowledge, Things};
-use crate::task::{Spec, Task, TimeStep};
+use crate::task::{FunctionNames, Outcome, Spec, Task, TimeStep};
 use crate::{Error, Result};
 pub(crate) use architecture::{Architecture, ManagerKind, PolicyInput};
 pub(crate) use classifier::Classifier;
@@ -55,6 +55,7 @@ pub struct Agent {
     pub(crate) missions_met: Vec<u32>,
     /// The steps of recorded play that its replay began with.
     pub(crate) recorded_steps: u64,
+    pub(crate) functions: FunctionNames,
 }
 
 impl Agent {
@@ -75,7 +76,10 @@ impl Agent {
     pub(crate) fn counted(task: &Task, config: &Config, encoder: Option<&dyn TextEncoder>) -> Result<Self> {
         let spec = task.spec()?;
         let codebook = blank_codebook(config, &spec)?;
-        let vocabulary = |encoder| Vocabulary::new(&spec.captions(), encoder, config.language.compress);
+        let functions = task.function_names()?;
+        // Compressed embeddings keep only their cosines with the built-in captions.
+        let compress = config.language.compress && !functions.captioner;
+        let vocabulary = |encoder| Vocabulary::new(&spec.captions(), encoder, compress);
         let space = codebook.as_ref().map_or_else(|| spec.space.clone(), Codebook::space);
         let mut knowledge =
             Knowledge::new(&spec, encoder.map(vocabulary).transpose()?, task.first_rules(&spec, config)?);
@@ -99,6 +103,7 @@ impl Agent {
             missions_met: Vec::new(),
             networks: Arc::new(Networks::empty()),
             recorded_steps: 0,
+            functions,
             spec,
         };
         Error::require(agent.domain().is_some() || agent.architecture.manager != ManagerKind::Skills, || {
@@ -110,6 +115,13 @@ impl Agent {
             matches!(config.guide.kind, GuideKind::Own | GuideKind::Random) || config.agent == AgentKind::LangoalSkills;
         Error::require(!(agent.follows_missions() && takes_goals), || {
             "on a grid with named cells, goals come from the mission: use the guide nearest, local or openai, and no skill manager".into()
+        })?;
+        Error::require(!agent.functions.captioner || config.agent.is_guided(), || {
+            format!("a captioner needs a guided agent, and the {} agent has no goals to compare with", config.agent)
+        })?;
+        Error::require(!(agent.functions.captioner && agent.follows_missions()), || {
+            "on a grid with named cells, a goal is about one thing, which no caption tells: leave the captioner out"
+                .into()
         })?;
         agent.with_params(Params::counting())
     }
@@ -213,7 +225,9 @@ impl Agent {
     /// Learns what needs no gradient from a training step of the environment `row`.
     pub(crate) fn take_note(&mut self, row: usize, step: &TimeStep) {
         let outcome = step.outcome.as_ref();
-        self.reward_scale.iter_mut().for_each(|seen| seen.observe(row, outcome, &self.config));
+        let intrinsic = f64::from(step.intrinsic.iter().sum::<f32>());
+        let learned = outcome.map(|own| Outcome::new(own.reward + intrinsic, own.terminated));
+        self.reward_scale.iter_mut().for_each(|seen| seen.observe(row, learned.as_ref(), &self.config));
         self.knowledge.things.observe(row, step);
         self.knowledge.precedence.observe(row, outcome);
         self.needs_masks |= step.allowed.as_ref().is_some_and(|mask| mask.contains(&true) && mask.contains(&false));

@@ -14,7 +14,7 @@ use super::{Agent, Architecture, Networks, RewardScale};
 use crate::config::{Config, DomainSource, GroundingConfig};
 use crate::hindsight::NamePrior;
 use crate::knowledge::{Knowledge, Precedence, Skill, Things};
-use crate::task::{Spec, Task};
+use crate::task::{FunctionNames, Spec, Task};
 use crate::{Error, Result, files, migrate};
 
 /// The version of `agent.json`.
@@ -55,6 +55,8 @@ pub(crate) struct Description {
     things: Things,
     #[serde(default)]
     precedence: Precedence,
+    #[serde(default, skip_serializing_if = "FunctionNames::is_empty")]
+    functions: FunctionNames,
 }
 
 impl Description {
@@ -88,6 +90,7 @@ impl Description {
             missions_met,
             things,
             precedence,
+            functions,
             ..
         } = self;
         config.guide.url_is_stored = config.guide.url.is_some();
@@ -125,6 +128,7 @@ impl Description {
             reward_scale,
             needs_masks,
             missions_met,
+            functions,
         };
         agent.grounding = agent.blank_grounding();
         Error::require(agent.grounding.is_some() == terrain.is_some(), || {
@@ -192,13 +196,15 @@ impl Agent {
         Ok(Self { config: config.clone(), ..self })
     }
 
-    /// As [`reconfigured`](Self::reconfigured), to be trained further. The task's name and domain must be the same.
+    /// As [`reconfigured`](Self::reconfigured), to be trained further. The task's name, domain and functions must be
+    /// the same.
     pub(crate) fn resumed(mut self, task: &Task, config: &Config) -> Result<Self> {
         if let (Some(was), Some(now)) = (&self.task_name, &task.name) {
             Error::require(was == now, || {
                 format!("the run was trained on the task {was:?}, not on {now:?}; train in another folder")
             })?;
         }
+        self.functions.require_same(&task.function_names()?)?;
         // The agent holds a copy of its domain file, so the file itself may be gone.
         let is_fixed = config.takes_task_rules() || matches!(&config.domain, DomainSource::File(path) if path.exists());
         let rules = if is_fixed { task.first_rules(&self.spec, config)? } else { None };
@@ -241,6 +247,7 @@ impl Agent {
             missions_met: self.missions_met.clone(),
             things: self.knowledge.things.clone(),
             precedence: self.knowledge.precedence.clone(),
+            functions: self.functions.clone(),
         };
         Ok([(WEIGHTS, files::tensor_bytes(&weights)?), (DESCRIPTION, files::json(&description)?)])
     }

@@ -17,6 +17,9 @@ impl Agent {
         if self.config.learns_rules() && self.config.language.hints {
             setting += " with a language model's hints";
         }
+        if !self.functions.is_empty() {
+            setting += &format!(", trained with {}", self.functions.describe().join(" and "));
+        }
         match self.recorded_steps {
             0 => setting,
             steps => format!("{setting}, also trained on {steps} recorded steps"),

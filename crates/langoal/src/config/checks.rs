@@ -73,6 +73,7 @@ impl Config {
         let steps = [
             ("steps", self.steps, 1),
             ("checkpoint_every", self.checkpoint_every, 1),
+            ("eval.every", eval.every, 0),
             ("train.decay_steps", train.decay_steps, 0),
             ("train.ratio_fade", train.ratio_fade, 0),
             ("train.imagine_after", train.imagine_after, 0),

@@ -202,6 +202,8 @@ pub struct LanguageConfig {
 pub struct EvalConfig {
     /// Episodes on fresh worlds.
     pub episodes: usize,
+    /// The steps between evaluations during training, whose best agent a run exports to `best/`; zero for none.
+    pub every: u64,
     /// An episode that has not ended after so many steps is cut, with a warning, and no further one begins.
     pub max_steps: usize,
     /// The worker takes its likeliest action instead of drawing one.

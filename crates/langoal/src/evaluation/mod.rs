@@ -44,6 +44,28 @@ pub(crate) fn evaluate(
     })
 }
 
+/// The plain protocol on worlds of its own, so that choosing an agent by it does not bias the final protocol.
+///
+/// A language model's requests would be beyond its budget, so the agent plays without it if its goals need no mission.
+pub(crate) fn evaluate_in_training(
+    agent: &Agent,
+    task: &Task,
+    guide: Option<&SharedGuide>,
+    step: u64,
+    stop: &AtomicBool,
+) -> Result<Evaluation> {
+    let mut agent = agent.clone();
+    let name = setting(&agent);
+    // Any other seed has other worlds.
+    agent.config.seed = !agent.config.seed;
+    let player = Player::new(&agent, agent.config.evaluation_rows(), agent.config.seed);
+    let is_alone = agent.config.guide.kind.is_model() && agent.can_play_alone() && agent.missions_met.len() < 2;
+    let player = if is_alone { player.on_its_own()? } else { player.with_shared_guide(guide.cloned()) };
+    let plain = SharedGuide::borrowed(guide, || play(player, task, stop))?;
+    let alone = if is_alone { ", from observations alone" } else { "" };
+    Ok(Evaluation::new(format!("{name}; played on validation worlds{alone}"), step, plain))
+}
+
 fn setting(agent: &Agent) -> String {
     agent.describe() + if agent.config.eval.greedy { ", greedy" } else { "" }
 }

@@ -10,12 +10,15 @@ pub(crate) struct Events {
     /// A bit for each deed.
     pub deeds: u64,
     pub moved: [i32; 2],
+    /// For one step: the id of its caption in free text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<u16>,
 }
 
 impl Events {
     pub fn and(self, later: Self) -> Self {
         let moved = [0, 1].map(|axis| self.moved[axis].saturating_add(later.moved[axis]));
-        Self { deeds: self.deeds | later.deeds, moved }
+        Self { deeds: self.deeds | later.deeds, moved, text: None }
     }
 
     pub fn deeds(self) -> impl Iterator<Item = usize> {
@@ -42,6 +45,17 @@ impl Captioner {
     /// The id of "no operation".
     pub fn nothing(&self) -> u16 {
         (self.counts.len() + if self.movement { MOVEMENTS.len() } else { 0 }) as u16
+    }
+
+    /// A step whose caption is the free `text`, which counts as the built-in `caption`.
+    pub fn events_of(&self, text: u16, caption: u16) -> Events {
+        let mut events = Events { text: Some(text), ..Events::default() };
+        match usize::from(caption).checked_sub(self.counts.len()) {
+            None => events.deeds = 1 << caption,
+            Some(way) if caption != self.nothing() => events.moved[way / 2] = [-1, 1][way % 2],
+            Some(_) => {}
+        }
+        events
     }
 
     /// The rarest deed, else the net movement, else "no operation".

@@ -20,6 +20,8 @@ pub struct GoalRules {
     pub payouts: usize,
     /// The fraction of its reward after that.
     pub repeat_share: f32,
+    /// Steps are captioned in free text, so a goal that is like no built-in caption can be reached too.
+    pub(crate) free_text: bool,
 }
 
 impl GoalRules {
@@ -33,6 +35,7 @@ impl GoalRules {
             threshold: config.language.threshold,
             payouts: config.language.payouts,
             repeat_share: config.language.repeat_share,
+            free_text: false,
         }
     }
 

@@ -28,6 +28,7 @@ impl TextEncoder for Plane {
 }
 
 const RULES: GoalRules = GoalRules {
+    free_text: false,
     interval: 4,
     shared_clock: false,
     ends_when_reached: false,

@@ -18,6 +18,8 @@ pub struct Tracked {
     pub deeds: u64,
     /// The id of the caption of the last [`span`](GoalRules::span) steps.
     pub caption: u16,
+    /// The id of the free text behind that caption, if the task's captioner gave one.
+    pub(crate) text: Option<u16>,
     /// r_LLM.
     pub reward: f32,
     /// A bonus for each deed that is new to the episode, which is larger the fewer recent episodes had it.
@@ -30,17 +32,28 @@ pub(crate) struct Segment {
     pub goals: Vec<u16>,
     pub steps: usize,
     pub events: Events,
+    /// The caption of a step in free text has been like one of the goals.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_told: bool,
 }
 
 impl Segment {
-    fn add(&mut self, events: Events) {
+    fn add(&mut self, events: Events, vocabulary: Option<&Vocabulary>, rules: &GoalRules) {
         self.steps += 1;
         self.events = self.events.and(events);
+        if let Some((text, vocabulary)) = events.text.zip(vocabulary) {
+            let mut goals = self.goals.iter().filter(|&&goal| goal != vocabulary.nothing());
+            self.is_told |= goals.any(|&goal| vocabulary.likeness(goal, text) > rules.threshold);
+        }
     }
 
     /// Whether one of the goals itself has happened.
     fn reached(&self, vocabulary: &Vocabulary) -> bool {
-        self.goals.iter().any(|&goal| self.events.deeds().any(|deed| deed == usize::from(vocabulary.class(goal))))
+        self.is_told
+            || self
+                .goals
+                .iter()
+                .any(|&goal| self.events.deeds().any(|deed| deed == usize::from(vocabulary.class(goal))))
     }
 
     /// The best cosine between a goal and the caption of the steps.
@@ -73,11 +86,15 @@ impl GoalState {
         rules.payouts > 0 && self.rewarded.iter().filter(|&&rewarded| rewarded == class).count() >= rules.payouts
     }
 
-    /// The best reward for `caption` under any of the goals.
-    fn reward(&mut self, caption: u16, vocabulary: &Vocabulary, rules: &GoalRules) -> f32 {
+    /// The best reward for any of the `captions` under any of the goals.
+    fn reward(&mut self, captions: &[u16], vocabulary: &Vocabulary, rules: &GoalRules) -> f32 {
         let offer = |&goal: &u16| {
-            let reward = Some(vocabulary.reward(goal, caption, rules.threshold)).filter(|&reward| reward > 0.0)?;
-            let class = Some(vocabulary.class(goal)).filter(|&class| class != vocabulary.nothing())?;
+            let rewards = captions.iter().map(|&caption| vocabulary.reward(goal, caption, rules.threshold));
+            let reward = rewards.reduce(f32::max).filter(|&reward| reward > 0.0)?;
+            // A goal that only free text can tell is a class of its own.
+            let class = vocabulary.class(goal);
+            let class = if vocabulary.reward(goal, class, rules.threshold) > 0.0 { class } else { goal };
+            let class = Some(class).filter(|&class| class != vocabulary.nothing())?;
             Some((if self.is_exhausted(class, rules) { reward * rules.repeat_share } else { reward }, class))
         };
         let best = self.segment.goals.iter().filter_map(offer).max_by(|a, b| a.0.total_cmp(&b.0));
@@ -142,6 +159,17 @@ impl GoalTracker {
         perceived: Option<&[u64]>,
         vocabulary: Option<&Vocabulary>,
     ) -> Result<&[Tracked]> {
+        self.advance_captioned(steps, perceived, vocabulary, &[])
+    }
+
+    /// As [`advance`](Self::advance), with each row's caption in free text and the built-in one that it counts as.
+    pub(crate) fn advance_captioned(
+        &mut self,
+        steps: &[Option<TimeStep>],
+        perceived: Option<&[u64]>,
+        vocabulary: Option<&Vocabulary>,
+        texts: &[Option<[u16; 2]>],
+    ) -> Result<&[Tracked]> {
         let Self { rules, spec, latest, state: TrackerState { rows, captioner, novelty, ticks, counts } } = self;
         fused_nn::Error::same_shape("the steps of a batch", &[steps.len()], &[rows.len()])?;
         for (index, ((row, step), tracked)) in rows.iter_mut().zip(steps).zip(&mut *latest).enumerate() {
@@ -152,7 +180,10 @@ impl GoalTracker {
                 continue;
             };
             let deeds = perceived.map_or_else(|| spec.deed_bits(outcome), |perceived| Ok(perceived[index]))?;
-            let events = Events { deeds, moved: outcome.moved };
+            let events = match texts.get(index) {
+                Some(&Some([text, caption])) => captioner.events_of(text, caption),
+                _ => Events { deeds, moved: outcome.moved, text: None },
+            };
             captioner.count(events);
             tracked.novelty = novelty.bonus(events.deeds & !row.done);
             row.done |= events.deeds;
@@ -162,12 +193,14 @@ impl GoalTracker {
             if row.window.steps == 0 {
                 row.window.goals.clone_from(&row.segment.goals);
             }
-            row.window.add(events);
-            row.segment.add(events);
+            row.window.add(events, vocabulary, rules);
+            row.segment.add(events, vocabulary, rules);
             row.recent.push_back(events);
             row.recent.drain(..row.recent.len().saturating_sub(rules.span));
             tracked.deeds = events.deeds;
             tracked.caption = captioner.caption(row.recent.iter().fold(Events::default(), |all, step| all.and(*step)));
+            let alike = row.recent.iter().filter(|&&step| captioner.caption(step) == tracked.caption);
+            tracked.text = alike.rev().find_map(|step| step.text);
         }
 
         let is_shared_end = ticks.is_multiple_of(rules.interval as u64);
@@ -180,7 +213,8 @@ impl GoalTracker {
                 if let Some(vocabulary) = vocabulary.filter(|_| !window.goals.is_empty()) {
                     counts.set += 1;
                     counts.reached += u64::from(window.reached(vocabulary));
-                    counts.similar += u64::from(window.similarity(captioner, vocabulary) > rules.threshold);
+                    counts.similar +=
+                        u64::from(window.is_told || window.similarity(captioner, vocabulary) > rules.threshold);
                 }
             }
             let age = row.segment.steps;
@@ -191,12 +225,15 @@ impl GoalTracker {
             let ends_span = age > 0 && (rules.ends_span(age) || row.renews || step.is_last());
             if let Some(vocabulary) = vocabulary.filter(|_| ends_span) {
                 let unrewarded = row.recent.iter().rev().take((age - 1) % rules.span + 1);
-                let caption = captioner.caption(unrewarded.fold(Events::default(), |all, step| all.and(*step)));
-                tracked.reward = row.reward(caption, vocabulary, rules);
+                let mut captions: Vec<u16> = unrewarded.clone().filter_map(|step| step.text).collect();
+                let built_in = unrewarded.filter(|step| step.text.is_none()).copied().reduce(Events::and);
+                captions.extend(built_in.map(|events| captioner.caption(events)));
+                tracked.reward = row.reward(&captions, vocabulary, rules);
             }
             if row.renews {
                 row.segment.steps = 0;
                 row.segment.events = Events::default();
+                row.segment.is_told = false;
             }
         }
         *ticks += 1;
@@ -239,7 +276,7 @@ impl GoalTracker {
         let row = &self.state.rows[row];
         row.rewarded
             .iter()
-            .filter(|&&class| row.is_exhausted(class, &self.rules))
+            .filter(|&&class| class < self.state.captioner.nothing() && row.is_exhausted(class, &self.rules))
             .fold(0, |bits, class| bits | 1 << class)
     }
 

@@ -10,28 +10,37 @@ use crate::knowledge::Knowledge;
 use crate::task::TimeStep;
 
 /// One step's reward, by its source.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Rewards {
     pub task: f32,
     /// The change in the domain's potential, if that is known at both ends of the step.
     potential: Option<f32>,
     /// The bonus for cells that are new to the episode's map.
     discovery: f32,
+    /// The user's, in the task's units. An episode's first step and a recorded step have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub intrinsic: Vec<f32>,
 }
 
 impl Rewards {
-    pub fn total(self) -> f32 {
-        self.task + self.shaping()
+    pub fn total(&self) -> f32 {
+        self.task + self.intrinsic.iter().sum::<f32>() + self.shaping()
     }
 
-    pub fn shaping(self) -> f32 {
+    pub fn shaping(&self) -> f32 {
         self.potential.unwrap_or(0.0) + self.discovery
     }
 
-    /// The shaping in `rows`, as named streams for a replay. Those that are all zero are left out.
-    pub fn streams(rows: &[Self]) -> Vec<(&'static str, Vec<f32>)> {
+    /// The shaping in `rows` and the `intrinsic` rewards, as named streams for a replay. Those that are all zero are
+    /// left out.
+    pub fn streams(rows: &[Self], intrinsic: &[String]) -> Vec<(String, Vec<f32>)> {
         let potential: Vec<f32> = rows.iter().map(|rewards| rewards.potential.unwrap_or(f32::NAN)).collect();
-        let mut streams = vec![("potential", potential), ("discovery", rows.iter().map(|row| row.discovery).collect())];
+        let mut streams =
+            vec![("potential".into(), potential), ("discovery".into(), rows.iter().map(|row| row.discovery).collect())];
+        for (at, name) in intrinsic.iter().enumerate() {
+            let rewards = rows.iter().map(|row| row.intrinsic.get(at).copied().unwrap_or(0.0));
+            streams.push((format!("intrinsic/{name}"), rewards.collect()));
+        }
         streams.retain(|(_, rewards)| rewards.iter().any(|&reward| reward != 0.0));
         streams
     }
@@ -92,6 +101,7 @@ impl Shaping {
                     task: outcome.reward as f32,
                     potential: now.zip(before).map(|(now, before)| now - before),
                     discovery: maps.get(row).map_or(0.0, |map| self.weights.discovery_reward * map.discovered() as f32),
+                    intrinsic: step.intrinsic.clone(),
                 },
             };
         }

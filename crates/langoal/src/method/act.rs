@@ -8,6 +8,7 @@ use hier_policy::{Choice, Rollout, Source};
 use plan_verify::Trial;
 use rssm::{Replay, Transition};
 
+use crate::grounded::Rewards;
 use crate::play::{Player, ReplayStep};
 use crate::task::{TimeStep, VecEnv};
 use crate::{Error, Result};
@@ -32,7 +33,7 @@ pub struct Collected {
 pub(super) struct Seen {
     /// What led to it, with the task's reward.
     pub transitions: Vec<Transition>,
-    shaping: Vec<f32>,
+    rewards: Vec<Rewards>,
     /// The observation's own numbers.
     pub numbers: Option<Tensor>,
     pub value_inputs: Inputs,
@@ -49,7 +50,7 @@ impl Seen {
         let Player { agent, perception, tracker, shaping, .. } = player;
         let mut seen = Self {
             transitions: player.task_transitions(),
-            shaping: shaping.rewards.iter().map(|rewards| rewards.shaping()).collect(),
+            rewards: shaping.rewards.clone(),
             numbers: perception.inputs.dense.clone(),
             action_mask: perception.mask_inputs(agent)?,
             ..Self::default()
@@ -99,6 +100,7 @@ impl Player {
             // This step is never taken. It supplies the values that the returns bootstrap from.
             collected.rollout.steps.extend(self.decide()?);
             collected.finish(self);
+            envs.save_functions()?;
             Ok(collected)
         })
     }
@@ -144,11 +146,19 @@ impl Collected {
     /// Adds the rewards, in the units that all of the rollout has led to.
     fn finish(&mut self, player: &mut Player) {
         let [offset, scale] = player.agent.reward_units();
-        let rows = self.seen[1..].iter().flat_map(|seen| seen.transitions.iter().zip(&seen.shaping));
-        let reward =
-            |(own, shaping): (&Transition, &f32)| if own.first { 0.0 } else { (own.reward - offset) * scale + shaping };
+        let rows = self.seen[1..].iter().flat_map(|seen| seen.transitions.iter().zip(&seen.rewards));
+        let reward = |(own, rewards): (&Transition, &Rewards)| match own.first {
+            true => 0.0,
+            false => (own.reward + rewards.intrinsic.iter().sum::<f32>() - offset) * scale + rewards.shaping(),
+        };
         self.rollout.rewards = rows.map(reward).collect();
         self.trials = player.take_trials();
+    }
+
+    /// Each step's intrinsic rewards under their `names`, as metrics.
+    pub(crate) fn intrinsic_rewards(&self, names: &[String]) -> impl Iterator<Item = (String, f32)> {
+        let steps = self.seen[1..].iter().flat_map(|seen| &seen.rewards);
+        steps.flat_map(|step| names.iter().map(|name| format!("intrinsic/{name}")).zip(step.intrinsic.iter().copied()))
     }
 
     /// Adds the steps to the [agent's replay](crate::Agent::replay) as one chunk.

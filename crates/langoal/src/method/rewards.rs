@@ -88,7 +88,7 @@ impl ExpectedGuidance {
     /// A goal is rewarded in full only so often in an episode, so the reward is scaled by the probability that it still is.
     pub fn reward(&mut self, rules: &GoalRules, cosines: &[f32], outcomes: impl Iterator<Item = (f32, f32)>) -> f32 {
         let class = nearest_caption(cosines);
-        if class + 1 == self.unrewarded.len() {
+        if class + 1 == self.unrewarded.len() && !(rules.free_text && cosines[class] <= rules.threshold) {
             return 0.0;
         }
         let mut chance = 0.0;

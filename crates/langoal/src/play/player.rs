@@ -171,9 +171,10 @@ impl Player {
         let belief = self.perception.belief();
         let recall = belief.map(Belief::recall_bits).transpose()?;
         let perceived = belief.filter(|_| self.protocol.own_deeds).map(Belief::event_bits).transpose()?;
+        let texts = self.read_captions(steps)?;
         // A mission's goal is about one thing, which a caption does not tell.
         let vocabulary = self.agent.vocabulary().filter(|_| !self.agent.follows_missions());
-        self.tracker.advance(steps, perceived.as_deref(), vocabulary)?;
+        self.tracker.advance_captioned(steps, perceived.as_deref(), vocabulary, &texts)?;
         let (sources, mut now) = self.situation(steps);
         sources.renew_goals(&actions, &mut now)?;
 
@@ -185,6 +186,7 @@ impl Player {
                 transition.last = outcome.is_last();
                 transition.events = self.tracker.latest[row].deeds;
                 transition.caption = self.tracker.latest[row].caption as u8;
+                transition.free_caption = self.tracker.latest[row].text;
             }
             transition.goal = self.tracker.first_goal(row);
             transition.spent = self.tracker.exhausted(row);
@@ -192,6 +194,20 @@ impl Player {
             self.transitions[row] = transition;
         }
         Ok(())
+    }
+
+    /// The id of each step's caption in free text, which is embedded if it is new, and the caption that it counts as.
+    fn read_captions(&mut self, steps: &[Option<TimeStep>]) -> Result<Vec<Option<[u16; 2]>>> {
+        let encoder = self.sources.guide.as_ref().and_then(|guide| guide.encoder.as_deref());
+        let knowledge = &mut self.agent.knowledge;
+        let mut read = |text: &str| {
+            let id = knowledge.goal(text, encoder)?.id;
+            Ok([id, knowledge.caption_of(id, self.tracker.rules.threshold)])
+        };
+        steps
+            .iter()
+            .map(|step| step.as_ref().and_then(|step| step.caption.as_deref()).map(&mut read).transpose())
+            .collect()
     }
 
     /// The sources of goals, and what they see of this player after `steps`.

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 /// One step of every row. Its transitions hold the environment's reward, and the shaping is kept apart.
 pub(crate) struct ReplayStep {
     transitions: Vec<Transition>,
-    streams: Vec<(&'static str, Vec<f32>)>,
+    streams: Vec<(String, Vec<f32>)>,
     frames: Vec<Frame>,
     state: State,
 }
@@ -25,7 +25,7 @@ impl Player {
     /// The latest step, if a world model has observed it.
     pub(crate) fn replay_step(&self) -> Option<ReplayStep> {
         let state = self.perception.belief()?.state.clone();
-        let streams = Rewards::streams(&self.shaping.rewards);
+        let streams = Rewards::streams(&self.shaping.rewards, &self.agent.functions.rewards);
         Some(ReplayStep {
             transitions: self.task_transitions(),
             streams,

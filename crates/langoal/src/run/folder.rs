@@ -65,8 +65,9 @@ pub fn refuse_foreign_config(run: &Path) -> Result<()> {
 pub fn refuse_cache_among_own_files(run: &Path, config: &Config) -> Result<()> {
     let Some(cache) = &config.guide.cache else { return Ok(()) };
     let place = resolve(cache, MOST_LINKS);
-    let mut own =
-        [CONFIG, IDENTITY, FINAL, TRANSCRIPT, LOCK, store::CHECKPOINTS, store::REPLAY].into_iter().chain(LOGS);
+    let mut own = [CONFIG, IDENTITY, FINAL, TRANSCRIPT, LOCK, store::CHECKPOINTS, store::REPLAY, super::best::BEST]
+        .into_iter()
+        .chain(LOGS);
     Error::require(!own.any(|name| place.starts_with(resolve(&run.join(name), MOST_LINKS))), || {
         format!("guide.cache ({}) is one of the run's own files; name another file", cache.display())
     })

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::folder::IDENTITY;
 use crate::agent::Agent;
 use crate::config::Config;
-use crate::task::{Spec, Task};
+use crate::task::{FunctionNames, Spec, Task};
 use crate::{Error, Result, files};
 
 const VERSION: u32 = 1;
@@ -22,6 +22,9 @@ pub struct Identity {
     pub label: Option<String>,
     /// The arguments that the environment was made with, if they are known. They must hold no secret.
     pub arguments: Option<BTreeMap<String, String>>,
+    /// The user's functions that the run trains with. They are taken from its task.
+    #[serde(default, skip_serializing_if = "FunctionNames::is_empty")]
+    pub functions: FunctionNames,
     /// The rules that the agent was given, as the text of a domain file.
     domain: Option<String>,
 }
@@ -41,7 +44,7 @@ fn settings_leave_rules_open(config: &Config, spec: &Spec) -> bool {
 impl Identity {
     /// The identity to [open](crate::Run::open_as) a run with. What is `None` is kept as the run has it.
     pub fn new(label: Option<String>, arguments: Option<BTreeMap<String, String>>) -> Self {
-        Self { label, arguments, domain: None }
+        Self { label, arguments, ..Self::default() }
     }
 
     /// That of the run in `folder`. One that has stored none is known by the domain in its checkpoint.
@@ -98,10 +101,11 @@ impl Identity {
         Ok(Self::new(self.label.clone().or(stored.label), self.arguments.clone().or(stored.arguments)))
     }
 
-    /// Writes the identity with the rules of `agent`. A run that its settings describe in full needs no file.
+    /// Writes the identity with the rules and the functions of `agent`. A run that its settings describe in full needs no file.
     pub(super) fn store(mut self, run: &Path, agent: &Agent) -> Result<()> {
         let domain = agent.domain().filter(|_| settings_leave_rules_open(agent.config(), agent.spec()));
         self.domain = domain.map(Domain::to_toml);
+        self.functions = agent.functions.clone();
         let path = run.join(IDENTITY);
         if self == Self::default() && !path.exists() {
             return Ok(());

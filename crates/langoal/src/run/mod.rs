@@ -1,5 +1,6 @@
 //! Training in a folder, which can be stopped at any moment and resumed.
 
+mod best;
 mod checkpoint;
 mod folder;
 mod format;
@@ -135,6 +136,7 @@ impl Run {
             Some(before) => before.allows(config)?,
             None => folder::refuse_foreign_config(run)?,
         }
+        best::refuse_foreign_agent(run, config, before.as_ref())?;
         let stored = Identity::read(run)?;
         let mut guided = config.clone();
         if config.guide.kind.is_model() {
@@ -205,7 +207,7 @@ impl Run {
 
     /// Trains to the end of the budget, calling `report` after each iteration, then evaluates and writes `final.json`.
     ///
-    /// If the [stop flag](Trainer::stop_flag) is raised, or the guide or the environment fails, the last whole
+    /// If the [stop flag](Trainer::stop_flag) is raised, or the guide, the environment or a function of the task fails, the last whole
     /// iteration is saved before the error is returned. After any other error the last checkpoint stands, and the run must be opened again.
     pub fn train(&mut self, mut report: impl FnMut(&Trainer)) -> Result<Evaluation> {
         self.train_with(|trainer, _| {
@@ -232,6 +234,9 @@ impl Run {
                 Err(error) if error.is_resumable() => return self.save().and(Err(error)),
                 outcome => outcome?,
             };
+            if let Some(evaluation) = &iteration.evaluation {
+                best::keep(&self.folder, self.trainer.agent(), evaluation)?;
+            }
             self.log_episodes(&iteration.episodes)?;
             let metrics = iteration.metrics.iter().filter(|(_, value)| value.is_finite());
             // The networks measure in single precision, so further digits would be noise.

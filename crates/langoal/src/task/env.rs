@@ -46,7 +46,8 @@ pub trait Env: Send {
         Ok(None)
     }
 
-    /// More fields of bytes for a [`Recording`](crate::Recording) to keep beside the observation. No agent reads them.
+    /// More fields of bytes for a [`Recording`](crate::Recording) to keep beside the observation, and for a
+    /// [`StepFunction`](crate::StepFunction). No agent reads them.
     fn info(&self) -> Result<Observation> {
         Ok(Observation::new())
     }
@@ -92,17 +93,21 @@ pub struct TimeStep {
     pub scene: Option<Scene>,
     /// Which actions are [allowed](Env::allowed) next, if not all are.
     pub allowed: Option<Vec<bool>>,
+    /// In training: the action's intrinsic rewards, in the order of their names.
+    pub(crate) intrinsic: Vec<f32>,
+    /// In training: what the task's captioner made of the action.
+    pub(crate) caption: Option<String>,
 }
 
 impl TimeStep {
     /// A step without a scene.
     pub fn new(observation: Observation, outcome: Option<Outcome>) -> Self {
-        Self { observation, outcome, scene: None, allowed: None }
+        Self { observation, outcome, scene: None, allowed: None, intrinsic: Vec::new(), caption: None }
     }
 
     /// What `env` shows now, with its scene.
     pub fn of(env: &dyn Env, outcome: Option<Outcome>) -> Result<Self> {
-        Ok(Self { observation: env.observe()?, outcome, scene: Some(env.scene()), allowed: env.allowed() })
+        Ok(Self { scene: Some(env.scene()), allowed: env.allowed(), ..Self::new(env.observe()?, outcome) })
     }
 
     /// Whether the episode ends here.

@@ -1,6 +1,7 @@
 //! What an agent is trained on.
 
 mod env;
+mod functions;
 mod label;
 mod rendering;
 mod rules;
@@ -8,6 +9,7 @@ mod scores;
 mod spec;
 pub(crate) mod vec_env;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 
 use lang_guide::{MiniLm, TextEncoder};
@@ -18,6 +20,8 @@ use crate::config::Config;
 use crate::guide::{Guide, GuideBuilder};
 use crate::{Device, Error, Result};
 pub use env::{Env, Outcome, TimeStep};
+use functions::MakeFunction;
+pub use functions::{FunctionNames, FunctionResult, Shown, Step, StepFunction};
 pub use rendering::Rendering;
 pub(crate) use rules::unlearnable;
 pub use scores::{Episode, Evaluation, ModelUse, Scores, figure};
@@ -41,6 +45,8 @@ pub struct Task {
     encoder: Option<Arc<dyn TextEncoder>>,
     pub(crate) verifier: Option<Verifier>,
     executor: Option<Arc<Executor>>,
+    rewards: BTreeMap<String, MakeFunction<f32>>,
+    captioner: Option<MakeFunction<Option<String>>>,
 }
 
 impl Task {
@@ -54,6 +60,8 @@ impl Task {
             encoder: None,
             verifier: None,
             executor: None,
+            rewards: BTreeMap::new(),
+            captioner: None,
         }
     }
 

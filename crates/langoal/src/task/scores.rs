@@ -132,7 +132,8 @@ impl fmt::Display for Evaluation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.setting)?;
         writeln!(f, "final protocol: {} episodes on fresh worlds after {} steps\n", self.plain.episodes, self.step)?;
-        let columns: Vec<&Scores> = [&self.plain].into_iter().chain(&self.test_time).collect();
+        let columns: Vec<&Scores> =
+            [&self.plain].into_iter().chain(self.test_time.iter().filter(|&own| *own != self.plain)).collect();
         writeln!(f, "{:22}{:>10}{}", "", "plain", if columns.len() > 1 { "  with test-time techniques" } else { "" })?;
         let mut line = |name: &str, digits: usize, value: &dyn Fn(&Scores) -> Option<f64>| {
             let cells: String = columns
@@ -149,6 +150,9 @@ impl fmt::Display for Evaluation {
         line("reward", 2, &|scores| Some(scores.reward))?;
         line("length", 0, &|scores| Some(scores.length))?;
         line("reached goal %", 1, &|scores| scores.reached_goal.map(|share| 100.0 * share))?;
+        if self.test_time.as_ref() == Some(&self.plain) {
+            writeln!(f, "\nthe test-time techniques changed no result")?;
+        }
         if let Some(share) = self.chosen_by_model {
             writeln!(f, "\nthe language model chose {:.1}% of the goals", 100.0 * share)?;
         }

@@ -7,7 +7,8 @@ use fused_nn::{Generator, generator};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Episode, Outcome, Rendering, Spec, Task, TimeStep};
+use super::functions::Functions;
+use super::{Env, Episode, Outcome, Rendering, Shown, Spec, Step, Task, TimeStep};
 use crate::config::Config;
 use crate::{Action, Error, Observation, Result};
 
@@ -43,6 +44,9 @@ pub(crate) struct VecEnvState {
     pub begun: u64,
     pub seeds: Generator,
     pub ended: Vec<Ended>,
+    /// The state of each of the task's functions after the latest whole rollout.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    functions: Vec<ciborium::Value>,
 }
 
 /// A vector environment, which steps on the current rayon pool.
@@ -52,6 +56,8 @@ pub struct VecEnv {
     task: Task,
     spec: Arc<Spec>,
     envs: Vec<Box<dyn Env>>,
+    /// Only training has any.
+    functions: Functions,
     /// How many episodes may begin.
     most_episodes: u64,
     /// An episode is cut after so many steps, and no further one begins.
@@ -126,18 +132,35 @@ impl VecEnv {
             task: task.clone(),
             spec: Arc::new(task.spec()?),
             envs: (0..slots).map(|_| task.env()).collect::<Result<_>>()?,
+            functions: Functions::default(),
             most_episodes,
             most_steps: usize::MAX,
             cut: 0,
             scenes: true,
-            state: VecEnvState { slots: vec![Slot::default(); slots], steps: 0, begun: 0, seeds, ended: Vec::new() },
+            state: VecEnvState {
+                slots: vec![Slot::default(); slots],
+                steps: 0,
+                begun: 0,
+                seeds,
+                ended: Vec::new(),
+                functions: Vec::new(),
+            },
             is_ahead: false,
         })
     }
 
-    /// `slots` environments that play the training worlds of `seed` without end.
+    /// `slots` environments that play the training worlds of `seed` without end, with the task's intrinsic rewards and
+    /// captioner.
     pub fn for_training(task: &Task, slots: usize, seed: u64) -> Result<Self> {
-        Self::new(task, slots, u64::MAX, generator(seed, "train worlds"))
+        let envs = Self::new(task, slots, u64::MAX, generator(seed, "train worlds"))?;
+        let mut envs = Self { functions: Functions::of(task), ..envs };
+        envs.save_functions().map(|()| envs)
+    }
+
+    /// Takes the functions' state into `state`.
+    pub(crate) fn save_functions(&mut self) -> Result<()> {
+        self.state.functions = self.functions.save()?;
+        Ok(())
     }
 
     /// `slots` environments that play the first `episodes` of the held-out worlds of `seed`, and then fall idle.
@@ -203,16 +226,25 @@ impl VecEnv {
         }
         let scenes = self.scenes;
         let inputs = actions.iter().cloned().zip(begins);
-        let mut steps = self.map_slots(inputs, move |slot, env, spec, (action, begins)| {
+        let has_functions = !self.functions.is_empty();
+        let steps = self.map_slots(inputs, move |slot, env, spec, (action, begins)| {
+            let before = (has_functions && !begins && slot.running).then(|| Shown::of(env)).transpose()?;
             let outcome = match (*begins, slot.running) {
                 (true, _) => env.reset(slot.seed).map(|()| None)?,
                 (false, true) => Some(slot.step(env, spec, action)?),
-                (false, false) => return Ok(None),
+                (false, false) => return Ok((None, None)),
             };
             let observation = env.observe()?;
             slot.checksum = Some(checksum(spec, &observation)?);
-            Ok(Some(TimeStep { observation, outcome, scene: scenes.then(|| env.scene()), allowed: env.allowed() }))
+            let in_full = |(before, outcome)| {
+                Shown::of(env).map(|after| Step { episode: slot.seed, before, action: action.clone(), outcome, after })
+            };
+            let in_full = before.and_then(|before| Some((before, outcome.clone()?))).map(in_full).transpose()?;
+            let scene = scenes.then(|| env.scene());
+            Ok((Some(TimeStep { scene, allowed: env.allowed(), ..TimeStep::new(observation, outcome) }), in_full))
         })?;
+        let (mut steps, in_full): (Vec<_>, Vec<_>) = steps.into_iter().unzip();
+        self.functions.apply(&Vec::from_iter(in_full.into_iter().flatten()), &mut steps)?;
         let state = &mut self.state;
         for (slot, step) in state.slots.iter_mut().zip(&mut steps) {
             let Some(TimeStep { outcome: Some(outcome), .. }) = step else { continue };
@@ -261,7 +293,7 @@ impl VecEnv {
         let before = running(&state);
         self.state = state.clone();
         let replayed = self.map_slots(std::iter::repeat(()), |slot, env, spec, ()| slot.replay(env, spec));
-        replayed.inspect_err(|_| self.rewind(state))?;
+        replayed.and_then(|_| self.functions.restore(&state.functions)).inspect_err(|_| self.rewind(state))?;
         self.is_ahead = false;
         Ok(before - running(&self.state))
     }

@@ -18,7 +18,7 @@ use rssm::Replay;
 
 use crate::agent::{Agent, Networks};
 use crate::config::Config;
-use crate::evaluation::evaluate;
+use crate::evaluation::{evaluate, evaluate_in_training};
 use crate::goals::SharedGuide;
 use crate::method::{Collected, Learner, check_stop};
 use crate::play::Player;
@@ -46,6 +46,8 @@ pub struct Trainer {
     /// Under `train.overlap`: a copy of the weights from the end of the last iteration, to play with.
     acting: Option<Arc<Networks>>,
     means: MetricMeans,
+    /// The latest rollout has passed a multiple of `eval.every`, and its iteration has not ended.
+    owes_evaluation: bool,
     warnings: Vec<String>,
     seen: GuidanceSeen,
     /// When this process began to train.
@@ -56,24 +58,30 @@ pub struct Trainer {
 }
 
 impl Trainer {
-    /// Plays one rollout in every environment, and learns from it.
+    /// Plays one rollout in every environment, learns from it, and evaluates the agent if `eval.every` asks for that.
     ///
     /// After a stop, or an error of the guide or the environment, the rollout is taken back and the next call carries on.
     pub fn iterate(&mut self) -> Result<Iteration> {
         self.pool.clone().install(|| {
             if let Some(acting) = self.acting.clone() {
-                let collected = self.or_rewind(|trainer| trainer.collect_while_updating(&acting))?;
-                self.learn_from_real_steps(&collected)?;
-                acting.params.load(&self.agent().networks.params.tensors())?;
+                if !self.owes_evaluation {
+                    let collected = self.or_rewind(|trainer| trainer.collect_while_updating(&acting))?;
+                    self.learn_from_real_steps(&collected)?;
+                    acting.params.load(&self.agent().networks.params.tensors())?;
+                }
             } else {
-                if self.step() == 0 || !self.owes_updates() {
+                if self.step() == 0 || !(self.owes_updates() || self.owes_evaluation) {
                     let collected = self.or_rewind(Self::collect)?;
                     self.learn_from_real_steps(&collected)?;
                 }
                 let Self { learner, player, replay, means, envs, stop, .. } = self;
                 catch_up(learner, &player.agent, replay.as_mut(), envs.steps(), means, stop)?;
             }
-            Ok(self.close_iteration())
+            let Self { task, player, stop, .. } = &*self;
+            let evaluate = || evaluate_in_training(&player.agent, task, player.guide(), self.step(), stop);
+            let evaluation = (self.owes_evaluation && self.config().eval.every > 0).then(evaluate).transpose()?;
+            self.owes_evaluation = false;
+            Ok(self.close_iteration(evaluation))
         })
     }
 
@@ -98,6 +106,10 @@ impl Trainer {
     /// Keeps the fresh rollout for replay, learns the rules from it, and runs PPO for the worker and a skill manager.
     fn learn_from_real_steps(&mut self, collected: &Collected) -> Result<()> {
         self.warn_of_ineffective_guidance(collected);
+        let taken = collected.rollout.resets.iter().filter(|&&is_reset| !is_reset).count() as u64;
+        let every = self.config().eval.every;
+        self.owes_evaluation = self.step().checked_div(every) > (self.step() - taken).checked_div(every);
+        self.means.add(collected.intrinsic_rewards(&self.player.agent.functions.rewards));
         self.agent().backend().clone().autoreleased(|| {
             self.replay.iter_mut().try_for_each(|replay| collected.store(replay))?;
             self.rules.iter_mut().try_for_each(|rules| rules.end_rollout(&collected.trials, &mut self.player))?;
@@ -184,6 +196,7 @@ impl Trainer {
                 .then(|| agent.copy_networks())
                 .transpose()?,
             means: MetricMeans::default(),
+            owes_evaluation: false,
             warnings: Vec::new(),
             seen: GuidanceSeen::default(),
             began: Instant::now(),
@@ -205,7 +218,7 @@ impl Trainer {
 
     /// Whether the budget of steps is used up and learned from.
     pub fn is_done(&self) -> bool {
-        self.step() >= self.config().steps && !self.owes_updates()
+        self.step() >= self.config().steps && !self.owes_updates() && !self.owes_evaluation
     }
 
     /// The agent as it is now.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Trainer;
-use crate::task::{Episode, Scores, figure};
+use crate::task::{Episode, Evaluation, Scores, figure};
 
 /// How many of the latest episodes show the progress.
 const RECENT: usize = 100;
@@ -24,6 +24,8 @@ pub struct Iteration {
     pub episodes: Vec<Episode>,
     /// Means since the last iteration, such as `model/loss_reward`, and the guide's totals under `guide/`.
     pub metrics: BTreeMap<String, f64>,
+    /// The agent on validation worlds, if this iteration has passed a multiple of `eval.every`.
+    pub evaluation: Option<Evaluation>,
 }
 
 /// How training stands. It displays as one line.
@@ -121,7 +123,7 @@ impl Trainer {
         episodes
     }
 
-    pub(super) fn close_iteration(&mut self) -> Iteration {
+    pub(super) fn close_iteration(&mut self, evaluation: Option<Evaluation>) -> Iteration {
         let requests = self.guide_requests();
         if requests != self.pace.requests {
             self.pace = Pace::from_now(self.step(), requests);
@@ -145,9 +147,14 @@ impl Trainer {
             ("goal/similar", goals.set > 0, goals.similar as f64 / goals.set as f64),
         ];
         metrics.extend(measures.into_iter().filter(|measure| measure.1).map(|(key, _, value)| (key.into(), value)));
+        if let Some(Evaluation { plain, .. }) = &evaluation {
+            metrics.extend([("eval/reward".into(), plain.reward), ("eval/length".into(), plain.length)]);
+            metrics.extend((!plain.success.is_empty()).then(|| ("eval/score".into(), plain.score)));
+        }
+        evaluation.iter().flat_map(Evaluation::warning).for_each(|warning| self.warn(warning));
         let counts = self.player.guide().into_iter().flat_map(|guide| guide.lock().counts());
         metrics.extend(counts.map(|(key, value)| (format!("guide/{key}"), value)));
-        Iteration { step: self.step(), episodes, metrics }
+        Iteration { step: self.step(), episodes, metrics, evaluation }
     }
 
     /// How training stands.

@@ -28,6 +28,8 @@ pub(crate) struct TrainerState {
     rules: Option<RuleLearner>,
     #[serde(default)]
     values_rng: Option<Generator>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    owes_evaluation: bool,
 }
 
 impl Trainer {
@@ -73,6 +75,7 @@ impl Trainer {
             means: self.means.clone(),
             rules: self.rules.clone(),
             values_rng: self.learner.values.as_ref().map(|values| values.rng.clone()),
+            owes_evaluation: self.owes_evaluation,
         }
     }
 
@@ -106,6 +109,7 @@ impl Trainer {
             ));
         }
         self.means = state.means;
+        self.owes_evaluation = state.owes_evaluation;
         self.rules = state.rules;
         if let Some((values, rng)) = self.learner.values.as_mut().zip(state.values_rng) {
             values.rng = rng;

@@ -64,6 +64,7 @@ impl Trainer {
         let is_reachable =
             |&goal: &u16| agent.knowledge.caption_of(goal, tracker.rules.threshold) != vocabulary.nothing();
         self.seen.goal |= goals().any(is_reachable) || latest.rollout.guidance.iter().any(|&reward| reward > 0.0);
+        self.seen.deed |= agent.functions.captioner && latest.rollout.guidance.iter().any(|&reward| reward > 0.0);
         let since =
             *self.seen.since.get_or_insert(self.envs.steps().saturating_sub(latest.rollout.rewards.len() as u64));
         let steps = self.envs.steps() - since;

@@ -6,6 +6,7 @@ mod codebook;
 mod crafter_goals;
 mod devices;
 mod dreamer;
+mod functions;
 mod grounding;
 mod hindsight;
 mod knowledge;

@@ -41,6 +41,9 @@ pub struct Transition {
     pub events: u64,
     /// With language: the caption of the last `reached_span` steps.
     pub caption: u8,
+    /// For a caption in free text: its id, which is like a goal's. A regressed v_inv learns that embedding instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub free_caption: Option<u16>,
     /// With language: the id of the goal in force at the observation.
     pub goal: u16,
     /// With language: a bit for each caption whose goals are no longer rewarded in this episode.
@@ -151,7 +154,8 @@ impl Chunk {
     pub fn total_reward(&self, row: usize, [offset, scale]: [f32; 2]) -> f32 {
         let Transition { reward, first, .. } = self.transitions[row];
         let task = if first { reward } else { (reward - offset) * scale };
-        task + self.streams.values().filter_map(|stream| stream.get(row)).sum::<f32>()
+        let unit = |name: &str| if name.starts_with("intrinsic/") { scale } else { 1.0 };
+        task + self.streams.iter().filter_map(|(name, stream)| Some(stream.get(row)? * unit(name))).sum::<f32>()
     }
 
     pub fn shrink_to_fit(&mut self) {

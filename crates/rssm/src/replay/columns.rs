@@ -46,6 +46,7 @@ fn transitions(columns: &NamedTensors) -> Result<Vec<Transition>> {
     let terminal: Vec<u8> = get(columns, "is_terminal", rows)?;
     let events: Vec<i64> = get(columns, "events", rows)?;
     let captions: Vec<u8> = get(columns, "caption", rows)?;
+    let free_captions: Vec<i64> = any(columns, "free_caption")?;
     let goals: Vec<u32> = get(columns, "goal", rows)?;
     let spent: Vec<i64> = get(columns, "spent", 2 * rows)?;
     let recall: Vec<i64> = get(columns, "recall", rows)?;
@@ -60,6 +61,7 @@ fn transitions(columns: &NamedTensors) -> Result<Vec<Transition>> {
         terminal: terminal[row] > 0,
         events: events[row] as u64,
         caption: captions[row],
+        free_caption: free_captions.get(row).and_then(|&id| id.try_into().ok()),
         goal: goals[row] as u16,
         spent: u128::from(spent[2 * row] as u64) | u128::from(spent[2 * row + 1] as u64) << 64,
         recall: recall[row] as u64,
@@ -77,6 +79,7 @@ impl Replay {
     /// | `reward.NAME` | each [stream](Self::set_stream) (`f32`) |
     /// | `events`, `recall`, `spent` | bits, as one, one and two `i64`, the low half first |
     /// | `caption`, `goal` | `u8`, `u32` |
+    /// | `free_caption` | if any step has one: `i64`, with -1 for none |
     /// | `codes`, `dense` | a [`Frame`](crate::Frame)'s values |
     /// | `image`, `image_bytes` | a zstd frame (`u8`), and its length (`u32`) |
     pub fn columns(&self, from: u64) -> Result<NamedTensors> {
@@ -104,6 +107,9 @@ impl Replay {
         put(&mut columns, "is_terminal", rows().map(|row| u8::from(row.terminal)))?;
         put(&mut columns, "events", rows().map(|row| row.events as i64))?;
         put(&mut columns, "caption", rows().map(|row| row.caption))?;
+        if rows().any(|row| row.free_caption.is_some()) {
+            put(&mut columns, "free_caption", rows().map(|row| row.free_caption.map_or(-1, i64::from)))?;
+        }
         put(&mut columns, "goal", rows().map(|row| u32::from(row.goal)))?;
         put(&mut columns, "spent", rows().flat_map(|row| [row.spent as i64, (row.spent >> 64) as i64]))?;
         put(&mut columns, "recall", rows().map(|row| row.recall as i64))?;

@@ -125,7 +125,8 @@ impl Replay {
 
     /// Gives the step that is pushed next a named reward beside the environment's, such as a shaping, for every
     /// environment. Streams are stored apart, and the reward head learns their sum with the environment's reward.
-    /// NaN stands for a reward that is not known, and that step teaches the reward head nothing.
+    /// NaN stands for a reward that is not known, and that step teaches the reward head nothing. A stream named
+    /// `intrinsic/…` is in the environment's units, and is scaled as its reward is.
     pub fn set_stream(&mut self, name: &str, rewards: &[f32]) -> Result<()> {
         Error::same_shape(name, &[rewards.len()], &[self.shape.envs])?;
         self.next_streams.insert(name.into(), rewards.into());
@@ -271,6 +272,11 @@ impl Replay {
             }
             data.goals = Some(backend.matrix::<f32>(embeddings, rows)?);
             data.captions = Some(backend.matrix(transitions.iter().map(|own| own.caption).collect(), rows)?);
+            if self.model.regress_language && transitions.iter().any(|own| own.free_caption.is_some()) {
+                let texts = transitions.iter().map(|own| own.free_caption.unwrap_or(own.caption.into()));
+                let embeddings = texts.filter_map(|text| goals.get(usize::from(text))).flatten().copied();
+                data.captions = Some(backend.matrix::<f32>(embeddings.collect(), rows)?);
+            }
         }
         // An event is rewarded only the first time, so the heads need the recall from before the step.
         let before = with_before.iter().zip(transitions).map(|(before, own)| if own.first { 0 } else { before.recall });
