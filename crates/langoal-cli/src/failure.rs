@@ -19,16 +19,16 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn input(cause: impl Display) -> Self {
+    pub(crate) fn input(cause: impl Display) -> Self {
         Self::Input(cause.to_string())
     }
 
-    pub fn other(cause: impl Display) -> Self {
+    pub(crate) fn other(cause: impl Display) -> Self {
         Self::Other(cause.to_string())
     }
 
     /// The same failure, with what followed from it.
-    pub fn and(self, sequel: impl Display) -> Self {
+    pub(crate) fn and(self, sequel: impl Display) -> Self {
         match self {
             Self::Input(cause) => Self::Input(format!("{cause}; {sequel}")),
             Self::Other(cause) => Self::Other(format!("{cause}; {sequel}")),

@@ -28,9 +28,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use failure::Failure;
+pub use failure::Failure;
 pub use program::Program;
 use program::RunCommand;
+pub use report::{Report, ReportOptions, report};
 pub use source::trained_agent;
 pub use watch::Gif;
 

@@ -25,6 +25,13 @@ pub enum Source {
     Scores(PathBuf),
 }
 
+impl Source {
+    pub fn path(&self) -> &Path {
+        let (Self::Run(path) | Self::Stats(path) | Self::Saved(path) | Self::Scores(path)) = self;
+        path
+    }
+}
+
 /// The sources in `paths`, in the order given and each only once, with a short name for each.
 pub fn discover(paths: &[PathBuf]) -> Result<Vec<(Source, String)>, FileError> {
     let mut sources = Vec::new();
@@ -46,9 +53,9 @@ pub fn discover(paths: &[PathBuf]) -> Result<Vec<(Source, String)>, FileError> {
     let mut kept = Vec::new();
     let mut places = Vec::new();
     for source in sources {
-        let (Source::Run(path) | Source::Stats(path) | Source::Saved(path) | Source::Scores(path)) = &source;
+        let path = source.path();
         // A pipe has no canonical path.
-        let mut place = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let mut place = path.canonicalize().unwrap_or_else(|_| path.into());
         if place.ends_with("stats.jsonl") {
             place.pop();
         }

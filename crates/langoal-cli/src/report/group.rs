@@ -2,6 +2,7 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use langoal::AgentKind;
 use serde::Serialize;
@@ -9,7 +10,10 @@ use serde::Serialize;
 use super::curve::Spread;
 use super::label::{differing, labels};
 use super::logs::Outcome;
-use super::summary::{OWN_GUIDE, Summary, TASK, UNKNOWN};
+use super::summary::{CAPTIONER, OWN_GUIDE, REWARDS, SHOWN_AS, Summary, TASK, UNKNOWN};
+use crate::failure::Failure;
+
+const LONGEST_LABEL: usize = 80;
 
 /// Runs that differ only in their seed.
 #[derive(Debug)]
@@ -52,9 +56,41 @@ impl Protocol {
     }
 }
 
-/// Sorts runs into groups, in the order in which they come.
-pub fn gather(mut runs: Vec<Summary>, warnings: &mut Vec<String>) -> Vec<Group> {
+/// As [`gather`], under `labels`: pairs of a group's own label or a path that holds runs, and the name to show.
+pub fn gather_labelled(
+    mut runs: Vec<Summary>,
+    labels: &[String],
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Group>, Failure> {
+    let (pairs, []) = labels.as_chunks() else { return Err(Failure::input("each label needs a setting and a name")) };
+    if pairs.iter().any(|[_, name]| name.trim().is_empty() || name.chars().count() > LONGEST_LABEL) {
+        return Err(Failure::input(format!("a label must have 1 to {LONGEST_LABEL} characters")));
+    }
     fill_in_tasks(&mut runs);
+    // Paths may tell apart runs of the same settings and seed, so no run is dropped before it has its name.
+    let unlabelled = gather(runs.clone(), &mut Vec::new());
+    let keys: Vec<_> = runs.iter().map(Summary::setting_key).collect();
+    for [which, name] in pairs {
+        let group = unlabelled.iter().find(|group| group.label == *which).map(|group| group.runs[0].setting_key());
+        let path = Path::new(which).canonicalize().ok().filter(|_| group.is_none());
+        let is_inside =
+            |run: &Summary| path.iter().any(|path| run.source.canonicalize().is_ok_and(|own| own.starts_with(path)));
+        let mut named =
+            runs.iter_mut().zip(&keys).filter(|(run, key)| group.as_ref() == Some(key) || is_inside(run)).peekable();
+        if named.peek().is_none() {
+            let known: Vec<_> = unlabelled.iter().map(|group| format!("{:?}", group.label)).collect();
+            return Err(Failure::input(format!(
+                "cannot label {which:?}: it is no path of these runs, and none of the settings {}",
+                known.join(", ")
+            )));
+        }
+        named.for_each(|(run, _)| _ = run.settings.insert(SHOWN_AS.into(), name.clone()));
+    }
+    Ok(gather(runs, warnings))
+}
+
+/// Sorts runs into groups, in the order in which they come.
+fn gather(runs: Vec<Summary>, warnings: &mut Vec<String>) -> Vec<Group> {
     let mut places = BTreeMap::new();
     let mut groups: Vec<Vec<Summary>> = Vec::new();
     let mut seeds = BTreeMap::new();
@@ -110,6 +146,19 @@ fn fill_in_tasks(runs: &mut [Summary]) {
 /// The settings that are not the same in all groups that have any.
 pub fn differing_settings(groups: &[Group]) -> Vec<&str> {
     differing(&groups.iter().map(|group| &group.runs[0]).filter(|run| !run.is_bare()).collect::<Vec<_>>())
+}
+
+/// The conditions that all groups share, and each group's others.
+pub fn conditions(groups: &[Group]) -> (String, Vec<String>) {
+    let all: Vec<_> = groups.iter().map(Group::conditions).collect();
+    let joined = |parts: &Vec<String>, shared: bool| {
+        let parts = parts.iter().filter(|part| all.iter().all(|other| other.contains(part)) == shared);
+        parts.cloned().collect::<Vec<_>>().join(" · ")
+    };
+    (
+        all.first().map(|parts| joined(parts, true)).unwrap_or_default(),
+        all.iter().map(|parts| joined(parts, false)).collect(),
+    )
 }
 
 impl Group {
@@ -216,48 +265,77 @@ impl Group {
         source + fallback + if self.setting("guide.verify") == Some("false") { ", unverified" } else { "" }
     }
 
-    /// What the agent or its guide was given of Crafter besides observations and rewards. Empty for another task.
-    pub fn outside_knowledge(&self) -> Vec<&'static str> {
+    /// Whether the test-time techniques left every run's results just as they were.
+    pub fn ignores_techniques(&self) -> bool {
+        let mut results = self.counted().filter_map(|run| run.evaluation.as_ref()).peekable();
+        results.peek().is_some() && results.all(|result| result.test_time.as_ref() == Some(&result.plain))
+    }
+
+    /// The user's own functions that it was trained with.
+    pub fn functions(&self) -> Vec<String> {
+        let rewards = self.setting(REWARDS).map(|names| format!("the intrinsic reward {names}"));
+        rewards.into_iter().chain(self.setting(CAPTIONER).map(|_| "a custom captioner".into())).collect()
+    }
+
+    /// What the agent or its guide was given besides observations and rewards.
+    pub fn outside_knowledge(&self) -> Vec<String> {
+        let is_crafter = self.setting(TASK).is_none();
+        let is_active = |part| is_crafter || self.runs.iter().any(|run| run.grounding.contains(part));
         let guide = self.guide_kind();
         let source = self.setting("domain").unwrap_or("given");
-        let has_planner = source == "given" && (guide == Some("rules") || self.has_counted("source_fallback"));
+        let has_planner =
+            is_crafter && source == "given" && (guide == Some("rules") || self.has_counted("source_fallback"));
         let has_model = matches!(guide, Some("local" | "openai"));
-        let has_verifier = guide.is_some() && !(has_model && self.setting("guide.verify") == Some("false"));
+        let has_rules = is_crafter || self.setting("domain.checksum").is_some();
+        let has_verifier =
+            has_rules && guide.is_some() && !(has_model && self.setting("guide.verify") == Some("false"));
         let has_tiles = self.setting("train.tile_codes").is_some_and(|codes| codes != "0");
         let is_on = |key| self.setting(key).is_some_and(|value| !["0", "false"].contains(&value));
-        let is_shaped = guide.is_some() && (is_on("grounding.item_reward") || is_on("grounding.vital_reward"));
+        let is_shaped = guide.is_some()
+            && is_active("shaping")
+            && (is_on("grounding.item_reward") || is_on("grounding.vital_reward"));
         let has_world_model =
             self.setting("agent").is_some_and(|name| name.parse().is_ok_and(AgentKind::has_world_model));
+        let has_deeds =
+            is_crafter || self.runs.iter().any(|run| run.pooled.as_ref().is_some_and(|own| own.score.is_some()));
         let models_deeds = has_world_model && (is_on("replay.deed_share") || is_on("language.recall"));
         let given = [
             (has_planner, "a hand-tuned planner"),
             (has_model || is_on("language.hints"), "a language model"),
             (source != "learned" && (has_planner || has_verifier || is_shaped), "the recipes"),
-            (guide.is_some(), "the game's state"),
-            (guide.is_none() && is_on("grounding.memory"), "the names of what is in view"),
-            (guide.is_some() && is_on("grounding.action_prior"), "a scripted action prior"),
-            (models_deeds || is_on("hindsight.prior"), "each step's achievements"),
-            (guide.is_some() && is_on("hindsight.names"), "the actions' names"),
+            (guide.is_some(), if is_crafter { "the game's state" } else { "the task's scenes" }),
+            (is_crafter && guide.is_none() && is_on("grounding.memory"), "the names of what is in view"),
+            (
+                guide.is_some() && is_on("grounding.action_prior") && is_active("action prior"),
+                "a scripted action prior",
+            ),
+            (!is_crafter && is_active("missions"), "a scripted procedure for missions"),
+            (has_deeds && (models_deeds || is_on("hindsight.prior")), "each step's achievements"),
+            (
+                guide.is_some() && is_on("hindsight.names"),
+                if is_crafter { "the actions' names" } else { "any names of actions" },
+            ),
             (is_on("hindsight.prior") && is_on("hindsight.mirror"), "that left and right are alike"),
             (is_shaped, "shaped rewards"),
             (self.setting("recordings").is_some(), "recorded play"),
             (has_tiles && self.setting("obs") == Some("pixels"), "the tile layout"),
         ];
-        given
-            .into_iter()
-            .filter(|&(is_given, _)| is_given && self.setting(TASK).is_none())
-            .map(|(_, what)| what)
-            .collect()
+        given.into_iter().filter(|own| own.0).map(|(_, what)| what.into()).chain(self.functions()).collect()
     }
 
     /// What a figure of this group must be read with.
-    pub fn conditions(&self) -> String {
-        let n = self.counted().count();
-        let size = format!("{} steps · {n} seed{}", self.runs[0].steps_label(), if n == 1 { "" } else { "s" });
-        let task = self.setting(TASK).map(|task| format!("task: {task} · ")).unwrap_or_default();
-        if self.runs[0].is_bare() {
-            return format!("{task}observation and guide not recorded · {size}");
+    fn conditions(&self) -> Vec<String> {
+        let run = &self.runs[0];
+        let mut parts = Vec::from_iter(self.setting(TASK).map(|task| format!("task: {task}")));
+        parts.extend(run.label().and(self.setting("agent")).map(|agent| format!("agent: {agent}")));
+        if run.is_bare() {
+            parts.push("observation and guide not recorded".into());
+        } else {
+            parts.extend([self.observation(), format!("guide: {}", self.guide())]);
         }
-        format!("{task}{} · guide: {} · {size}", self.observation(), self.guide())
+        parts.extend(self.functions().iter().map(|function| format!("with {function}")));
+        let n = self.counted().count();
+        parts.extend([format!("{} steps", run.steps_label()), format!("{n} seed{}", if n == 1 { "" } else { "s" })]);
+        parts
     }
 }

@@ -1,11 +1,11 @@
 //! The report as one page that needs no script and no other file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::group::{Group, Protocol};
-use super::svg::{colour, escape, stroke};
-use super::tables::{self, Row, Table};
-use super::training::RATES;
+use super::group::{Group, Protocol, conditions};
+use super::label::legends;
+use super::svg::{Chart, colour, escape, stroke};
+use super::tables::{self, ABSENT, Row, Table};
 use super::{figures, published};
 
 const STYLE: &str = include_str!("page.css");
@@ -13,22 +13,17 @@ const STYLE: &str = include_str!("page.css");
 /// The page's content security policy, by which an earlier page is also recognised.
 pub const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-const REACHED: &str = "goal/reached";
-
-pub fn page(groups: &[Group], rules: String, exchanges: String) -> String {
+pub fn page(groups: &[Group], rules: &[Chart], exchanges: String) -> String {
     let sections = [
         ("Learning", learning(groups)),
-        (
-            "Scores",
-            [tables::pooled, tables::evaluated, tables::outside_knowledge].map(|of| table(&of(groups))).concat(),
-        ),
+        ("Scores", [tables::pooled, tables::evaluated, tables::outside_knowledge].map(|of| table(of(groups))).concat()),
         ("Achievements", success(groups, Protocol::Pooled) + &success(groups, Protocol::Final)),
-        ("Rules", rules),
+        ("Rules", learned(rules)),
         ("Guide", guide(groups)),
         ("Exchanges", exchanges),
         ("Training", training(groups)),
         ("Published", baselines(groups)),
-        ("Runs", table(&tables::runs(groups)) + &table(&tables::settings(groups))),
+        ("Runs", table(tables::runs(groups)) + &table(tables::settings(groups))),
     ];
     let mut links = String::new();
     let mut body = String::new();
@@ -39,7 +34,9 @@ pub fn page(groups: &[Group], rules: String, exchanges: String) -> String {
     }
     let hide = |index| format!("body:has(#g{index}:not(:checked)) .g{index} {{ display: none; }}\n");
     let hiding: String = (0..groups.len()).map(hide).collect();
-    let legend: String = groups.iter().enumerate().map(legend_entry).collect();
+    let (shared, own) = conditions(groups);
+    let shared = escape(&shared);
+    let legend: String = legends(groups).into_iter().zip(own).enumerate().map(legend_entry).collect();
     let runs: usize = groups.iter().map(|group| group.runs.len()).sum();
     let size = format!("{} of {}", counted(runs, "run"), counted(groups.len(), "setting"));
     let version = env!("CARGO_PKG_VERSION");
@@ -61,7 +58,7 @@ pub fn page(groups: &[Group], rules: String, exchanges: String) -> String {
 <h1>{title}</h1>
 <p>{size} · langoal {version}</p>
 <nav>{links}</nav>
-<fieldset><legend>Settings in the plots</legend>{legend}</fieldset>
+<fieldset><legend>Settings in the plots</legend><p>{shared}</p>{legend}</fieldset>
 </aside>
 <main>
 {notice}{body}</main>
@@ -75,14 +72,14 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn legend_entry((index, group): (usize, &Group)) -> String {
+fn legend_entry((index, (name, conditions)): (usize, (String, String))) -> String {
     format!(
         r#"<label><input type="checkbox" id="g{index}" style="accent-color: {}" checked><span><b>{}</b> <svg width="22" height="8" aria-hidden="true"><path d="M0 3h22" {}/></svg><small>{}</small></span></label>
 "#,
         colour(index),
-        escape(&group.title()),
+        escape(&name),
         stroke(index),
-        escape(&group.conditions()),
+        escape(&conditions),
     )
 }
 
@@ -102,8 +99,9 @@ fn heading(table: &Table) -> String {
 }
 
 /// The table under its heading, or nothing if it has no rows.
-fn table(table: &Table) -> String {
-    if table.rows.is_empty() { String::new() } else { heading(table) + &cells(table) }
+fn table(table: Table) -> String {
+    let table = table.narrowed();
+    if table.rows.is_empty() { String::new() } else { heading(&table) + &cells(&table) }
 }
 
 /// A row's conditions go in small print under its name, which leaves the width to the figures.
@@ -115,10 +113,11 @@ fn cells(table: &Table) -> String {
         html += &format!("<th{}>{}</th>", class(column), escape(&table.header[column]));
     }
     html += "</tr></thead><tbody>\n";
-    for Row { group, cells } in &table.rows {
+    for Row { group, cells, .. } in &table.rows {
         let dot = group.map(|group| format!(r#"<i style="background: {}"></i>"#, colour(group))).unwrap_or_default();
         let named = |&column: &usize| format!("{}: {}", table.header[column].to_lowercase(), escape(&cells[column]));
-        let small_print = conditions.iter().map(named).collect::<Vec<_>>().join(" · ");
+        let small_print =
+            conditions.iter().filter(|&&column| cells[column] != ABSENT).map(named).collect::<Vec<_>>().join(" · ");
         html += &format!("<tr><td>{dot}{}<small>{small_print}</small></td>", escape(&cells[0]));
         for &column in &shown[1..] {
             let cell = &cells[column];
@@ -134,43 +133,51 @@ fn cells(table: &Table) -> String {
     html + "</tbody></table></div>\n"
 }
 
+fn joined(charts: &[Chart]) -> String {
+    charts.iter().map(|chart| chart.svg.as_str()).collect()
+}
+
+/// Each chart at full width under its name.
+fn titled(charts: &[Chart]) -> String {
+    let one =
+        |Chart { name, svg, .. }: &Chart| format!(r#"<h3>{}</h3><div class="scroll wide">{svg}</div>"#, escape(name));
+    charts.iter().map(one).collect()
+}
+
 fn learning(groups: &[Group]) -> String {
-    let note = "Lines are means across seeds, and bands are one standard deviation. \
-                The score curve ends at the pooled score.";
-    format!(r#"<p>{note}</p><div class="charts large">{}</div>"#, figures::learning(groups).concat())
+    let note = "Lines are means across seeds, and bands are one standard deviation.";
+    let charts = joined(&figures::learning(groups));
+    if charts.is_empty() { charts } else { format!(r#"<p>{note}</p><div class="charts large">{charts}</div>"#) }
 }
 
 fn success(groups: &[Group], protocol: Protocol) -> String {
+    let Some(Chart { svg, .. }) = figures::success(groups, protocol) else { return String::new() };
     let rates = tables::success(groups, protocol);
-    if rates.rows.is_empty() {
-        return String::new();
-    }
     let heading = heading(&rates);
-    let figure = figures::success(groups, protocol);
     let cells = cells(&rates);
-    format!(
-        r#"{heading}<div class="scroll wide">{figure}</div><details><summary>As a table</summary>{cells}</details>"#
-    )
+    format!(r#"{heading}<div class="scroll wide">{svg}</div><details><summary>As a table</summary>{cells}</details>"#)
+}
+
+fn learned(rules: &[Chart]) -> String {
+    let note = "What each goal needs, as the agent has learned it, and the step by which an episode had first reached it. \
+                A line leads from a goal to those on its right that need what it yields.";
+    if rules.is_empty() { String::new() } else { format!("<p>{note}</p>{}", titled(rules)) }
 }
 
 fn guide(groups: &[Group]) -> String {
-    let rates = RATES.iter().filter_map(|rate| figures::share(groups, rate.title, &format!("guide/{}", rate.counter)));
-    let charts: String = rates.chain(figures::share(groups, "Reached goal %", REACHED)).collect();
+    let charts = joined(&figures::guide(groups));
     let charts = if charts.is_empty() { charts } else { format!(r#"<div class="charts">{charts}</div>"#) };
-    table(&tables::verifier(groups)) + &charts + &table(&tables::answers(groups))
+    table(tables::verifier(groups)) + &charts + &table(tables::answers(groups))
 }
 
 /// The losses, and behind folds every other logged quantity, by the part of its key before the slash.
 fn training(groups: &[Group]) -> String {
-    let keys: BTreeSet<_> = groups.iter().flat_map(Group::counted).flat_map(|run| run.curves.keys()).collect();
+    let charts = figures::metrics(groups);
     let mut losses = String::new();
     let mut others: BTreeMap<&str, String> = BTreeMap::new();
-    for key in keys.into_iter().filter(|key| *key != REACHED) {
-        match key.split_once('/').map_or("other", |(part, _)| part) {
-            "episode" | "guide" => {}
-            _ if key.contains("loss") => losses += &figures::metric(groups, key),
-            part => *others.entry(part).or_default() += &figures::metric(groups, key),
-        }
+    for Chart { name, svg, .. } in &charts {
+        let part = name.split_once('/').map_or("other", |(part, _)| part);
+        *if name.contains("loss") { &mut losses } else { others.entry(part).or_default() } += svg;
     }
     if !losses.is_empty() {
         losses = format!(r#"<h3>Losses</h3><div class="charts">{losses}</div>"#);
@@ -182,8 +189,9 @@ fn training(groups: &[Group]) -> String {
 }
 
 fn baselines(groups: &[Group]) -> String {
-    if groups.iter().all(|group| group.runs[0].has_own_task()) {
-        return String::new();
+    let charts = titled(&published::figures(groups));
+    if charts.is_empty() {
+        return charts;
     }
     let reason = |group: &Group| Some(format!("{} ({})", escape(&group.label), published::objection(group)?));
     let apart: Vec<_> = groups.iter().filter_map(reason).collect();
@@ -192,10 +200,5 @@ fn baselines(groups: &[Group]) -> String {
     } else {
         format!("<p>Not comparable, and so not shown: {}.</p>", apart.join("; "))
     };
-    let figure = |title: &str, outside_knowledge| {
-        format!(r#"<h3>{title}</h3><div class="scroll wide">{}</div>"#, published::figure(groups, outside_knowledge))
-    };
-    let alone = figure("From pixels and rewards alone, 1M steps", false);
-    let helped = figure("From pixels with outside knowledge, 1M steps", true);
-    format!("<p>{}</p>{alone}{helped}{apart}", published::SOURCES)
+    format!("<p>{}</p>{charts}{apart}", published::SOURCES)
 }

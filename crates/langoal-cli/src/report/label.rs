@@ -4,38 +4,86 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use langoal::Config;
 
+use super::group::Group;
 use super::method::method;
-use super::summary::{LABEL, Summary, TASK};
+use super::summary::{CAPTIONER, LABEL, REWARDS, SHOWN_AS, Summary, TASK};
 
 /// These settings change many others with them, so they are named first and the others only if still needed.
-const LEADING: [&str; 9] =
-    [TASK, "preset", "obs", "textures", "domain", "guide.kind", "guide.model", "steps", "recordings"];
+const LEADING: [&str; 13] = [
+    "agent",
+    LABEL,
+    TASK,
+    REWARDS,
+    CAPTIONER,
+    "preset",
+    "obs",
+    "textures",
+    "domain",
+    "guide.kind",
+    "guide.model",
+    "steps",
+    "recordings",
+];
 /// More differences than this do not make a readable label.
 const MAX_NAMED: usize = 2;
+/// A longer label gives way to its folder's name, and in a legend loses its middle.
+const LONGEST: usize = 40;
 
 /// The keys whose values are not the same in all of `groups`.
 pub fn differing<'a>(groups: &[&'a Summary]) -> Vec<&'a str> {
-    let keys: BTreeSet<&str> = groups.iter().flat_map(|group| group.settings.keys()).map(String::as_str).collect();
+    let keys: BTreeSet<&str> = groups
+        .iter()
+        .flat_map(|group| group.settings.keys())
+        .map(String::as_str)
+        .filter(|&key| key != SHOWN_AS)
+        .collect();
     keys.into_iter().filter(|key| groups.iter().any(|group| group.setting(key) != groups[0].setting(key))).collect()
 }
 
-/// For each group its user's label, its agent, any other rules of the game, and then whatever tells it from the others with that agent.
+/// For each group its user's label or else its agent and any other rules of the game, and then whatever tells it from
+/// the others that begin so.
 pub fn labels(groups: &[&Summary]) -> Vec<String> {
-    let first_part = |group: &&Summary| match group.setting("agent") {
-        Some(agent) => {
-            let names = group.setting(LABEL).into_iter().chain([agent]).map(String::from);
-            names.chain(group.setting("game").map(Config::game_label)).collect()
+    let first_parts = |group: &&Summary| match (group.label(), group.setting("agent")) {
+        (Some(label), _) => vec![label.into()],
+        (None, Some(agent)) => {
+            [agent.into()].into_iter().chain(group.setting("game").map(Config::game_label)).collect()
         }
-        None => vec![Some(method(&group.name)).filter(|name| !name.is_empty()).unwrap_or_else(|| group.name.clone())],
+        _ => vec![Some(method(&group.name)).filter(|name| !name.is_empty()).unwrap_or_else(|| group.name.clone())],
     };
-    let mut labels = Labels { groups, parts: groups.iter().map(first_part).collect() };
-    let with_agent = (0..groups.len()).filter(|&index| groups[index].setting("agent").is_some()).collect();
-    for of_one_agent in partition(with_agent, |index| [LABEL, "agent", "game"].map(|key| groups[index].setting(key))) {
-        for rivals in labels.tell_apart(of_one_agent, &LEADING) {
+    let first: Vec<Vec<String>> = groups.iter().map(first_parts).collect();
+    let mut labels = Labels { groups, parts: first.clone() };
+    let is_named = |&index: &usize| groups[index].setting("agent").or(groups[index].label()).is_some();
+    for namesakes in partition((0..groups.len()).filter(is_named).collect(), |index| &first[index]) {
+        for rivals in labels.tell_apart(namesakes.clone(), &LEADING) {
             labels.name_the_rest(rivals);
+        }
+        let longest =
+            |labels: &Labels| namesakes.iter().map(|&index| labels.parts[index].join(", ").chars().count()).max();
+        let has_own_folders = partition(namesakes.clone(), |index| groups[index].folder()).len() == namesakes.len();
+        if longest(&labels) > Some(LONGEST) && has_own_folders && namesakes.len() > 1 {
+            let mut by_folder = Labels { groups, parts: labels.parts.clone() };
+            namesakes.iter().for_each(|&index| by_folder.parts[index].clone_from(&first[index]));
+            by_folder.name_by_folder(namesakes.clone());
+            if longest(&by_folder) < longest(&labels) {
+                labels = by_folder;
+            }
         }
     }
     labels.parts.into_iter().map(|parts| parts.join(", ")).collect()
+}
+
+/// The groups' titles for a legend. A long one that the user did not choose loses its middle, unless that tells it apart.
+pub fn legends(groups: &[Group]) -> Vec<String> {
+    let cut = |group: &Group| {
+        let title: Vec<char> = group.title().chars().collect();
+        if title.len() <= LONGEST || group.runs[0].label().is_some() {
+            return group.title();
+        }
+        title[..LONGEST / 2].iter().chain(&['…']).chain(&title[title.len() + 1 - LONGEST / 2..]).collect()
+    };
+    let short: Vec<String> = groups.iter().map(cut).collect();
+    let is_clear = |own: &String| short.iter().filter(|&other| other == own).count() == 1;
+    short.iter().zip(groups).map(|(own, group)| if is_clear(own) { own.clone() } else { group.title() }).collect()
 }
 
 /// The groups' labels so far. Rivals are the indices of groups whose labels are still the same.
@@ -109,6 +157,10 @@ fn partition<K: Ord>(indices: Vec<usize>, key: impl Fn(usize) -> K) -> Vec<Vec<u
 fn describe(group: &Summary, key: &str) -> String {
     match (key, group.setting(key)) {
         ("steps" | "recordings", _) => format!("{} steps", group.steps_label()),
+        ("agent", Some(agent)) => agent.into(),
+        (LABEL, label) => label.unwrap_or("unlabelled").into(),
+        (REWARDS, names) => names.map_or("no bonus".into(), |names| format!("with {names}")),
+        (CAPTIONER, own) => format!("{} captions", own.unwrap_or("built-in")),
         (TASK, task) => task.map_or("Crafter".into(), |task| format!("task {task}")),
         ("textures", None) => "own tiles".into(),
         ("obs" | "guide.model", Some(value)) => value.into(),

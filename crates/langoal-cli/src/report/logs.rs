@@ -25,7 +25,7 @@ pub fn read_metrics(run: &Path, mut take: impl FnMut(u64, Metrics)) -> Result<Op
 }
 
 /// How a set of episodes went.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub episodes: u64,
     /// Crafter's score, in percent. A task without achievements has none.

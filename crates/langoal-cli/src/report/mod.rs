@@ -7,6 +7,7 @@ mod curve;
 mod discover;
 mod episodes;
 mod exchanges;
+mod export;
 mod figures;
 mod group;
 mod html;
@@ -30,38 +31,76 @@ use std::path::{Path, PathBuf};
 
 use crate::failure::Failure;
 use crate::files::{self, FileError};
-use crate::output::{note, print, printable_json};
+use crate::output::{note, print, printable_json, warn};
 use crate::tensorboard;
 use discover::Source;
+use export::Output;
 use group::Group;
 use summary::Summary;
 
 /// The benchmark's own budget.
 const DEFAULT_BUDGET: u64 = 1_000_000;
 
-#[derive(clap::Args)]
-pub struct Args {
+/// Extensions that promise a format. An output may have only its own.
+const FORMATS: [&str; 16] = [
+    "csv", "eps", "gif", "htm", "html", "jpeg", "jpg", "json", "jsonl", "md", "pdf", "png", "svg", "svgz", "tex",
+    "xlsx",
+];
+
+/// What [`report`] reads and writes. `langoal report --help` has the details.
+#[derive(clap::Args, Default)]
+#[non_exhaustive]
+pub struct ReportOptions {
     /// Runs, folders of runs, the reference's stats.jsonl and score files, or files from --save.
     #[arg(value_name = "DIR", required = true)]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
+    /// Pairs of a setting, by its name in the report or a folder of its runs, and the name to show instead.
+    #[arg(long = "label", num_args = 2, value_names = ["SETTING", "NAME"])]
+    pub labels: Vec<String>,
+    /// Write one self-contained page with all tables and plots.
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Write the learning curves and the success of each achievement as a picture.
+    #[arg(long, value_name = "FILE")]
+    pub svg: Option<PathBuf>,
+    /// Write each table, and the points of the curves, as a CSV file in this folder.
+    #[arg(long, value_name = "DIR")]
+    pub csv: Option<PathBuf>,
+    /// Write each figure with its legend as an SVG file in this folder.
+    #[arg(long, value_name = "DIR")]
+    pub figures: Option<PathBuf>,
+    /// Write compact results, from which this command redraws the same report.
+    #[arg(long, value_name = "FILE.jsonl")]
+    pub save: Option<PathBuf>,
+    /// The step budget of episodes that come with no config.toml [default: 1000000].
+    #[arg(long, value_name = "STEPS", value_parser = budget)]
+    pub budget: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    options: ReportOptions,
     /// Print JSON in place of tables.
     #[arg(long)]
     json: bool,
-    /// Write one self-contained page with all tables and plots.
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
-    /// Write the learning curves and the success of each achievement as a picture.
-    #[arg(long, value_name = "FILE")]
-    svg: Option<PathBuf>,
-    /// Write compact results, from which this command redraws the same report.
-    #[arg(long, value_name = "FILE.jsonl")]
-    save: Option<PathBuf>,
     /// Bring each run's TensorBoard event file up to date.
     #[arg(long)]
     tensorboard: bool,
-    /// The step budget of episodes that come with no config.toml [default: 1000000].
-    #[arg(long, value_name = "STEPS", value_parser = budget)]
-    budget: Option<u64>,
+}
+
+/// What [`report`] found.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// The tables in Markdown.
+    pub text: String,
+    /// The same figures and the warnings as JSON.
+    pub json: String,
+    /// What was left out or is incomplete.
+    pub warnings: Vec<String>,
+    /// The files that were written.
+    pub written: Vec<PathBuf>,
 }
 
 fn budget(text: &str) -> Result<u64, &'static str> {
@@ -70,65 +109,119 @@ fn budget(text: &str) -> Result<u64, &'static str> {
         .ok_or("expected a number of steps, such as 200000 or 1e6")
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
-    check_outputs(&args)?;
-    let sources = discover::discover(&args.paths)?;
-    if args.budget.is_some()
-        && !sources.iter().any(|(source, _)| matches!(source, Source::Stats(_) | Source::Scores(_)))
-    {
-        return Err(Failure::input("--budget is for a bare stats.jsonl; these runs have their budget on record"));
+pub fn run(Args { options, json, tensorboard }: Args) -> Result<(), Failure> {
+    let report = report(&options)?;
+    warn(&report.warnings);
+    let folders = [&options.csv, &options.figures].map(Option::as_deref);
+    let mut places: Vec<_> = report
+        .written
+        .iter()
+        .map(|file| file.parent().filter(|&own| folders.contains(&Some(own))).unwrap_or(file))
+        .collect();
+    places.dedup();
+    places.iter().for_each(|place| note(format!("wrote {}", place.display())));
+    if tensorboard {
+        export_events(&discover::discover(&options.paths)?)?;
     }
-    let mut runs = Vec::new();
+    print(if json { &report.json } else { &report.text })
+}
+
+/// Averages the seeds of each setting, and writes the files that `options` name. If any is refused, none is written.
+pub fn report(options: &ReportOptions) -> Result<Report, Failure> {
+    let sources = discover::discover(&options.paths)?;
     let mut warnings = Vec::new();
-    for (source, name) in &sources {
-        let budget = args.budget.unwrap_or(DEFAULT_BUDGET);
-        match source {
-            Source::Run(dir) => runs.push(Summary::of_run(dir, name.clone(), &mut warnings)?),
-            Source::Stats(file) => runs.push(Summary::of_stats(file, name.clone(), budget, &mut warnings)?),
-            Source::Saved(file) => runs.extend(Summary::load(file)?),
-            Source::Scores(file) => {
-                let published = score_file::read(file, budget)?;
-                runs.extend(published.into_iter().map(|(name, episodes)| Summary::of_episodes(&episodes, name)));
-            }
-        }
-    }
-    let groups = group::gather(runs, &mut warnings);
+    let groups =
+        group::gather_labelled(read(&sources, options.budget, &mut warnings)?, &options.labels, &mut warnings)?;
     let runs = || groups.iter().flat_map(|group| &group.runs);
     for run in runs().filter(|run| !run.complete) {
         let hint = if run.is_bare() { " (--budget sets another)" } else { "" };
         warnings.push(format!("{} is incomplete: {} of {} steps{hint}", run.name, run.steps, run.budget));
     }
-    warnings.iter().for_each(|warning| note(format!("warning: {warning}")));
 
-    if args.tensorboard {
-        export_events(&sources)?;
-    }
-    if let Some(path) = &args.save {
+    let mut outputs = Vec::new();
+    let mut add = |path: &Path, contents, what, mark: &str, extensions: &[&str]| {
+        files::check_output(path, what, mark)?;
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if FORMATS.contains(&&*extension) && !extensions.contains(&&*extension) {
+            let reason = format!("{what} is not written as .{extension}; name a file that ends in .{}", extensions[0]);
+            return Err(FileError::invalid(path, reason));
+        }
+        outputs.push(Output { path: path.into(), contents, what, mark: mark.into() });
+        Ok(())
+    };
+    if let Some(path) = &options.save {
+        let saved = Summary::save(runs()).map_err(Failure::other)?;
+        add(path, saved, "saved results", summary::FORMAT, &["jsonl", "json"])?;
         check_nothing_is_lost(path, &groups)?;
-        write(path, &Summary::save(runs()).map_err(Failure::other)?)?;
     }
-    if let Some(path) = &args.html {
-        write(path, &html::page(&groups, rules::section(&sources), exchanges::section(&sources)))?;
+    if let Some(path) = &options.html {
+        let page = html::page(&groups, &rules::graphs(&sources), exchanges::section(&sources));
+        add(path, page, "a report's page", html::POLICY, &["html", "htm"])?;
     }
-    if let Some(path) = &args.svg {
-        write(path, &figures::picture(&groups))?;
+    if let Some(path) = &options.svg {
+        add(path, figures::picture(&groups), "a report's picture", figures::FONTS, &["svg"])?;
     }
-    print(&match args.json {
-        true => printable_json(&format!("{:#}\n", json::report(&groups, &warnings))),
-        false => tables::text(&groups),
+    if let Some(folder) = &options.csv {
+        outputs.extend(export::tables(check_folder(folder)?, &groups));
+    }
+    if let Some(folder) = &options.figures {
+        outputs.extend(export::figures(check_folder(folder)?, &groups, rules::graphs(&sources)));
+    }
+    check_outputs(&outputs)?;
+    outputs.iter().try_for_each(|output| files::replace(&output.path, output.contents.as_bytes()))?;
+    Ok(Report {
+        text: tables::text(&groups),
+        json: printable_json(&format!("{:#}\n", json::report(&groups, &warnings))),
+        warnings,
+        written: outputs.into_iter().map(|output| output.path).collect(),
     })
 }
 
+fn read(
+    sources: &[(Source, String)],
+    budget: Option<u64>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Summary>, Failure> {
+    if sources.is_empty() || budget == Some(0) {
+        return Err(Failure::input("a report needs at least one path, and any budget must be above 0"));
+    }
+    if budget.is_some() && !sources.iter().any(|(source, _)| matches!(source, Source::Stats(_) | Source::Scores(_))) {
+        return Err(Failure::input("--budget is for a bare stats.jsonl; these runs have their budget on record"));
+    }
+    let budget = budget.unwrap_or(DEFAULT_BUDGET);
+    let mut runs = Vec::new();
+    for (source, name) in sources {
+        let found = match source {
+            Source::Run(dir) => vec![Summary::of_run(dir, name.clone(), warnings)?],
+            Source::Stats(file) => vec![Summary::of_stats(file, name.clone(), budget, warnings)?],
+            Source::Saved(file) => Summary::load(file)?,
+            Source::Scores(file) => {
+                let published = score_file::read(file, budget)?;
+                published.into_iter().map(|(name, episodes)| Summary::of_episodes(&episodes, name)).collect()
+            }
+        };
+        for mut run in found {
+            run.source = source.path().into();
+            runs.push(run);
+        }
+    }
+    Ok(runs)
+}
+
+/// Refuses a file, or a name such as `table.csv`, in place of a folder.
+fn check_folder(folder: &Path) -> Result<&Path, FileError> {
+    let has_format =
+        folder.extension().is_some_and(|own| FORMATS.iter().any(|format| own.eq_ignore_ascii_case(format)));
+    if !folder.is_dir() && (folder.exists() || has_format) {
+        return Err(FileError::invalid(folder, "expected a folder, since several files are written"));
+    }
+    Ok(folder)
+}
+
 /// Catches a slip such as `report --html runs/a runs/b` before anything is written.
-fn check_outputs(args: &Args) -> Result<(), FileError> {
-    let outputs = [
-        (&args.html, "a report's page", html::POLICY),
-        (&args.svg, "a report's picture", figures::FONTS),
-        (&args.save, "saved results", summary::FORMAT),
-    ];
+fn check_outputs(outputs: &[Output]) -> Result<(), FileError> {
     let mut places = BTreeSet::new();
-    for (path, what, mark) in outputs {
-        let Some(path) = path else { continue };
+    for Output { path, what, mark, .. } in outputs {
         files::check_output(path, what, mark)?;
         let place = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(FileError::write(path))?;
         if !places.insert(place) {
@@ -153,12 +246,6 @@ fn check_nothing_is_lost(path: &Path, groups: &[Group]) -> Result<(), Failure> {
         Err(_) => "saving would replace a file that does not hold saved results; delete it first".into(),
     };
     Err(FileError::invalid(path, reason).into())
-}
-
-fn write(path: &Path, contents: &str) -> Result<(), Failure> {
-    files::replace(path, contents.as_bytes())?;
-    note(format!("wrote {}", path.display()));
-    Ok(())
 }
 
 fn export_events(sources: &[(Source, String)]) -> Result<(), Failure> {

@@ -3,7 +3,7 @@
 use super::curve::Spread;
 use super::group::{Group, Protocol};
 use super::summary::UNKNOWN;
-use super::svg::{self, Ranked};
+use super::svg::{self, Chart, Ranked};
 
 const BUDGET: u64 = 1_000_000;
 
@@ -43,8 +43,18 @@ pub fn objection(group: &Group) -> Option<&'static str> {
     }
 }
 
+/// The published scores without and with outside knowledge, unless no group may be of Crafter.
+pub fn figures(groups: &[Group]) -> Vec<Chart> {
+    let names = [
+        ("Published, from pixels and rewards alone, 1M steps", false),
+        ("Published, from pixels with outside knowledge, 1M steps", true),
+    ];
+    let shown = names.into_iter().filter(|_| groups.iter().any(|group| !group.runs[0].has_own_task()));
+    shown.map(|(name, outside_knowledge)| Chart { name: name.into(), ..figure(groups, outside_knowledge) }).collect()
+}
+
 /// The published scores of methods with or without outside knowledge, and the pooled scores of the groups like them.
-pub fn figure(groups: &[Group], outside_knowledge: bool) -> String {
+fn figure(groups: &[Group], outside_knowledge: bool) -> Chart {
     let published = if outside_knowledge { &WITH_OUTSIDE_KNOWLEDGE[..] } else { &FROM_PLAY_ALONE };
     let bar = |&(label, mean, std, remark): &Published| Ranked {
         group: None,

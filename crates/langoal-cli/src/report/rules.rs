@@ -8,7 +8,7 @@ use plan_verify::{Domain, Goal, Name, Recipe};
 use super::discover::Source;
 use super::settings;
 use super::summary::read_episodes;
-use super::svg::escape;
+use super::svg::{Chart, escape};
 
 const MOST_RUNS: usize = 3;
 /// A goal's box, and the distance from one to the next, across and down.
@@ -19,19 +19,16 @@ const LINE: usize = 34;
 
 /// A graph for each of the first runs that learned their rules. The scores do not depend on it, so a run whose agent
 /// cannot be read is passed over.
-pub fn section(sources: &[(Source, String)]) -> String {
+pub fn graphs(sources: &[(Source, String)]) -> Vec<Chart> {
     let of_run = |(source, name): &(Source, String)| {
         let Source::Run(dir) = source else { return None };
         let source = DomainSource::from(settings::plain(settings::read(dir).ok()?.get("domain")?));
         let agent = (source == DomainSource::Learned).then(|| Agent::load(dir, &Device::Cpu).ok())??;
         let episodes = read_episodes(&dir.join("stats.jsonl"), agent.config().steps, &mut Vec::new()).ok()?;
         let first = episodes.first_unlocked.iter().map(|(goal, step)| (Name::new(goal), *step)).collect();
-        Some(format!(r#"<h3>{}</h3><div class="scroll wide">{}</div>"#, escape(name), graph(agent.domain()?, &first)))
+        Some(graph(format!("Rules of {name}"), agent.domain()?, &first))
     };
-    let graphs: String = sources.iter().filter_map(of_run).take(MOST_RUNS).collect();
-    let note = "What each goal needs, as the agent has learned it, and the step by which an episode had first reached it. \
-                A line leads from a goal to those on its right that need what it yields.";
-    if graphs.is_empty() { graphs } else { format!("<p>{note}</p>{graphs}") }
+    sources.iter().filter_map(of_run).take(MOST_RUNS).collect()
 }
 
 fn supplies(source: &Goal, goal: &Goal) -> bool {
@@ -57,7 +54,7 @@ fn needs(goal: &Goal) -> [String; 2] {
 
 /// Each goal lies one column to the right of its last supplier. Goals that were reached first come first, which also
 /// breaks any cycle.
-fn graph(domain: &Domain, first_reached: &BTreeMap<Name, u64>) -> String {
+fn graph(name: String, domain: &Domain, first_reached: &BTreeMap<Name, u64>) -> Chart {
     let mut waiting: Vec<&Goal> = domain.goals().iter().collect();
     let reached = |goal: &Goal| first_reached.get(&Name::new(&goal.name)).copied();
     waiting.sort_by_key(|goal| reached(goal).unwrap_or(u64::MAX));
@@ -81,9 +78,10 @@ fn graph(domain: &Domain, first_reached: &BTreeMap<Name, u64>) -> String {
     }
     let [width, height] =
         [0, 1].map(|axis| placed.iter().map(|(_, corner)| corner[axis]).max().unwrap_or(0) + BOX[axis] + 1);
-    format!(
-        r#"<svg viewBox="0 0 {width} {height}" style="max-width: {width}px" font-size="11" role="img" aria-label="learned rules"><g fill="none" stroke="var(--faint)" opacity="0.6">{lines}</g>{boxes}</svg>"#
-    )
+    let svg = format!(
+        r#"<svg viewBox="0 0 {width} {height}" width="{width}" height="{height}" style="max-width: {width}px" font-size="11" role="img" aria-label="learned rules"><g fill="none" stroke="currentColor" opacity="0.4">{lines}</g>{boxes}</svg>"#
+    );
+    Chart { name, size: [width as f64, height as f64], groups: Vec::new(), svg }
 }
 
 fn goal_box(goal: &Goal, reached: Option<u64>, [x, y]: [usize; 2]) -> String {
@@ -92,12 +90,13 @@ fn goal_box(goal: &Goal, reached: Option<u64>, [x, y]: [usize; 2]) -> String {
     let texts = [goal.phrase()].into_iter().chain(needs(goal)).filter(|text| !text.is_empty()).chain([when]);
     let texts: Vec<String> = texts.collect();
     let line = |(row, text): (usize, &String)| {
-        let style = if row == 0 { r#"font-weight="600" fill="var(--ink)""# } else { r#"fill="var(--faint)""# };
+        let style =
+            if row == 0 { r#"font-weight="600" fill="currentColor""# } else { r#"fill="currentColor" opacity=".7""# };
         format!(r#"<text x="{}" y="{}" {style}>{}</text>"#, x + 8, y + 15 + 13 * row, escape(&format!("{text:.LINE$}")))
     };
     let lines: String = texts.iter().enumerate().map(line).collect();
     format!(
-        r#"<g><title>{}</title><rect x="{x}" y="{y}" width="{width}" height="{height}" rx="6" fill="var(--page)" stroke="var(--rule)"/>{lines}</g>"#,
+        r##"<g><title>{}</title><rect x="{x}" y="{y}" width="{width}" height="{height}" rx="6" fill="#f4f5f7" class="goal" stroke="currentColor" stroke-opacity=".15"/>{lines}</g>"##,
         escape(&texts.join("; "))
     )
 }

@@ -12,8 +12,16 @@ use crate::numbers;
 pub type Settings = BTreeMap<String, Value>;
 
 /// Settings that say where and how fast a run goes, and not what it learns.
-pub const MACHINE_KEYS: [&str; 7] =
-    ["threads", "device", "fused", "checkpoint_every", "guide.timeout", "guide.retries", "guide.concurrency"];
+pub const MACHINE_KEYS: [&str; 8] = [
+    "threads",
+    "device",
+    "fused",
+    "checkpoint_every",
+    "eval.every",
+    "guide.timeout",
+    "guide.retries",
+    "guide.concurrency",
+];
 
 /// Flattens nested tables. Fails on a key that is given both quoted and nested.
 pub fn flatten(table: Table) -> Result<Settings, String> {

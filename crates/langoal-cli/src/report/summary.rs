@@ -1,11 +1,11 @@
 //! One run in a few kilobytes. Every table and plot is drawn from summaries alone, so saved ones redraw them exactly.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use crafter_env::Achievement;
-use langoal::{Checkpoint, Identity};
+use langoal::{Agent, Checkpoint, Device, Identity};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,11 @@ const VERSION: u64 = 1;
 pub const TASK: &str = "task";
 /// The setting of a run that its user has labelled.
 pub const LABEL: &str = "label";
+/// The setting of a run that a report has given a name, which is shown in place of any [`LABEL`].
+pub const SHOWN_AS: &str = "shown_as";
+/// The settings of a run with intrinsic rewards, and with a captioner, of its user's.
+pub const REWARDS: &str = "intrinsic_rewards";
+pub const CAPTIONER: &str = "captioner";
 /// The metric, and the setting that is made of it, of a run that also learned from recorded play.
 pub const RECORDED: &str = "recorded_steps";
 /// What stands for the name of a task that has stored none.
@@ -40,7 +45,7 @@ pub type SettingKey = (BTreeMap<String, String>, u64, Option<String>);
 pub type SeedKey = Result<u64, String>;
 
 /// All that a report needs of one run.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     format: String,
     version: u64,
@@ -62,6 +67,12 @@ pub struct Summary {
     /// The guide's counters at the end.
     pub guide: Metrics,
     pub curves: BTreeMap<String, Curve>,
+    /// For a task other than Crafter, whose settings do not tell: the parts of the grounding that were active.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub grounding: String,
+    /// The file or folder that it was read from.
+    #[serde(skip)]
+    pub source: PathBuf,
 }
 
 impl Summary {
@@ -82,6 +93,8 @@ impl Summary {
             evaluation: None,
             guide: Metrics::new(),
             curves: episodes.curves(),
+            grounding: String::new(),
+            source: PathBuf::new(),
         }
     }
 
@@ -135,6 +148,9 @@ impl Summary {
             self.settings.insert("domain.checksum".into(), format!("{checksum:08x}"));
         }
         self.settings.extend(identity.label.map(|label| (LABEL.into(), label)));
+        let functions = identity.functions;
+        self.settings.extend((!functions.rewards.is_empty()).then(|| (REWARDS.into(), functions.rewards.join(" + "))));
+        self.settings.extend(functions.captioner.then(|| (CAPTIONER.into(), "custom".into())));
         let arguments = identity.arguments.into_iter().flatten();
         self.settings.extend(arguments.map(|(name, value)| (format!("{TASK}.{name}"), value)));
         Ok(())
@@ -151,6 +167,8 @@ impl Summary {
             (None, Some(names)) => (task_name(None, names), UNKNOWN.into()),
             (None, None) => (UNKNOWN.into(), UNKNOWN.into()),
         };
+        let grounding = Agent::load(run, &Device::Cpu).map(|agent| agent.describe_grounding()).unwrap_or_default();
+        self.grounding = grounding.split(';').next().filter(|&active| active != "none").unwrap_or_default().into();
         self.settings.insert(TASK.into(), task);
         self.settings.insert("obs".into(), observation);
     }
@@ -174,6 +192,11 @@ impl Summary {
 
     pub fn setting(&self, key: &str) -> Option<&str> {
         self.settings.get(key).map(String::as_str)
+    }
+
+    /// The name that its user has given it.
+    pub fn label(&self) -> Option<&str> {
+        self.setting(SHOWN_AS).or(self.setting(LABEL))
     }
 
     /// The budget in short, with any recorded play, as in `1M + 3000 recorded`.

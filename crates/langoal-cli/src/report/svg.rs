@@ -33,8 +33,20 @@ pub struct Series<T> {
     pub values: Vec<T>,
 }
 
+/// A finished picture.
+pub struct Chart {
+    /// What its file is named after.
+    pub name: String,
+    pub size: [f64; 2],
+    /// The groups that its legend must name.
+    pub groups: Vec<usize>,
+    pub svg: String,
+}
+
 /// A picture being drawn, with a rectangle for the data.
 struct Canvas {
+    title: String,
+    size: [f64; 2],
     svg: String,
     left: f64,
     right: f64,
@@ -49,7 +61,15 @@ impl Canvas {
             r#"<svg viewBox="0 0 {width} {height}" width="{width}" height="{height}" font-size="12" role="img" aria-label="{}">"#,
             escape(title)
         );
-        Self { svg, left, right: width - right, top, bottom: height - bottom }
+        Self {
+            title: title.into(),
+            size: [width, height],
+            svg,
+            left,
+            right: width - right,
+            top,
+            bottom: height - bottom,
+        }
     }
 
     fn x(&self, place: f64) -> f64 {
@@ -103,20 +123,21 @@ impl Canvas {
         self.text([self.x(0.5), self.bottom + 34.0], r#"text-anchor="middle" opacity=".7""#, title);
     }
 
-    fn finish(self) -> String {
-        self.svg + "</svg>\n"
+    fn finish<T>(self, series: &[Series<T>]) -> Chart {
+        let groups = series.iter().map(|own| own.group).collect();
+        Chart { name: self.title, size: self.size, groups, svg: self.svg + "</svg>\n" }
     }
 }
 
 /// Curves over steps, each in a band of one standard deviation. The vertical axis takes in the values of `include`.
-pub fn lines(title: &str, size: [f64; 2], include: &[f64], series: &[Series<(u64, Spread)>]) -> String {
+pub fn lines(title: &str, size: [f64; 2], include: &[f64], series: &[Series<(u64, Spread)>]) -> Chart {
     let points = || series.iter().flat_map(|series| &series.values);
     let values = || points().flat_map(|(_, spread)| spread.range()).chain(include.iter().copied());
     let mut low = values().fold(f64::INFINITY, f64::min);
     let mut high = values().fold(f64::NEG_INFINITY, f64::max);
     // A band may not stretch an axis past a limit that every mean keeps, such as 0 or 100%.
-    if let Some(&floor) = include.first().filter(|&&floor| points().all(|(_, spread)| spread.mean >= floor)) {
-        low = floor;
+    if points().all(|(_, spread)| spread.mean >= 0.0) {
+        low = low.max(0.0);
     }
     if let Some(&ceiling) = include.get(1).filter(|&&ceiling| points().all(|(_, spread)| spread.mean <= ceiling)) {
         high = ceiling;
@@ -146,14 +167,14 @@ pub fn lines(title: &str, size: [f64; 2], include: &[f64], series: &[Series<(u64
             stroke(*group),
         ));
     }
-    canvas.finish()
+    canvas.finish(series)
 }
 
 /// The width and height of [`clusters`].
-pub const CLUSTERS: [f64; 2] = [1080.0, 340.0];
+const CLUSTERS: [f64; 2] = [1080.0, 340.0];
 
 /// Percentages on a logarithmic axis, as a cluster of bars for each category.
-pub fn clusters(title: &str, categories: &[String], series: &[Series<Option<Spread>>]) -> String {
+pub fn clusters(title: &str, categories: &[String], series: &[Series<Option<Spread>>]) -> Chart {
     let axis = Axis::log(-2, 2);
     let mut canvas = Canvas::new(title, CLUSTERS, [32.0, 8.0, 96.0, 64.0]);
     canvas.vertical_axis(title, &axis);
@@ -175,7 +196,7 @@ pub fn clusters(title: &str, categories: &[String], series: &[Series<Option<Spre
             canvas.add(format_args!("</g>"));
         }
     }
-    canvas.finish()
+    canvas.finish(series)
 }
 
 /// One bar of a [`ranking`].
@@ -188,7 +209,7 @@ pub struct Ranked {
 }
 
 /// Horizontal bars, the longest first.
-pub fn ranking(title: &str, mut bars: Vec<Ranked>) -> String {
+pub fn ranking(title: &str, mut bars: Vec<Ranked>) -> Chart {
     const ROW: f64 = 32.0;
     const LINE: f64 = 13.0;
     const LABEL_CHARS: usize = 36;
@@ -211,5 +232,5 @@ pub fn ranking(title: &str, mut bars: Vec<Ranked>) -> String {
             canvas.text([canvas.right + 90.0, first + LINE * row as f64], r#"opacity=".7" font-size="11""#, line);
         }
     }
-    canvas.finish()
+    canvas.finish::<()>(&[])
 }

@@ -9,8 +9,8 @@ use super::markdown;
 use super::summary::{Summary, TASK};
 use super::training::RATES;
 
-const ABSENT: &str = "-";
-const CONDITIONS: [&str; 6] = ["Setting", "Task", "Observation", "Guide", "Steps", "Seeds"];
+pub const ABSENT: &str = "-";
+const CONDITIONS: [&str; 8] = ["Setting", "Task", "Agent", "Observation", "Guide", "Trained with", "Steps", "Seeds"];
 
 /// A titled table.
 pub struct Table {
@@ -20,22 +20,36 @@ pub struct Table {
     /// How many columns on the left hold words. The others hold numbers.
     pub words: usize,
     pub rows: Vec<Row>,
+    /// Its figures are means, and not those of single runs.
+    pub is_across_seeds: bool,
 }
 
 pub struct Row {
     /// The index of the group that the row is about.
     pub group: Option<usize>,
     pub cells: Vec<String>,
+    /// The figure that each cell shows, if it shows one.
+    spreads: Vec<Option<Spread>>,
+}
+
+/// A cell's text, and any figure behind it.
+type Cell = (String, Option<Spread>);
+
+impl Row {
+    pub fn spread(&self, column: usize) -> Option<Spread> {
+        self.spreads[column]
+    }
 }
 
 impl Table {
     fn new(title: &'static str, caption: &str, words: &[&str], numbers: &[&str]) -> Self {
         let header = words.iter().chain(numbers).map(|name| name.to_string()).collect();
-        Self { title, caption: caption.into(), header, words: words.len(), rows: Vec::new() }
+        Self { title, caption: caption.into(), header, words: words.len(), rows: Vec::new(), is_across_seeds: true }
     }
 
-    fn push(&mut self, group: Option<usize>, words: Vec<String>, numbers: impl IntoIterator<Item = String>) {
-        self.rows.push(Row { group, cells: words.into_iter().chain(numbers).collect() });
+    fn push(&mut self, group: Option<usize>, words: Vec<String>, numbers: impl IntoIterator<Item = Cell>) {
+        let (cells, spreads) = words.into_iter().map(|word| (word, None)).chain(numbers).unzip();
+        self.rows.push(Row { group, cells, spreads });
     }
 
     /// Whether a column says under which conditions the row's figures hold.
@@ -44,7 +58,11 @@ impl Table {
     }
 
     /// Drops the columns that are empty, and moves the conditions that all rows share into the caption.
-    fn narrowed(mut self) -> Self {
+    pub fn narrowed(mut self) -> Self {
+        // Any other table has a column for each setting.
+        if self.rows.iter().any(|row| row.group.is_none()) {
+            return self;
+        }
         let mut shared = Vec::new();
         for column in (1..self.header.len()).rev() {
             let Some(first) = self.rows.first().map(|row| row.cells[column].clone()) else { break };
@@ -52,7 +70,7 @@ impl Table {
             {
                 let name = self.header.remove(column);
                 shared.extend((first != ABSENT).then(|| format!("{name}: {}.", first.replace('\n', "\\n"))));
-                self.rows.iter_mut().for_each(|row| _ = row.cells.remove(column));
+                self.rows.iter_mut().for_each(|row| _ = (row.cells.remove(column), row.spreads.remove(column)));
                 self.words -= usize::from(column < self.words);
             }
         }
@@ -62,11 +80,11 @@ impl Table {
     }
 }
 
-fn cell(figure: Option<Spread>, decimals: usize) -> String {
-    figure.map_or(ABSENT.into(), |figure| figure.show(decimals))
+fn cell(figure: Option<Spread>, decimals: usize) -> Cell {
+    (figure.map_or(ABSENT.into(), |figure| figure.show(decimals)), figure)
 }
 
-fn percent(share: Option<Spread>) -> String {
+fn percent(share: Option<Spread>) -> Cell {
     cell(share.map(|share| share.times(100.0)), 1)
 }
 
@@ -80,7 +98,18 @@ fn conditions(title: String, group: &Group, with_task: bool, seeds: &[Option<u64
     let list = if known.is_empty() { String::new() } else { format!(" ({})", known.join(", ")) };
     let task = if with_task { group.task() } else { ABSENT };
     let seeds = format!("n={}{list}", seeds.len());
-    vec![title, task.into(), group.observation(), group.guide(), group.runs[0].steps_label(), seeds]
+    let agent = group.runs[0].label().and(group.setting("agent")).unwrap_or(ABSENT);
+    let functions = Some(group.functions().join(" and ")).filter(|list| !list.is_empty()).unwrap_or(ABSENT.into());
+    vec![
+        title,
+        task.into(),
+        agent.into(),
+        group.observation(),
+        group.guide(),
+        functions,
+        group.runs[0].steps_label(),
+        seeds,
+    ]
 }
 
 pub fn pooled(groups: &[Group]) -> Table {
@@ -91,11 +120,15 @@ pub fn pooled(groups: &[Group]) -> Table {
     let with_task = names_tasks(groups);
     for (index, group) in groups.iter().enumerate() {
         let Some(Scores { seeds, score, reward, reached_goal, .. }) = group.scores(Protocol::Pooled) else { continue };
-        let numbers =
-            [cell(score, 2), reward.show(2), cell(group.spread(|run| run.late_reward), 2), percent(reached_goal)];
+        let numbers = [
+            cell(score, 2),
+            cell(Some(reward), 2),
+            cell(group.spread(|run| run.late_reward), 2),
+            percent(reached_goal),
+        ];
         table.push(Some(index), conditions(group.title(), group, with_task, &seeds), numbers);
     }
-    table.narrowed()
+    table
 }
 
 pub fn evaluated(groups: &[Group]) -> Table {
@@ -108,11 +141,16 @@ pub fn evaluated(groups: &[Group]) -> Table {
             let Some(Scores { seeds, episodes, score, reward, reached_goal, .. }) = group.scores(protocol) else {
                 continue;
             };
-            let numbers = [format!("{:.0}", episodes.mean), cell(score, 2), reward.show(2), percent(reached_goal)];
+            if protocol == Protocol::TestTime && group.ignores_techniques() {
+                table.caption += &format!("\nThe test-time techniques changed no result of {}.", group.title());
+                continue;
+            }
+            let numbers =
+                [(format!("{:.0}", episodes.mean), None), cell(score, 2), cell(Some(reward), 2), percent(reached_goal)];
             table.push(Some(index), conditions(group.title() + suffix, group, with_task, &seeds), numbers);
         }
     }
-    table.narrowed()
+    table
 }
 
 pub fn outside_knowledge(groups: &[Group]) -> Table {
@@ -141,7 +179,7 @@ pub fn verifier(groups: &[Group]) -> Table {
         let rates = RATES.map(|rate| percent(group.guide_rate(rate.counter, rate.of)));
         table.push(Some(index), vec![group.title(), group.guide()], rates);
     }
-    table.narrowed()
+    table
 }
 
 pub fn answers(groups: &[Group]) -> Table {
@@ -154,11 +192,11 @@ pub fn answers(groups: &[Group]) -> Table {
     table.header.extend(sources.iter().map(|source| format!("{source} %")));
     for (index, group) in guided(groups) {
         let totals = ["questions", "calls", "prompt_tokens", "completion_tokens"]
-            .map(|name| group.guide_total(name).map_or(ABSENT.into(), |total| format!("{:.0}", total.mean)));
+            .map(|name| (group.guide_total(name).map_or(ABSENT.into(), |total| format!("{:.0}", total.mean)), None));
         let shares = sources.iter().map(|source| percent(group.guide_rate(&format!("source_{source}"), "questions")));
         table.push(Some(index), vec![group.title(), group.guide()], totals.into_iter().chain(shares));
     }
-    table.narrowed()
+    table
 }
 
 pub fn success(groups: &[Group], protocol: Protocol) -> Table {
@@ -184,6 +222,7 @@ pub fn runs(groups: &[Group]) -> Table {
     let numbers =
         ["Seed", "Steps taken", "Episodes", "Pooled score %", "Final score %", "Pooled reward", "Final reward"];
     let mut table = Table::new("Every run", caption, &["Run", "Setting", "State"], &numbers);
+    table.is_across_seeds = false;
     for (index, group) in groups.iter().enumerate() {
         for run in &group.runs {
             let score =
@@ -194,9 +233,9 @@ pub fn runs(groups: &[Group]) -> Table {
                 cell(Spread::of(unscored.map(|outcome| outcome.reward)), 2)
             };
             let numbers = [
-                run.seed.map_or(ABSENT.into(), |seed| seed.to_string()),
-                run.steps.to_string(),
-                run.pooled.as_ref().map_or(0, |pooled| pooled.episodes).to_string(),
+                (run.seed.map_or(ABSENT.into(), |seed| seed.to_string()), None),
+                (run.steps.to_string(), None),
+                (run.pooled.as_ref().map_or(0, |pooled| pooled.episodes).to_string(), None),
                 score(Protocol::Pooled),
                 score(Protocol::Final),
                 reward(Protocol::Pooled),
@@ -205,7 +244,7 @@ pub fn runs(groups: &[Group]) -> Table {
             table.push(Some(index), vec![run.name.clone(), group.label.clone(), state(run)], numbers);
         }
     }
-    table.narrowed()
+    table
 }
 
 fn state(run: &Summary) -> String {
@@ -216,18 +255,32 @@ fn state(run: &Summary) -> String {
 pub fn settings(groups: &[Group]) -> Table {
     let recorded: Vec<_> = groups.iter().filter(|group| !group.runs[0].is_bare()).collect();
     let header: Vec<_> = ["Key"].into_iter().chain(recorded.iter().map(|group| group.label.as_str())).collect();
-    let caption = "Every other key is the same, apart from the seed, threads, device and checkpoint interval.";
+    let caption = "Every other key is the same, apart from the seed, threads, device, and intervals of checkpoints and evaluation.";
     let mut table = Table::new("Settings that differ", caption, &header, &[]);
     for key in differing_settings(groups) {
-        let values = recorded.iter().map(|group| group.setting(key).unwrap_or(ABSENT).to_owned());
+        let values = recorded.iter().map(|group| (group.setting(key).unwrap_or(ABSENT).to_owned(), None));
         table.push(None, vec![key.into()], values);
     }
     table
 }
 
-/// The report for the terminal.
-pub fn text(groups: &[Group]) -> String {
-    let tables = [
+/// Every point of every curve.
+pub fn curves(groups: &[Group]) -> Table {
+    let mut table = Table::new("Curves", "", &["Setting", "Metric"], &["Step", "Seeds", "Value"]);
+    for (index, group) in groups.iter().enumerate() {
+        for key in group.counted().flat_map(|run| run.curves.keys()).collect::<BTreeSet<_>>() {
+            for (step, value) in group.curve(key) {
+                let numbers = [(step.to_string(), None), (value.n.to_string(), None), cell(Some(value), 4)];
+                table.push(Some(index), vec![group.title(), key.clone()], numbers);
+            }
+        }
+    }
+    table
+}
+
+/// The tables that the terminal shows.
+pub fn main(groups: &[Group]) -> [Table; 7] {
+    [
         pooled(groups),
         evaluated(groups),
         outside_knowledge(groups),
@@ -235,7 +288,11 @@ pub fn text(groups: &[Group]) -> String {
         answers(groups),
         success(groups, Protocol::Pooled),
         runs(groups),
-    ];
-    let shown: Vec<_> = tables.iter().filter(|table| !table.rows.is_empty()).map(markdown::table).collect();
-    shown.join("\n")
+    ]
+}
+
+/// The report for the terminal.
+pub fn text(groups: &[Group]) -> String {
+    let shown = main(groups).into_iter().filter(|table| !table.rows.is_empty());
+    shown.map(|table| markdown::table(&table.narrowed())).collect::<Vec<_>>().join("\n")
 }

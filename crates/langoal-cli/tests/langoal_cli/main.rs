@@ -10,6 +10,7 @@ mod learned;
 mod made_up;
 mod orders;
 mod outage;
+mod paper;
 mod program;
 mod recordings;
 mod released;

@@ -98,7 +98,7 @@ fn a_label_names_a_row_and_stays_with_its_run() {
     assert!(fails(&mut run("a", "--label dry"), 2).contains(r#"the label "icy", not "dry""#));
     assert!(fails(&mut run("d", &format!("--label {}", "x".repeat(81))), 2).contains("1 to 80"));
     succeeds(&mut run("a", ""));
-    assert_eq!(labels(dir.path()), ["icy, random", "dry, random", "random"]);
+    assert_eq!(labels(dir.path()), ["icy", "dry", "random"]);
 }
 
 #[test]
