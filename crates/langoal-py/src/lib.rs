@@ -5,7 +5,9 @@
 
 mod agent;
 mod caller;
+mod functions;
 mod guide;
+mod report;
 mod stored;
 mod task;
 mod train;
@@ -26,6 +28,8 @@ mod _native {
     #[pymodule_export]
     use super::agent::Agent;
     #[pymodule_export]
+    use super::report::report;
+    #[pymodule_export]
     use super::stored::Stored;
     #[pymodule_export]
     use super::train::{stored_spec, train};
@@ -45,7 +49,7 @@ fn url_without_secrets(url: &str) -> String {
 fn exception(error: Error) -> PyErr {
     let message = error.to_string();
     match error {
-        Error::Env(cause) | Error::Guide(GuideError::Other(cause)) => {
+        Error::Env(cause) | Error::Function { source: cause, .. } | Error::Guide(GuideError::Other(cause)) => {
             cause.downcast::<PyErr>().map_or_else(|_| PyValueError::new_err(message), |raised| *raised)
         }
         Error::Stopped => PyKeyboardInterrupt::new_err(()),

@@ -100,6 +100,18 @@ impl PythonEnv {
     }
 }
 
+/// Each evaluation in training makes new environments, so the old ones are closed as they go.
+impl Drop for PythonEnv {
+    fn drop(&mut self) {
+        let adapter = self.adapter.clone();
+        let close = move |py: Python<'_>| {
+            let failure = adapter.get().and_then(|adapter| adapter.call_method0(py, "close").err());
+            failure.into_iter().for_each(|raised| raised.write_unraisable(py, None));
+        };
+        self.shared.caller.post(Box::new(move || Python::attach(close)));
+    }
+}
+
 impl Env for PythonEnv {
     fn spec(&self) -> Spec {
         self.shared.spec.clone()

@@ -9,6 +9,7 @@ use langoal::{Checkpoint, Identity, Run};
 use pyo3::prelude::*;
 
 use crate::caller::Caller;
+use crate::functions::{Functions, with_functions};
 use crate::task::{EnvParts, task};
 use crate::verify::Domain;
 use crate::{exception, settings_of, to_json};
@@ -21,7 +22,9 @@ pub fn stored_spec(folder: PathBuf) -> PyResult<Option<String>> {
 
 /// Trains or resumes the `run` of this folder, label and environment's arguments, and returns its evaluation as JSON.
 ///
-/// `env` is `None` for Crafter. After each iteration `report` gets the step, the budget, a line of progress and the
+/// `env` is `None` for Crafter, and `functions` begin with the guide.
+///
+/// After each iteration `report` gets the step, the budget, a line of progress and the
 /// metrics, and says whether to go on. If it or a signal handler raises, the run is saved before that is passed on.
 #[pyfunction]
 pub fn train(
@@ -29,11 +32,12 @@ pub fn train(
     settings: Vec<(String, String)>,
     env: Option<EnvParts>,
     domain: Option<&Domain>,
-    guide: Option<Py<PyAny>>,
+    functions: (Option<Py<PyAny>>, Functions),
     report: Bound<'_, PyAny>,
     progress: bool,
 ) -> PyResult<String> {
     let (out, label, arguments) = run;
+    let (guide, functions) = functions;
     let py = report.py();
     let mut settings = settings_of(&settings);
     if env.is_some() && !Run::has_begun(&out) {
@@ -43,7 +47,8 @@ pub fn train(
     let domain = domain.map(|domain| domain.verifier.domain().clone());
     let report = Arc::new(report.unbind());
     let evaluation = Caller::serve(py, config.threads, |caller| {
-        let task = task(caller, &config, env, domain, guide)?;
+        let is_crafter = env.is_none();
+        let task = with_functions(task(caller, &config, env, domain, guide)?, functions, caller, is_crafter)?;
         let mut run = Run::open_as(&out, &task, &config, &Identity::new(label, arguments))?;
         caller.stop_on(run.trainer().stop_flag());
         caller.warn(run.warnings());

@@ -74,11 +74,11 @@ fn counted(count: usize, noun: &str) -> String {
 
 fn legend_entry((index, (name, conditions)): (usize, (String, String))) -> String {
     format!(
-        r#"<label><input type="checkbox" id="g{index}" style="accent-color: {}" checked><span><b>{}</b> <svg width="22" height="8" aria-hidden="true"><path d="M0 3h22" {}/></svg><small>{}</small></span></label>
+        r#"<label><input type="checkbox" id="g{index}" style="accent-color: {}" checked><span><svg width="22" height="8" aria-hidden="true"><path d="M0 3h22" {}/></svg> <b>{}</b><small>{}</small></span></label>
 "#,
         colour(index),
-        escape(&name),
         stroke(index),
+        escape(&name),
         escape(&conditions),
     )
 }

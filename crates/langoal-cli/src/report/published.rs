@@ -6,6 +6,8 @@ use super::summary::UNKNOWN;
 use super::svg::{self, Chart, Ranked};
 
 const BUDGET: u64 = 1_000_000;
+/// The characters that fit on a line beside a bar.
+const REMARK_CHARS: usize = 72;
 
 pub const SOURCES: &str = "Published figures are from Table 1 of the LanGoal paper, but for those of DLLM and \
                            Curious Replay, which are their authors' own. None was rerun here.";
@@ -72,7 +74,12 @@ fn figure(groups: &[Group], outside_knowledge: bool) -> Chart {
         let tiles = if group.setting("textures").is_none() { "; own tiles" } else { "" };
         let mut remark = format!("pooled; n={}{tiles}; guide: {}", value.n, group.guide());
         if outside_knowledge {
-            remark += &format!("\ngiven: {}", given.join(", "));
+            remark += "\ngiven:";
+            for item in given.join(",\n").lines() {
+                let length = remark.lines().last().map_or(0, str::len) + item.len();
+                remark.push(if length > REMARK_CHARS { '\n' } else { ' ' });
+                remark += item;
+            }
         }
         bars.push(Ranked { group: Some(index), label: group.title(), value, remark });
     }

@@ -144,7 +144,7 @@ pub fn lines(title: &str, size: [f64; 2], include: &[f64], series: &[Series<(u64
     }
     let vertical = Axis::linear(low, high);
     let horizontal = Axis::linear(0.0, points().map(|&(step, _)| step).max().unwrap_or(0) as f64);
-    let mut canvas = Canvas::new(title, size, [32.0, 14.0, 42.0, 46.0]);
+    let mut canvas = Canvas::new(title, size, [32.0, 18.0, 42.0, 46.0]);
     canvas.vertical_axis(title, &vertical);
     canvas.horizontal_axis("environment steps", &horizontal, canvas.bottom);
     for Series { group, label, values } in series {
@@ -210,15 +210,15 @@ pub struct Ranked {
 
 /// Horizontal bars, the longest first.
 pub fn ranking(title: &str, mut bars: Vec<Ranked>) -> Chart {
-    const ROW: f64 = 32.0;
     const LINE: f64 = 13.0;
     const LABEL_CHARS: usize = 36;
     bars.sort_by(|a, b| b.value.mean.total_cmp(&a.value.mean));
     let axis = Axis::linear(0.0, bars.iter().map(|bar| bar.value.range()[1]).fold(0.0, f64::max));
-    let mut canvas = Canvas::new(title, [1080.0, ROW * bars.len() as f64 + 48.0], [6.0, 530.0, 42.0, 250.0]);
+    let row = 6.0 + LINE * bars.iter().map(|bar| bar.remark.lines().count()).fold(2, usize::max) as f64;
+    let mut canvas = Canvas::new(title, [1080.0, row * bars.len() as f64 + 48.0], [6.0, 530.0, 42.0, 250.0]);
     canvas.horizontal_axis(title, &axis, canvas.top);
     for (index, Ranked { group, label, value, remark }) in bars.iter().enumerate() {
-        let middle = canvas.top + ROW * (index as f64 + 0.5);
+        let middle = canvas.top + row * (index as f64 + 0.5);
         let [end, low, high] = [value.mean, value.range()[0], value.range()[1]].map(|v| canvas.x(axis.place(v)));
         let weight = if group.is_some() { r#"font-weight="700""# } else { "" };
         let mut short: String = label.chars().take(LABEL_CHARS).collect();

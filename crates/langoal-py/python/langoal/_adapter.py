@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from . import _choose, minigrid
 from ._actions import Actions, tree_of
+from ._functions import Step, snapshot
 from ._identity import Env, make_with_arguments, task_name
 from ._interface import Interface
 from ._scene import Narrator
@@ -106,6 +107,8 @@ class Adapters:
     """Makes the adapters of one run, and closes their environments."""
 
     interface: Interface
+    steps: dict[int, Step] | None = None
+    """If it is set, this holds the latest step of each episode under way, by its seed."""
 
     def __init__(self, env: str | Callable[[], Env], deeds: Sequence[str], renders: bool = False) -> None:
         if not isinstance(env, str) and not callable(env):
@@ -171,26 +174,46 @@ class Adapters:
             env.unwrapped.render_mode = "rgb_array"
         if self._renders and env.render_mode != "rgb_array":
             warnings.warn('the environment has no render_mode "rgb_array", so its observations are drawn', stacklevel=1)
-        return Adapter(env, self.interface, self.deeds)
+        return Adapter(env, self.interface, self.deeds, self.steps, functools.partial(self._close, env))
+
+    def _close(self, env: Env) -> None:
+        self._envs = [other for other in self._envs if other is not env]
+        env.close()  # type: ignore[no-untyped-call,unused-ignore]
 
     def close(self) -> None:
         while self._envs:
-            self._envs.pop().close()  # type: ignore[no-untyped-call,unused-ignore]
+            self._close(self._envs[-1])
 
 
 class Adapter:
     """One environment, with the deeds of its episode."""
 
-    def __init__(self, env: Env, interface: Interface, deeds: list[str]) -> None:
+    def __init__(
+        self, env: Env, interface: Interface, deeds: list[str], steps: dict[int, Step] | None, close: Callable[[], None]
+    ) -> None:
+        self._steps = steps
+        self.close = close
+        self._seed = -1
+        self._shown: tuple[Any, Mapping[str, Any]] = None, {}
         self._env = Checked(env, interface.actions, reads_masks=interface.version > 0)
         self._interface = interface
         self._narrator = Narrator(deeds)
 
     def reset(self, seed: int) -> tuple[Shown, float, bool, bool]:
-        return self._show(self._env.reset(self._interface.seed(seed)), is_first=True)
+        result = self._env.reset(self._interface.seed(seed))
+        if self._steps is not None:
+            self._steps.pop(self._seed, None)
+            self._seed, self._shown = seed, snapshot((result[0], result[4]))
+        return self._show(result, is_first=True)
 
     def step(self, action: int | list[float]) -> tuple[Shown, float, bool, bool]:
-        return self._show(self._env.step(self._interface.actions.take(action, self._env.mask)), is_first=False)
+        taken = self._interface.actions.take(action, self._env.mask)
+        result = self._env.step(taken)
+        if self._steps is not None:
+            observation, reward, terminated, truncated, info = result
+            before, self._shown = self._shown, (snapshot(observation), snapshot(info))
+            self._steps[self._seed] = Step(*before, taken, reward, terminated, truncated, *self._shown, self._seed)
+        return self._show(result, is_first=False)
 
     def _show(self, result: Result, is_first: bool) -> tuple[Shown, float, bool, bool]:
         observation, reward, terminated, truncated, info = result

@@ -1,10 +1,10 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, TypeAlias, final
 
 from numpy.typing import NDArray
 
-__all__ = ["Agent", "Domain", "Pddl", "Stored", "name", "stored_spec", "train", "url_without_secrets"]
+__all__ = ["Agent", "Domain", "Pddl", "Stored", "name", "report", "stored_spec", "train", "url_without_secrets"]
 
 _Path: TypeAlias = str | PathLike[str]
 _Env: TypeAlias = tuple[str, str, Callable[[], object]]
@@ -14,6 +14,9 @@ _Shown: TypeAlias = tuple[list[NDArray[Any]], str | None, list[int], list[bool] 
 _Verdict: TypeAlias = tuple[str, str | None, int, bool, list[str]]
 
 def name(text: str) -> str: ...
+def report(
+    paths: Sequence[_Path], labels: list[tuple[str, str]], outputs: Sequence[_Path | None], budget: int | None
+) -> tuple[str, str]: ...
 def stored_spec(folder: _Path) -> str | None: ...
 def url_without_secrets(url: str) -> str: ...
 def train(
@@ -21,7 +24,7 @@ def train(
     settings: list[tuple[str, str]],
     env: _Env | None,
     domain: Domain | None,
-    guide: _Guide | None,
+    functions: tuple[_Guide | None, tuple[Sequence[tuple[str, object]], object]],
     report: Callable[[int, int, str, dict[str, float]], bool],
     progress: bool,
 ) -> str: ...

@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from . import _native, _scene
 from ._adapter import Adapters
+from ._functions import Batched, Captioner, Reward, Step, crafter_step
 from ._identity import Env
 from ._results import Evaluation, evaluation_of
 from ._verify import Domain
@@ -92,12 +93,14 @@ def train(
     callback: Callable[[int, dict[str, float]], object] | None = None,
     read: str | Mapping[str, str] | None = None,
     label: str | None = None,
+    rewards: Mapping[str, Reward] | None = None,
+    captioner: Captioner | None = None,
 ) -> Evaluation:
     """Trains an agent in the folder `out`, or resumes the run there, and evaluates it.
 
-    Ctrl-C or an exception in `env`, `guide` or `callback` saves the run, and is then raised as it was. All three are
-    called on the calling thread. A run refuses to resume on another environment or domain, or on one that was made
-    with other arguments. Relative paths start from the working folder at the call.
+    Ctrl-C or an exception in `env` or any other function of yours saves the run, and is then raised as it was. All are
+    called on the calling thread. A run refuses to resume on another environment or domain, on one that was made with
+    other arguments, or without its `rewards` and `captioner`. Relative paths start from the working folder at the call.
 
     Args:
         env: `"crafter"`, a Gymnasium id, `"minigrid:ID"` for a MiniGrid or BabyAI level, or a function that makes a new
@@ -121,6 +124,13 @@ def train(
             `"grid"` or `"ignore"`.
         label: A name for the setting, of up to 80 characters, which `report` shows. Runs with different labels are
             never averaged, so label tasks that differ in more than their class and its arguments can tell.
+        rewards: Up to 16 intrinsic rewards by name, each a function from a `Step` to a number in the environment's
+            units. Training adds them to the environment's reward and logs them as `intrinsic/NAME`. No reported
+            return includes them. For one with state, such as visit counts, give an object that also has
+            `save() -> bytes` and `restore(bytes)`: checkpoints then keep the state, and the run resumes exactly.
+        captioner: For a guided agent, a function from a `Step` to free text, or to None for the built-in caption. It
+            may have state too. r_LLM is the caption's cosine with the goal, if that is above `language.threshold`. In
+            training the step counts as the deed that is nearest to its caption by the same test, or as none.
     """
     if domain is not None and not isinstance(domain, Domain):
         raise TypeError(f"domain must be a langoal.Domain, not {reprlib.repr(domain)}")
@@ -132,6 +142,12 @@ def train(
         raise TypeError(f"read must be a kind, or map parts to kinds, not {reprlib.repr(read)}")
     if not (label is None or isinstance(label, str)):
         raise TypeError(f"label must be a text, not {reprlib.repr(label)}")
+    if not (rewards is None or (isinstance(rewards, Mapping) and all(isinstance(name, str) for name in rewards))):
+        raise TypeError(f"rewards must map names to functions, not {reprlib.repr(rewards)}")
+    latest: dict[int, Step] = {}
+    step_of = crafter_step if is_crafter(env) else latest.__getitem__
+    intrinsic = [(name, Batched(reward, name, step_of)) for name, reward in (rewards or {}).items()]
+    captions = None if captioner is None else Batched(captioner, None, step_of)
     home = os.getcwd()
     out = Path(home, out)
     function = _scene.batched(guide)
@@ -147,6 +163,7 @@ def train(
                 raise ValueError("Crafter has its own domain and deeds, and the setting `obs` in place of read")
         else:
             adapters = stack.enter_context(contextlib.closing(Adapters(env, names)))
+            adapters.steps = latest if intrinsic or captions else None
             if guide is not None and not adapters.deeds:
                 raise ValueError("a guide needs a domain or deeds, which say what its goals can be")
             stored = _native.stored_spec(out)
@@ -176,4 +193,5 @@ def train(
 
         rules = domain._native if domain else None
         run = out, label, arguments
-        return evaluation_of(_native.train(run, anchored(given, home), task, rules, function, report, progress))
+        functions = function, (intrinsic, captions)
+        return evaluation_of(_native.train(run, anchored(given, home), task, rules, functions, report, progress))
