@@ -46,9 +46,8 @@ fn caption(Step { before, after, .. }: &Step) -> FunctionResult<Option<String>> 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1);
     let (folder, steps) = arguments.next().zip(arguments.next()).ok_or("expected a folder and a number of steps")?;
-    // The paper's threshold lets a caption count for a goal that is worded otherwise.
-    let settings = Settings::new().with("steps", steps).with("language.threshold", 0.6).with("eval.episodes", 20);
-    let config = Run::config(&folder, &settings.with("eval.every", 20_000))?;
+    let settings = Settings::new().with("steps", steps).with("eval.every", 20_000).with("eval.episodes", 20);
+    let config = Run::config(&folder, &settings)?;
     let task = langoal::crafter::task(&config)?.with_reward("novelty", Novelty::default()).with_captioner(caption);
     let result = Run::open(&folder, &task, &config)?.train(|trainer| eprintln!("{}", trainer.progress()))?;
     print!("{result}");

@@ -280,7 +280,7 @@ impl Group {
     /// What the agent or its guide was given besides observations and rewards.
     pub fn outside_knowledge(&self) -> Vec<String> {
         let is_crafter = self.setting(TASK).is_none();
-        let is_active = |part| is_crafter || self.runs.iter().any(|run| run.grounding.contains(part));
+        let is_active = |part: &str| is_crafter || self.runs.iter().flat_map(|run| &run.aids).any(|own| own == part);
         let guide = self.guide_kind();
         let source = self.setting("domain").unwrap_or("given");
         let has_planner =
@@ -311,10 +311,7 @@ impl Group {
             ),
             (!is_crafter && is_active("missions"), "a scripted procedure for missions"),
             (has_deeds && (models_deeds || is_on("hindsight.prior")), "each step's achievements"),
-            (
-                guide.is_some() && is_on("hindsight.names"),
-                if is_crafter { "the actions' names" } else { "any names of actions" },
-            ),
+            (guide.is_some() && is_on("hindsight.names") && is_active("named actions"), "the actions' names"),
             (is_on("hindsight.prior") && is_on("hindsight.mirror"), "that left and right are alike"),
             (is_shaped, "shaped rewards"),
             (self.setting("recordings").is_some(), "recorded play"),

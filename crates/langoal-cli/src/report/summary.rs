@@ -67,9 +67,9 @@ pub struct Summary {
     /// The guide's counters at the end.
     pub guide: Metrics,
     pub curves: BTreeMap<String, Curve>,
-    /// For a task other than Crafter, whose settings do not tell: the parts of the grounding that were active.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub grounding: String,
+    /// For a task other than Crafter, whose settings do not tell: the active parts of the grounding, and `named actions`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aids: Vec<String>,
     /// The file or folder that it was read from.
     #[serde(skip)]
     pub source: PathBuf,
@@ -93,7 +93,7 @@ impl Summary {
             evaluation: None,
             guide: Metrics::new(),
             curves: episodes.curves(),
-            grounding: String::new(),
+            aids: Vec::new(),
             source: PathBuf::new(),
         }
     }
@@ -151,6 +151,7 @@ impl Summary {
         let functions = identity.functions;
         self.settings.extend((!functions.rewards.is_empty()).then(|| (REWARDS.into(), functions.rewards.join(" + "))));
         self.settings.extend(functions.captioner.then(|| (CAPTIONER.into(), "custom".into())));
+        self.settings.retain(|key, _| functions.captioner || key != "language.caption_threshold");
         let arguments = identity.arguments.into_iter().flatten();
         self.settings.extend(arguments.map(|(name, value)| (format!("{TASK}.{name}"), value)));
         Ok(())
@@ -167,8 +168,13 @@ impl Summary {
             (None, Some(names)) => (task_name(None, names), UNKNOWN.into()),
             (None, None) => (UNKNOWN.into(), UNKNOWN.into()),
         };
-        let grounding = Agent::load(run, &Device::Cpu).map(|agent| agent.describe_grounding()).unwrap_or_default();
-        self.grounding = grounding.split(';').next().filter(|&active| active != "none").unwrap_or_default().into();
+        if let Ok(agent) = Agent::load(run, &Device::Cpu) {
+            let grounding = agent.describe_grounding();
+            let active =
+                grounding.split(';').take(1).flat_map(|parts| parts.split(", ")).filter(|&part| part != "none");
+            let names = (!agent.spec().action_names.is_empty()).then_some("named actions");
+            self.aids = active.chain(names).map(String::from).collect();
+        }
         self.settings.insert(TASK.into(), task);
         self.settings.insert("obs".into(), observation);
     }

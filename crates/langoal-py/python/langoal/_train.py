@@ -129,8 +129,9 @@ def train(
             return includes them. For one with state, such as visit counts, give an object that also has
             `save() -> bytes` and `restore(bytes)`: checkpoints then keep the state, and the run resumes exactly.
         captioner: For a guided agent, a function from a `Step` to free text, or to None for the built-in caption. It
-            may have state too. r_LLM is the caption's cosine with the goal, if that is above `language.threshold`. In
-            training the step counts as the deed that is nearest to its caption by the same test, or as none.
+            may have state too. r_LLM is the caption's cosine with the goal, if that is above the setting
+            `language.caption_threshold`. In training the step counts as the deed that is nearest to its caption by the
+            same test, or as none.
     """
     if domain is not None and not isinstance(domain, Domain):
         raise TypeError(f"domain must be a langoal.Domain, not {reprlib.repr(domain)}")

@@ -181,6 +181,8 @@ pub struct LanguageConfig {
     pub encoder: String,
     /// r_LLM is the cosine of a caption and a goal, if that is above this.
     pub threshold: f32,
+    /// The same for a caption from the task's own captioner, whose words differ from the goals'.
+    pub caption_threshold: f32,
     /// How often a goal is rewarded in full in an episode; zero for every time, as the papers print it.
     pub payouts: usize,
     /// The fraction of its reward that a goal earns after that.

@@ -1,5 +1,6 @@
 //! When a goal ends and is rewarded, alike in play and in imagination.
 
+use crate::agent::Agent;
 use crate::config::Config;
 
 /// How a [`GoalTracker`](crate::GoalTracker) renews goals and rewards them.
@@ -16,11 +17,13 @@ pub struct GoalRules {
     pub span: usize,
     /// r_LLM is the cosine of a caption and a goal, if that is above this.
     pub threshold: f32,
+    /// The same for a caption in free text.
+    pub(crate) caption_threshold: f32,
     /// How often a goal is rewarded in full in an episode; zero for every time.
     pub payouts: usize,
     /// The fraction of its reward after that.
     pub repeat_share: f32,
-    /// Steps are captioned in free text, so a goal that is like no built-in caption can be reached too.
+    /// v_inv reads free text, so a goal that is like no built-in caption can be reached too.
     pub(crate) free_text: bool,
 }
 
@@ -33,10 +36,17 @@ impl GoalRules {
             ends_when_reached: config.grounding.renew_when_reached && config.agent.is_guided(),
             span: config.caption_span(),
             threshold: config.language.threshold,
+            caption_threshold: config.language.caption_threshold,
             payouts: config.language.payouts,
             repeat_share: config.language.repeat_share,
             free_text: false,
         }
+    }
+
+    /// These rules for v_inv's readings. One that is regressed on captions in free text is judged as they are.
+    pub(crate) fn in_imagination_of(self, agent: &Agent) -> Self {
+        let free_text = agent.functions.captioner && agent.config.model.regress_language;
+        Self { free_text, threshold: if free_text { self.caption_threshold } else { self.threshold }, ..self }
     }
 
     /// Whether a span is complete, and is rewarded, when a goal is `age` steps old.

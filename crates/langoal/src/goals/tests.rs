@@ -29,6 +29,7 @@ impl TextEncoder for Plane {
 
 const RULES: GoalRules = GoalRules {
     free_text: false,
+    caption_threshold: 0.6,
     interval: 4,
     shared_clock: false,
     ends_when_reached: false,

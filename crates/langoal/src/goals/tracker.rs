@@ -26,13 +26,18 @@ pub struct Tracked {
     pub novelty: f32,
 }
 
+/// The built-in caption that `goal` is a wording of, if there is one.
+fn built_in(goal: u16, vocabulary: &Vocabulary, rules: &GoalRules) -> Option<u16> {
+    Some(vocabulary.class(goal)).filter(|&class| class == goal || vocabulary.reward(goal, class, rules.threshold) > 0.0)
+}
+
 /// Some steps of one row, and the goals in force at their start.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Segment {
     pub goals: Vec<u16>,
     pub steps: usize,
     pub events: Events,
-    /// The caption of a step in free text has been like one of the goals.
+    /// The caption of a step in free text has been like a goal that is no built-in caption.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_told: bool,
 }
@@ -42,8 +47,8 @@ impl Segment {
         self.steps += 1;
         self.events = self.events.and(events);
         if let Some((text, vocabulary)) = events.text.zip(vocabulary) {
-            let mut goals = self.goals.iter().filter(|&&goal| goal != vocabulary.nothing());
-            self.is_told |= goals.any(|&goal| vocabulary.likeness(goal, text) > rules.threshold);
+            let mut goals = self.goals.iter().filter(|&&goal| built_in(goal, vocabulary, rules).is_none());
+            self.is_told |= goals.any(|&goal| vocabulary.likeness(goal, text) > rules.caption_threshold);
         }
     }
 
@@ -86,15 +91,14 @@ impl GoalState {
         rules.payouts > 0 && self.rewarded.iter().filter(|&&rewarded| rewarded == class).count() >= rules.payouts
     }
 
-    /// The best reward for any of the `captions` under any of the goals.
-    fn reward(&mut self, captions: &[u16], vocabulary: &Vocabulary, rules: &GoalRules) -> f32 {
+    /// The best reward for any of the `captions`, which each have a threshold, under any of the goals.
+    fn reward(&mut self, captions: &[(u16, f32)], vocabulary: &Vocabulary, rules: &GoalRules) -> f32 {
         let offer = |&goal: &u16| {
-            let rewards = captions.iter().map(|&caption| vocabulary.reward(goal, caption, rules.threshold));
+            let rewards = captions.iter().map(|&(caption, threshold)| vocabulary.reward(goal, caption, threshold));
             let reward = rewards.reduce(f32::max).filter(|&reward| reward > 0.0)?;
             // A goal that only free text can tell is a class of its own.
-            let class = vocabulary.class(goal);
-            let class = if vocabulary.reward(goal, class, rules.threshold) > 0.0 { class } else { goal };
-            let class = Some(class).filter(|&class| class != vocabulary.nothing())?;
+            let class =
+                built_in(goal, vocabulary, rules).or(Some(goal)).filter(|&class| class != vocabulary.nothing())?;
             Some((if self.is_exhausted(class, rules) { reward * rules.repeat_share } else { reward }, class))
         };
         let best = self.segment.goals.iter().filter_map(offer).max_by(|a, b| a.0.total_cmp(&b.0));
@@ -225,9 +229,10 @@ impl GoalTracker {
             let ends_span = age > 0 && (rules.ends_span(age) || row.renews || step.is_last());
             if let Some(vocabulary) = vocabulary.filter(|_| ends_span) {
                 let unrewarded = row.recent.iter().rev().take((age - 1) % rules.span + 1);
-                let mut captions: Vec<u16> = unrewarded.clone().filter_map(|step| step.text).collect();
-                let built_in = unrewarded.filter(|step| step.text.is_none()).copied().reduce(Events::and);
-                captions.extend(built_in.map(|events| captioner.caption(events)));
+                let mut captions: Vec<_> =
+                    unrewarded.clone().filter_map(|step| Some((step.text?, rules.caption_threshold))).collect();
+                let rest = unrewarded.filter(|step| step.text.is_none()).copied().reduce(Events::and);
+                captions.extend(rest.map(|events| (captioner.caption(events), rules.threshold)));
                 tracked.reward = row.reward(&captions, vocabulary, rules);
             }
             if row.renews {

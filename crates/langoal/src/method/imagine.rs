@@ -96,7 +96,7 @@ impl<'a> Imagination<'a> {
         let config = &agent.config;
         let backend = agent.backend();
         let batch = starts.len();
-        let rules = GoalRules { free_text: agent.functions.captioner, ..GoalRules::of(config) };
+        let rules = GoalRules::of(config).in_imagination_of(agent);
         let hide = |_| agent.column((0..batch).map(|_| rng.random::<f32>() < config.language.hide));
         let first_goals = |vocabulary: &Vocabulary| {
             backend.matrix(starts.iter().flat_map(|start| vocabulary.embedding(start.goal)).copied().collect(), batch)

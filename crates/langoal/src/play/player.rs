@@ -202,7 +202,7 @@ impl Player {
         let knowledge = &mut self.agent.knowledge;
         let mut read = |text: &str| {
             let id = knowledge.goal(text, encoder)?.id;
-            Ok([id, knowledge.caption_of(id, self.tracker.rules.threshold)])
+            Ok([id, knowledge.caption_of(id, self.tracker.rules.caption_threshold)])
         };
         steps
             .iter()

@@ -128,10 +128,10 @@ impl Task {
 
     /// Captions each training step of a guided agent in free text. A step that gets `None` keeps the built-in caption.
     ///
-    /// r_LLM is the cosine of the caption's embedding with the goal's, where that is above `language.threshold`. The
-    /// step counts as the deed that is nearest to its caption by the same test, or as none, in place of those that the
-    /// environment reports. v_inv learns that deed, or under `model.regress_language` the embedding itself. Scores count
-    /// only the environment's deeds. A run refuses to resume without the captioner.
+    /// r_LLM is the cosine of the caption's embedding with the goal's, where that is above
+    /// `language.caption_threshold`. The step counts as the deed that is nearest to its caption by the same test, or as
+    /// none, in place of those that the environment reports. v_inv learns that deed, or under `model.regress_language`
+    /// the embedding itself. Scores count only the environment's deeds. A run refuses to resume without the captioner.
     ///
     /// Embeddings are kept whole, whatever `language.compress` says. A caption is cut to 256 bytes, and after 8,192
     /// distinct captions and goals a new one counts as the nearest known one.

@@ -154,7 +154,7 @@ fn asking(goal: &'static str) -> Task {
 fn the_guidance_reward_is_the_cosine_of_the_caption_s_own_embedding() -> Result<()> {
     let mut config = tiny(LlmvAge);
     config.language.payouts = 0;
-    config.language.threshold = 0.6;
+    config.language.threshold = 0.9;
     let saying = |goal, text: &'static str| asking(goal).with_captioner(move |_: &Step| Ok(Some(text.into())));
     let [exact, reached] = guidance(&saying("ring bell", "ring bell"), &config)?;
     assert!(exact > 0.8 && reached == 1.0, "{exact} {reached}");
@@ -177,7 +177,6 @@ fn captions_teach_v_inv_so_that_an_agent_learns_their_goal_in_imagination_alone(
         config.eval.episodes = 40;
         config.train.worker_real = false;
         config.train.ratio = 8.0;
-        config.language.threshold = 0.6;
         config.language.payouts = 0;
         config.model.regress_language = regresses;
         let captioner =
