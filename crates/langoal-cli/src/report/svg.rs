@@ -215,7 +215,7 @@ pub fn ranking(title: &str, mut bars: Vec<Ranked>) -> Chart {
     bars.sort_by(|a, b| b.value.mean.total_cmp(&a.value.mean));
     let axis = Axis::linear(0.0, bars.iter().map(|bar| bar.value.range()[1]).fold(0.0, f64::max));
     let row = 6.0 + LINE * bars.iter().map(|bar| bar.remark.lines().count()).fold(2, usize::max) as f64;
-    let mut canvas = Canvas::new(title, [1080.0, row * bars.len() as f64 + 48.0], [6.0, 530.0, 42.0, 250.0]);
+    let mut canvas = Canvas::new(title, [1080.0, row * bars.len() as f64 + 48.0], [6.0, 530.0, 42.0, 310.0]);
     canvas.horizontal_axis(title, &axis, canvas.top);
     for (index, Ranked { group, label, value, remark }) in bars.iter().enumerate() {
         let middle = canvas.top + row * (index as f64 + 0.5);
