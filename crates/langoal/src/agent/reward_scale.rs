@@ -64,12 +64,14 @@ impl RewardScale {
     }
 
     /// What all rewards have in common, if that is large beside their spread. Where an episode can end early, it is a
-    /// reward for surviving or a cost of time, and is kept.
+    /// reward for surviving or a cost of time, and is kept. So is an ordinary cost that has never varied: it makes the
+    /// untrained values optimistic, which drives the search for an end.
     fn offset(&self) -> f64 {
         let [least, most] = self.range.unwrap_or_default();
         let common = least.max(0.0).min(most);
         let can_end_early = self.shortest.is_some_and(|shortest| shortest < self.longest);
-        if can_end_early || 2.0 * common.abs() < most - least { 0.0 } else { common }
+        let is_cost_of_time = least == most && (-SIZES[1]..0.0).contains(&least);
+        if can_end_early || is_cost_of_time || 2.0 * common.abs() < most - least { 0.0 } else { common }
     }
 
     /// An offset and a scale. The agent learns from `(reward - offset) * scale`, whose returns lie within its bins.
@@ -107,6 +109,7 @@ mod tests {
     fn ordinary_rewards_and_a_reward_for_surviving_stay_as_they_are() {
         assert_eq!(scaled(Preset::General, &[vec![0.0, -0.1, 10.0]]), [0.0, -0.1, 10.0]);
         assert_eq!(scaled(Preset::General, &[vec![1.0; 2], vec![1.0; 3]]), [1.0; 5]);
+        assert_eq!(scaled(Preset::General, &[vec![-1.0; 3]]), [-1.0; 3]);
     }
 
     #[test]
