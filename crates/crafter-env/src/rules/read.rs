@@ -52,9 +52,15 @@ fn parse(bytes: &[u8]) -> Checked<Rules> {
     }
     let (text, _, false) = encoding_rs::UTF_8.decode(bytes) else { return Err("the table is not UTF-8 text".into()) };
     let mut table = super::yaml::parse(&text)?;
+    let is_whole = SECTIONS[..8].iter().all(|&name| table.get(name).is_some());
+    if let Some(sections) = table.as_object_mut().filter(|_| is_whole) {
+        // The reference lets any further section be. Only a slip for this crate's own is kept, to be refused.
+        let is_slip = |name: &str| name.trim_end_matches('s').eq_ignore_ascii_case("creature");
+        sections.retain(|name, _| SECTIONS.contains(&name.as_str()) || is_slip(name));
+    }
     Node::root(&table).keys_among(&SECTIONS)?;
     if let Value::Object(sections) = &mut table {
-        fill_in(sections);
+        fill_in(sections, is_whole);
     }
     let table = Node::root(&table);
     check_vocabulary(&table)?;
@@ -68,8 +74,7 @@ fn parse(bytes: &[u8]) -> Checked<Rules> {
 }
 
 /// Adds the usual value for all that a table of changes leaves out. A whole `data.yaml` is taken as it is.
-fn fill_in(table: &mut Section) {
-    let is_whole = SECTIONS[..8].iter().all(|&name| table.contains_key(name));
+fn fill_in(table: &mut Section, is_whole: bool) {
     for (name, usual) in USUAL.sections().into_iter().filter(|&(name, _)| !is_whole || name == "creatures") {
         let section = table.entry(name).or_insert(Value::Null);
         if section.is_null() {

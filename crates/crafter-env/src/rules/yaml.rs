@@ -50,6 +50,10 @@ impl<'de> Visitor<'de> for Tree<'_> {
         Ok(Value::Null)
     }
 
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
     fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
         Ok(number.into())
     }
@@ -58,8 +62,8 @@ impl<'de> Visitor<'de> for Tree<'_> {
         Ok(number.into())
     }
 
-    fn visit_f64<E: Error>(self, number: f64) -> Result<Value, E> {
-        if number.is_finite() { Ok(number.into()) } else { Err(E::custom("a number must be finite")) }
+    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        Ok(if number.is_finite() { number.into() } else { number.to_string().into() })
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
@@ -78,6 +82,15 @@ impl<'de> Visitor<'de> for Tree<'_> {
                 return Err(A::Error::custom(format_args!("the key {key:?} is given twice")));
             }
             map.insert(key, entries.next_value_seed(self)?);
+        }
+        // YAML's merge key brings in the entries of one mapping or several, of which the first to have a key wins.
+        let merged = match map.remove("<<") {
+            Some(Value::Array(several)) => several,
+            one => Vec::from_iter(one),
+        };
+        for other in merged {
+            let Value::Object(other) = other else { return Err(A::Error::custom("`<<` merges only mappings")) };
+            other.into_iter().for_each(|(key, value)| _ = map.entry(key).or_insert(value));
         }
         Ok(map.into())
     }

@@ -198,3 +198,14 @@ proptest! {
         prop_assert_eq!(Game::from_bytes(&game.to_bytes()).unwrap(), game);
     }
 }
+
+#[test]
+fn a_whole_table_may_have_sections_of_its_own_and_merge_them() {
+    let sections: String =
+        whole_table().as_object().unwrap().iter().map(|(key, own)| format!("{key}: {own}\n")).collect();
+    let own = "notes: {tested: true, 3: .inf, since: 2021-09-14}\nfree: &free {require: {}, leaves: sand}\n";
+    assert_eq!(rules(&format!("{own}{sections}")), rules(&sections));
+    let merged = sections.replace(r#""require":{}"#, "<<: *free");
+    assert!(merged != sections && rules(&format!("{own}{merged}")) == rules(&sections));
+    assert!(refusal(&format!("{sections}creature: {{cow: 2}}")).contains("creatures"));
+}
