@@ -33,6 +33,9 @@ pub struct DomainBuilder {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) nouns: BTreeMap<String, Vec<String>>,
     pub(crate) goals: Vec<Goal>,
+    /// It was inferred from attempts of which not every item and thing could be taken in.
+    #[serde(skip)]
+    pub(crate) is_partial: bool,
 }
 
 impl DomainBuilder {
@@ -99,6 +102,9 @@ impl DomainBuilder {
 
     /// Checks the domain, naming the first duplicate, unknown reference or cycle.
     pub fn build(mut self) -> Result<Domain, Error> {
+        if self.is_partial {
+            return Err(Error::value("the attempts", "up to 64 items and 64 things, each with a name", "others"));
+        }
         if self.goals.is_empty() {
             return Err(Error::value("goals", "at least one goal", "none"));
         }

@@ -61,6 +61,11 @@ impl Domain {
         self.stations.iter().map(String::as_str)
     }
 
+    /// The most of `item` that can be held.
+    pub fn limit(&self, item: &str) -> u32 {
+        self.spec.limits.get(key(item).as_ref()).copied().unwrap_or(u32::MAX)
+    }
+
     /// The place in [`goals`](Self::goals) of the goal with this name, typed with spaces or underscores.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.index.get(key(name).as_ref()).copied()

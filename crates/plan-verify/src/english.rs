@@ -132,9 +132,14 @@ pub(crate) fn number(word: &str) -> Option<(u32, bool)> {
     }
 }
 
+/// A letter, a digit, or a mark that belongs to a letter, as Devanagari's nukta does. The later marks belong to symbols.
+pub(crate) fn is_of_a_word(c: char) -> bool {
+    c.is_alphanumeric() || c < '\u{2000}' && unicode_normalization::char::is_combining_mark(c)
+}
+
 /// The runs of letters and digits in `text`, as they are written.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+    text.split(|c| !is_of_a_word(c)).filter(|word| !word.is_empty())
 }
 
 /// The [`words`] in lower case and without apostrophes. Punctuation that matters becomes `,` `.` `:` `?` or the word
@@ -159,7 +164,7 @@ pub fn tokens(text: &str) -> Vec<String> {
             '&' | '+' => spaced.push_str(" and "),
             '/' | '|' => spaced.push_str(" or "),
             '¬' | '✗' | '❌' | '🚫' => spaced.push_str(" not "),
-            _ if c.is_alphanumeric() => spaced.push(c),
+            _ if is_of_a_word(c) => spaced.push(c),
             _ => spaced.push(' '),
         }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::english::words;
+use crate::english::is_of_a_word;
 
 /// The name of a goal, an item or a thing, which is equal however it was typed. It displays as in a sentence.
 ///
@@ -57,7 +57,13 @@ pub(crate) fn key(name: &str) -> Cow<'_, str> {
     if name.split(' ').all(plain) {
         return Cow::Owned(name.replace(' ', "_"));
     }
-    Cow::Owned(words(&folded(name)).collect::<Vec<_>>().join("_"))
+    let name = folded(name);
+    Cow::Owned(name.split(|c| !is_of_a_name(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_"))
+}
+
+/// Names keep their emoji and other pictographs, which may be all that tells them apart.
+pub(crate) fn is_of_a_name(c: char) -> bool {
+    is_of_a_word(c) || matches!(c, '\u{2300}'..='\u{2bff}' | '\u{1f000}'..='\u{1faff}')
 }
 
 /// The text in lower case, with one spelling for what Unicode can spell in several: accents, full-width letters.

@@ -149,7 +149,7 @@ impl Verifier {
         if text.len() > Self::MAX_PHRASE_BYTES {
             return Err(Reason::TooLong { limit: Self::MAX_PHRASE_BYTES });
         }
-        if !text.chars().any(char::is_alphanumeric) {
+        if !text.chars().any(char::is_alphanumeric) && self.domain.position(text).is_none() {
             return Err(Reason::Empty);
         }
         let lexicon = &self.domain.lexicon;
@@ -164,7 +164,7 @@ impl Verifier {
             });
         }
         // A name is its goal whatever words it is made of, but punctuation can change what it says.
-        if text.chars().all(|c| c.is_alphanumeric() || " _".contains(c))
+        if text.chars().all(|c| crate::name::is_of_a_name(c) || " _".contains(c))
             && let Some(goal) = self.domain.position(text)
         {
             return Ok(Reading { goal, times: 1 });

@@ -52,7 +52,10 @@ impl Scene {
     pub fn continuous_trial(&self, next: &Self, reach: u32, achieved: Vec<usize>) -> Trial {
         let after = next.state_near(|_, distance| distance <= reach);
         let before = self.state_near(|thing, distance| distance <= reach || after.is_near(thing));
-        Trial { is_continuous: true, ..Trial::new(0, before, after, achieved) }
+        let mut distances = [&self.nearby[..], &next.nearby].concat();
+        distances.sort();
+        distances.dedup_by(|a, b| a.0 == b.0);
+        Trial { is_continuous: true, distances, ..Trial::new(0, before, after, achieved) }
     }
 
     /// How far the closest thing in view is that `goal` is done at; 0 if there is none.

@@ -112,6 +112,10 @@ impl TrialLog {
             let mut trial = Trial::new(attempt.action, before, after, outcome.deeds.clone());
             let moves = grid.and_then(|(navigator, _)| navigator.moves());
             let is_move = moves.is_some_and(|moves| moves[0] == attempt.action);
+            // Crafter's reach is known to be that of its conventions.
+            if !agent.spec.is_crafter() {
+                trial.distances = attempt.scene.nearby;
+            }
             trial.faced = attempt.faced;
             trial.faced_after = aimed_at(grid, scene, attempt.action).filter(|_| !is_move);
             trial.is_slow = own.is_slow;

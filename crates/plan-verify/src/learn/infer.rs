@@ -39,7 +39,7 @@ impl Domain {
     /// met, ready for synonyms or to be built. Each goal is learned by a [`RuleBelief`] of its own.
     ///
     /// A tool is one of an item, and a bound is the highest count that was seen. Alternatives and the order of
-    /// achievements are not inferred.
+    /// achievements are not inferred. With more than 64 items or things, the domain cannot be built.
     pub fn infer<'a>(name: &str, attempts: impl IntoIterator<Item = &'a Attempt>) -> DomainBuilder {
         // A failure is judged exactly only after a success, and a bound only once the highest counts are known.
         let mut attempts: Vec<&Attempt> = attempts.into_iter().collect();
@@ -64,6 +64,10 @@ impl Domain {
         let things: BTreeSet<&String> = worlds().flat_map(|world| &world.things).map(|thing| &thing.name).collect();
         let goals =
             beliefs.iter().filter_map(|(goal, belief)| Some(belief.goal(goal, Some(&belief.rule(0, None)?), 0)));
-        goals.fold(Self::builder(name).items(items).stations(things), DomainBuilder::goal)
+        let is_partial = worlds().any(|world| world.require_all_names().is_err());
+        goals.fold(
+            DomainBuilder { is_partial, ..Self::builder(name) }.items(items).stations(things),
+            DomainBuilder::goal,
+        )
     }
 }

@@ -54,6 +54,9 @@ pub(super) struct Method {
     near: Vec<u64>,
     faced: Vec<u64>,
     appeared: Vec<u64>,
+    /// For each thing, the greatest distance that it had at a success.
+    #[serde(default)]
+    reach: Vec<u32>,
     effects: Vec<Effect>,
     /// Reduced to what `always` has. Those that lacked an ingredient are left out.
     failures: Tries,
@@ -82,6 +85,7 @@ impl Method {
         let mut always = change.situation;
         always.held[1..].fill(0);
         always.near = u64::MAX;
+        always.within = u64::MAX;
         let mut method = Self {
             action,
             is_slow,
@@ -91,6 +95,7 @@ impl Method {
             near: Vec::new(),
             faced: Vec::new(),
             appeared: Vec::new(),
+            reach: Vec::new(),
             effects: change.before.iter().zip(&change.after).map(loss).collect(),
             failures: Tries::default(),
         };
@@ -108,9 +113,15 @@ impl Method {
         members(change.situation.near).for_each(|thing| self.near[thing] += 1);
         let most_oversights = MOST_OVERSIGHTS.max(self.successes / 2);
         let near = set_of((0..self.near.len()).filter(|&thing| self.successes - self.near[thing] <= most_oversights));
-        let always = self.always.and(&Situation { near, ..change.situation });
-        if always != self.always {
-            let reduced = self.failures.iter().map(|(situation, times)| (situation.and(&always), times));
+        let within = set_of(change.distances.iter().map(|(thing, _)| *thing));
+        let always = self.always.and(&Situation { near, within, ..change.situation });
+        // A thing whose reach grows may have been within it at the earlier failures.
+        let grown = always.within & !self.within(change);
+        self.reach.resize(world.things.len(), 0);
+        change.distances.iter().for_each(|&(thing, distance)| self.reach[thing] = self.reach[thing].max(distance));
+        if always != self.always || grown != 0 {
+            let reduced = |own: Situation| Situation { within: own.within | grown, ..own }.and(&always);
+            let reduced = self.failures.iter().map(|(situation, times)| (reduced(situation), times));
             self.failures = reduced.collect::<Vec<_>>().into();
             self.always = always;
         }
@@ -131,6 +142,12 @@ impl Method {
                 effect.stuck_at = effect.stuck_at.max(before);
             }
         }
+    }
+
+    /// The things that are no further away than they were at some success.
+    pub fn within(&self, change: &Change) -> u64 {
+        let is_within = |(thing, distance): &&(usize, u32)| self.reach.get(*thing).is_some_and(|most| distance <= most);
+        set_of(change.distances.iter().filter(is_within).map(|(thing, _)| *thing))
     }
 
     /// Adds failures in `situation`, where each item had its `count`.
@@ -223,8 +240,21 @@ impl Method {
             }
         }
         let mut conditions = Vec::new();
+        self.explain(&mut conditions, &candidates, world, stations);
+        // Where a goal is done at one thing, the distances of all others go with success too.
+        let has_place =
+            conditions.iter().any(|condition| matches!(condition, Condition::Near(_) | Condition::Faces(_)));
+        let distant = members(self.always.within).filter(|&thing| !has_place || world.things[thing].is_remote);
+        let distant: Vec<_> = distant.map(|thing| (Condition::Within(thing), UNUSUAL_COST)).collect();
+        self.explain(&mut conditions, &distant, world, stations);
+        let chance = self.successes as f64 / (self.successes + self.failures.meeting(&conditions)) as f64;
+        (conditions, chance)
+    }
+
+    /// Adds to `conditions` the `candidates` that are worth their costs.
+    fn explain(&self, conditions: &mut Vec<Condition>, candidates: &[(Condition, f64)], world: &World, stations: u64) {
         loop {
-            let unexplained = self.failures.meeting(&conditions);
+            let unexplained = self.failures.meeting(conditions);
             let now = log_likelihood(self.successes, unexplained);
             let score = |&(candidate, cost): &(Condition, f64)| {
                 let left = self.failures.meeting(&[&conditions[..], &[candidate]].concat());
@@ -238,7 +268,7 @@ impl Method {
             let scores: Vec<f64> = candidates.iter().map(score).collect();
             let best = scores.iter().copied().fold(0.0, f64::max);
             if best <= 0.0 {
-                return (conditions, self.successes as f64 / (self.successes + unexplained) as f64);
+                return;
             }
             let chosen = candidates.iter().zip(scores).filter(|&(_, score)| score == best);
             conditions.extend(chosen.map(|((condition, _), _)| *condition));

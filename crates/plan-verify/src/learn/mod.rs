@@ -33,6 +33,8 @@ pub struct Trial {
     pub before: State,
     /// What was held and within reach when it was over.
     pub after: State,
+    /// The things that were in view, each with its distance. A goal may need one of them, though it need not be within reach.
+    pub distances: Vec<(String, u32)>,
     /// The thing that it was aimed at, if that is known.
     pub faced: Option<String>,
     /// The thing in that place afterwards.
@@ -90,7 +92,7 @@ impl Rule {
 
     fn things(&self) -> u64 {
         let things = |condition: &Condition| match *condition {
-            Condition::Near(thing) => 1 << thing,
+            Condition::Near(thing) | Condition::Within(thing) => 1 << thing,
             Condition::Faces(things) => things,
             _ => 0,
         };
@@ -119,7 +121,8 @@ impl Evidence {
 ///
 /// A success shows what a goal uses, gives and builds, and rules out the conditions that it lacked. A failure counts
 /// against every rule that would have allowed it, by that rule's own chance of success. Limits, vitals and threats are
-/// read from how the counts change. It takes up to 64 goals, and ignores items and things beyond the first 64 of each.
+/// read from how the counts change. It takes up to 64 each of goals, items and things, and gives no rules once it has met
+/// more.
 ///
 /// ```
 /// use plan_verify::{RuleBelief, State, Trial};
@@ -192,7 +195,8 @@ impl RuleBelief {
                     continue;
                 }
                 for method in goal.methods.iter_mut().filter(|method| method.action == trial.action) {
-                    method.fail(&change.situation, |item| change.before[item], 1, world);
+                    let situation = Situation { within: method.within(&change), ..change.situation };
+                    method.fail(&situation, |item| change.before[item], 1, world);
                 }
                 continue;
             }
@@ -205,8 +209,13 @@ impl RuleBelief {
                 goal.earlier = solved;
             }
             // What the tries leave out must explain none of them.
-            let completed =
-                |own: Situation| Situation { near: own.near | !kept, done: u64::MAX, short: u64::MAX, ..own };
+            let completed = |own: Situation| Situation {
+                near: own.near | !kept,
+                done: u64::MAX,
+                short: u64::MAX,
+                within: u64::MAX,
+                ..own
+            };
             let earlier = tries.iter().map(|(situation, times)| (completed(situation), times)).collect();
             goal.methods.push(Method::new(trial.action, trial.is_slow, &change, world, earlier));
         }

@@ -32,6 +32,9 @@ pub(super) struct Situation {
     pub short: u64,
     pub near: u64,
     pub done: u64,
+    /// Only in a method's failures: the things that were no further away than at one of its successes.
+    #[serde(default)]
+    pub within: u64,
 }
 
 impl Situation {
@@ -43,6 +46,7 @@ impl Situation {
             short: self.short & other.short,
             near: self.near & other.near,
             done: self.done & other.done,
+            within: self.within & other.within,
         }
     }
 
@@ -68,6 +72,8 @@ pub(super) enum Condition {
     /// One of a set of things is faced.
     Faces(u64),
     After(usize),
+    /// A thing that serves from further away than is near.
+    Within(usize),
 }
 
 impl Condition {
@@ -76,6 +82,7 @@ impl Condition {
             Self::Holds(item, level) => has(situation.held[level], item),
             Self::Short(item) => has(situation.short, item),
             Self::Near(thing) => has(situation.near, thing),
+            Self::Within(thing) => has(situation.within, thing),
             Self::Faces(things) => situation.faced.is_some_and(|thing| has(things, thing)),
             Self::After(goal) => has(situation.done, goal),
         }

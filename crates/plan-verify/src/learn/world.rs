@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Trial;
 use super::situation::{LEVELS, Situation, has, members, set_of};
-use crate::State;
 use crate::name::key;
+use crate::{Error, State};
 
-/// The most items, and the most things. Later ones are ignored.
+/// The most items, and the most things.
 const MOST_NAMES: usize = u64::BITS as usize;
 /// An item falls by itself if it has fallen under this many different actions that achieved nothing.
 const DRIFT_ACTIONS: u32 = 3;
@@ -46,6 +46,9 @@ pub(super) struct Thing {
     pub name: String,
     /// The goals that had been achieved whenever it was near.
     pub only_after: u64,
+    /// It has been in view, but never near.
+    #[serde(default)]
+    pub is_remote: bool,
     /// The idle steps near it, and for each item those in which that fell.
     idle_steps: u64,
     falls: Vec<u64>,
@@ -59,6 +62,8 @@ pub(super) struct Change {
     pub after: Vec<u32>,
     /// The things that are near or faced, and were not.
     pub appeared: u64,
+    /// Each thing in view, with its distance.
+    pub distances: Vec<(usize, u32)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -71,18 +76,43 @@ pub(super) struct World {
     /// what exists only after a goal.
     #[serde(skip)]
     pub is_recorded: bool,
+    /// The first name that could not be taken in.
+    #[serde(default)]
+    refused: Option<String>,
     /// The quick trials that achieved nothing.
     idle_steps: u64,
 }
 
 impl World {
+    /// Refuses to go on if some condition may have been overlooked.
+    pub fn require_all_names(&self) -> Result<(), Error> {
+        match self.refused.as_deref() {
+            None => Ok(()),
+            Some("") => {
+                Err(Error::value("an item or a thing", "a name with a letter, a digit or an emoji in it", "none"))
+            }
+            Some(_) => {
+                Err(Error::TooLarge { what: "kinds of items, or of things, to learn rules about", limit: MOST_NAMES })
+            }
+        }
+    }
+
+    /// Whether there is room for a new `name` beside those that are `known`.
+    fn admits(&mut self, name: &str, known: usize) -> bool {
+        let fits = !name.is_empty() && known < MOST_NAMES;
+        if !fits {
+            self.refused.get_or_insert_with(|| name.into());
+        }
+        fits
+    }
+
     fn thing(&mut self, name: &str) -> Option<usize> {
         let name = key(name);
         let known = self.things.iter().position(|thing| thing.name == name);
-        if known.is_some() || name.is_empty() || self.things.len() == MOST_NAMES {
+        if known.is_some() || !self.admits(&name, self.things.len()) {
             return known;
         }
-        self.things.push(Thing { name: name.into(), only_after: u64::MAX, ..Thing::default() });
+        self.things.push(Thing { name: name.into(), only_after: u64::MAX, is_remote: true, ..Thing::default() });
         Some(self.things.len() - 1)
     }
 
@@ -99,30 +129,34 @@ impl World {
         for (name, count) in trial.before.inventory().chain(trial.after.inventory()) {
             if let Some(item) = self.items.iter_mut().find(|item| item.name == name) {
                 item.highest = item.highest.max(count);
-            } else if !name.is_empty() && self.items.len() < MOST_NAMES {
+            } else if self.admits(name, self.items.len()) {
                 self.items.push(Item { name: name.into(), highest: count, only_after: u64::MAX, ..Item::default() });
             }
         }
         let before = self.counts(&trial.before);
         let after = self.counts(&trial.after);
         let items = || 0..before.len();
-        let faced = trial.faced.as_ref().and_then(|name| self.thing(name));
+        let faced = trial.faced.as_ref().filter(|name| !name.is_empty()).and_then(|name| self.thing(name));
         let situation = Situation {
             faced,
             held: LEVELS.map(|least| set_of(items().filter(|&item| before[item] >= least))),
             short: set_of(items().filter(|&item| before[item] < self.items[item].highest)),
             near: self.near(&trial.before) | set_of(faced),
             done,
+            within: 0,
         };
-        let faced_after = trial.faced_after.as_ref().and_then(|name| self.thing(name));
+        let faced_after = trial.faced_after.as_ref().filter(|name| !name.is_empty()).and_then(|name| self.thing(name));
         let newly_faced = set_of(faced_after.filter(|_| faced.is_some() && faced_after != faced));
         let appeared = self.near(&trial.after) & !situation.near | newly_faced;
+        let distances =
+            trial.distances.iter().filter_map(|(name, distance)| Some((self.thing(name)?, *distance))).collect();
 
+        members(situation.near).for_each(|thing| self.things[thing].is_remote = false);
         self.has_faces |= faced.is_some();
         members(situation.held[0]).for_each(|item| self.items[item].only_after &= done);
         members(situation.near).for_each(|thing| self.things[thing].only_after &= done);
         items().for_each(|item| self.items[item].rises += u64::from(after[item] > before[item]));
-        let change = Change { situation, before, after, appeared };
+        let change = Change { situation, before, after, appeared, distances };
         if trial.achieved.is_empty() && !trial.is_slow {
             self.observe_idle(&change, trial);
         }

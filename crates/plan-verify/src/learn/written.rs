@@ -29,7 +29,7 @@ impl RuleBelief {
                     recipe.tools.insert(items[item].name.clone(), LEVELS[level].min(most));
                 }
                 Condition::Short(item) => _ = recipe.below.insert(items[item].name.clone(), items[item].highest),
-                Condition::Near(thing) => _ = recipe.near.insert(things[thing].name.clone()),
+                Condition::Near(thing) | Condition::Within(thing) => _ = recipe.near.insert(things[thing].name.clone()),
                 Condition::Faces(set) if set.count_ones() == 1 => {
                     recipe.near.extend(members(set).map(|thing| things[thing].name.clone()));
                 }
@@ -70,6 +70,7 @@ impl RuleBelief {
     /// The domain of `rules`, which hold one for each goal, and their actions.
     pub(super) fn written(&self, rules: &[Option<Rule>]) -> Result<LearnedRules, Error> {
         let world = &self.world;
+        world.require_all_names()?;
         let limited = self.limited();
         let mut things: BTreeSet<&str> = world.things.iter().map(|thing| thing.name.as_str()).collect();
         things.extend(rules.iter().any(Option::is_none).then_some(LearnedRules::UNKNOWN));

@@ -143,3 +143,39 @@ fn goals_that_no_domain_can_hold_are_refused() {
     assert!(RuleBelief::new("doors", &many, &ACTIONS).unwrap_err().to_string().contains("64"));
     assert!(RuleBelief::new("doors", &["open door", "Open-Door"], &ACTIONS).is_err());
 }
+
+/// The recipe of a chair, which takes two of `wood` and a bench within three steps. Other things come and go.
+fn chair(wood: &str, clutter: impl Fn(State) -> State) -> Result<Recipe, plan_verify::Error> {
+    let mut belief = RuleBelief::new("shop", &["make chair"], &["make chair"])?;
+    let rng = &mut StdRng::seed_from_u64(0);
+    for _ in 0..400 {
+        let [count, bench, stool] = [0..5, 2..7, 0..7].map(|range| rng.random_range(range));
+        let is_made = count >= 2 && bench <= 3;
+        let shop = if stool <= 1 { State::new().with_nearby("stool") } else { State::new() };
+        let [before, after] =
+            [count, count - 2 * u32::from(is_made)].map(|own| clutter(shop.clone()).with_item(wood, own));
+        let distances = vec![("bench".into(), bench), ("stool".into(), stool)];
+        belief.observe(&Trial { distances, ..Trial::new(0, before, after, Vec::from_iter(is_made.then_some(0))) });
+    }
+    Ok(belief.settled()?.domain.goals()[0].recipe.clone())
+}
+
+#[test]
+fn a_distant_station_and_a_name_in_any_script_are_learned() {
+    for wood in ["wood", "🪵", "🟤_log", "लकड़ी", "ไม้"] {
+        let recipe = chair(wood, |state| state.with_item("🟢 log", 1)).unwrap();
+        assert_eq!(recipe, Recipe::new().uses(wood, 2).near("bench"));
+        assert_eq!(Vec::from_iter(recipe.uses.keys()), [wood]);
+    }
+}
+
+#[test]
+fn no_rules_are_given_once_a_name_has_been_left_out() {
+    let items =
+        |count: u32| move |state| (0..count).fold(state, |state: State, n| state.with_item(&format!("a{n}"), 1));
+    assert!(chair("wood", items(63)).is_ok());
+    assert!(chair("wood", items(64)).unwrap_err().to_string().contains("more than 64"));
+    let things = |state| (0..64).fold(state, |state: State, n| state.with_nearby(&format!("a{n}")));
+    assert!(chair("wood", things).unwrap_err().to_string().contains("more than 64"));
+    assert!(chair("$", |state| state).unwrap_err().to_string().contains("a name with"));
+}
