@@ -48,7 +48,7 @@ impl Pooling {
     /// What sentence-transformers' files ask for. A plain BERT has none, and is pooled by the mean.
     fn load(files: &ModelFiles) -> Result<Self> {
         let mut folder = "1_Pooling";
-        let modules = files.optional_json("modules.json")?;
+        let modules = files.decisive_json("modules.json")?;
         for module in modules.as_array().into_iter().flatten() {
             let path = module["path"].as_str().filter(|path| !path.contains(['/', '\\', '.']));
             match (module["type"].as_str().and_then(|name| name.rsplit('.').next()), path) {
@@ -57,7 +57,7 @@ impl Pooling {
                 _ => return Err(files.unusable(format!("modules.json has {}, which is not supported", module["type"]))),
             }
         }
-        let config = files.optional_json(&format!("{folder}/config.json"))?;
+        let config = files.decisive_json(&format!("{folder}/config.json"))?;
         let chosen = config.as_object().into_iter().flatten().filter_map(|(key, value)| match key.as_str() {
             "pooling_mode" if !value.is_null() => Some(value.as_str().unwrap_or("of several kinds")),
             _ => key.strip_prefix("pooling_mode_").filter(|_| *value == true),
@@ -76,7 +76,7 @@ impl MiniLm {
     /// The hub name of the encoder that LanGoal uses.
     pub const DEFAULT: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
-    /// Loads a model from a folder or by its hub name. A model in the Hugging Face cache needs no request.
+    /// Loads a model from a folder or by its hub name. A model that is whole in the Hugging Face cache needs no request.
     pub fn load(model: &str, device: &Device) -> Result<Self> {
         let files = ModelFiles::new(model, Stop::default())?;
         let config: serde_json::Value = files.json("config.json")?;
@@ -85,7 +85,7 @@ impl MiniLm {
         }
         let config: Config =
             serde_json::from_value(config).map_err(|cause| files.unusable(format!("config.json: {cause}")))?;
-        let pooling = Pooling::load(&files)?;
+        let pooling = if model == Self::DEFAULT { Pooling::Mean } else { Pooling::load(&files)? };
         let options = files.optional_json("sentence_bert_config.json")?;
         if let Some(name) = files.optional_json("config_sentence_transformers.json")?["default_prompt_name"].as_str() {
             return Err(files.unusable(format!("its default_prompt_name is {name:?}, and prompts are not supported")));

@@ -4,6 +4,7 @@
 mod bert;
 mod cache;
 mod cached;
+mod centre;
 mod chat;
 mod encoder;
 mod error;
@@ -23,10 +24,11 @@ mod vocabulary;
 
 pub use cache::AnswerCache;
 pub use cached::Cached;
+pub use centre::cosines;
 pub use chat::{ChatModel, Conversation, Message, Ranking, Reply, Role, Usage};
 pub use encoder::{MiniLm, TextEncoder};
 pub use error::{Error, Result};
-pub use files::{Download, on_download};
+pub use files::{Download, on_download, stop_downloads};
 pub use local::{LocalConfig, LocalModel};
 pub use openai::{OpenAi, OpenAiConfig};
 pub use parse::parse_goals;

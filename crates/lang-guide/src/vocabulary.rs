@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::centre::{Centre, dot, encode};
 use crate::{Error, Result, TextEncoder, cosine, guidance_reward};
 
 /// Past this many texts, a new goal counts as the nearest known one.
@@ -10,31 +11,19 @@ const MOST_TEXTS: usize = 8192;
 const LONGEST_TEXT: usize = 256;
 
 /// Texts with their embeddings: a fixed list of captions, and then every goal that was met. An id is a text's place.
+///
+/// Embeddings are centred as for [`cosines`](crate::cosines).
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Vocabulary {
     /// How many of the texts are captions.
     captions: usize,
+    #[serde(default)]
+    centre: Centre,
     /// An orthonormal basis of the captions' span, or nothing if embeddings are kept whole. Coordinates in it are
     /// far shorter than an embedding, and have the same dot product with every caption.
     basis: Vec<Vec<f32>>,
     texts: Vec<String>,
     embeddings: Vec<Vec<f32>>,
-}
-
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-fn encode(encoder: &dyn TextEncoder, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-    let vectors = encoder.encode(texts)?;
-    let is_unit = |vector: &Vec<f32>| vector.len() == encoder.dim() && (dot(vector, vector) - 1.0).abs() < 0.01;
-    if vectors.len() != texts.len() || !vectors.iter().all(is_unit) {
-        let width = encoder.dim();
-        return Err(Error::Config(format!(
-            "the text encoder must give one unit vector of {width} numbers for each text"
-        )));
-    }
-    Ok(vectors)
 }
 
 impl Vocabulary {
@@ -46,7 +35,9 @@ impl Vocabulary {
             return Err(Error::Config(format!("a vocabulary has 1 to 128 captions, not {}", captions.len())));
         }
         let texts = captions.to_vec();
-        let whole = encode(encoder, &texts.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let whole = encode(encoder, &texts)?;
+        let centre = Centre::of(encoder, &whole)?;
+        let whole: Vec<_> = whole.into_iter().map(|vector| centre.remove_from(vector)).collect();
         let mut basis: Vec<Vec<f32>> = Vec::new();
         for mut rest in whole.iter().filter(|_| compress).cloned() {
             for axis in &basis {
@@ -56,7 +47,7 @@ impl Vocabulary {
             let length = dot(&rest, &rest).sqrt();
             basis.extend((length > 1e-2).then(|| rest.iter().map(|x| x / length).collect()));
         }
-        let mut vocabulary = Self { captions: texts.len(), basis, texts, embeddings: Vec::new() };
+        let mut vocabulary = Self { captions: texts.len(), centre, basis, texts, embeddings: Vec::new() };
         vocabulary.embeddings = whole.into_iter().map(|vector| vocabulary.project(vector)).collect();
         Ok(vocabulary)
     }
@@ -159,7 +150,7 @@ impl Vocabulary {
             return Ok(id);
         }
         let text = &text[..text.floor_char_boundary(LONGEST_TEXT)];
-        let vector = self.project(encode(encoder, &[text])?.remove(0));
+        let vector = self.project(self.centre.remove_from(encode(encoder, &[text])?.remove(0)));
         if vector.len() != self.width() {
             return Err(Error::Config("the text encoder is not the vocabulary's own".into()));
         }

@@ -66,11 +66,15 @@ impl Caller {
                     Ok(None) | Err(RecvTimeoutError::Disconnected) => break,
                 }
                 py.check_signals().unwrap_or_else(|raised| caller.interrupt(raised));
+                // Models are loaded before there is a trainer to stop.
+                if caller.is_interrupted() {
+                    lang_guide::stop_downloads();
+                }
             }
             py.detach(|| worker.join()).map_err(|_| PyRuntimeError::new_err("the trainer panicked"))
         })?;
         match (outcome, caller.interruption().raised.take()) {
-            (Ok(_) | Err(Error::Stopped), Some(raised)) => Err(raised),
+            (Ok(_) | Err(Error::Stopped | Error::Encoder(lang_guide::Error::Stopped)), Some(raised)) => Err(raised),
             (outcome, _) => outcome.map_err(exception),
         }
     }

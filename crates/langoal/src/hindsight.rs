@@ -3,7 +3,7 @@
 use fused_nn::Pass;
 use hier_policy::View;
 use hier_policy::hindsight::Hindsight;
-use lang_guide::{TextEncoder, cosine};
+use lang_guide::{TextEncoder, cosines};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -59,13 +59,9 @@ impl NamePrior {
         if spec.action_names.is_empty() {
             return Ok(None);
         }
-        let embed = |names: &[String]| {
-            let names: Vec<String> = names.iter().map(|name| name.replace('_', " ")).collect();
-            encoder.encode(&names.iter().map(String::as_str).collect::<Vec<_>>())
-        };
-        let actions = embed(&spec.action_names)?;
-        let of_caption = |caption: &Vec<f32>| actions.iter().map(|action| cosine(caption, action)).collect();
-        let cosines: Vec<Vec<f32>> = embed(&spec.captions())?.iter().map(of_caption).collect();
+        let spoken = |names: &[String]| names.iter().map(|name| name.replace('_', " ")).collect::<Vec<_>>();
+        let actions = spoken(&spec.action_names);
+        let cosines = cosines(encoder, &spoken(&spec.captions()), &actions)?;
         let mean = cosines.iter().flatten().sum::<f32>() / (cosines.len() * actions.len()) as f32;
         let nearest = |own: &Vec<f32>| {
             let action = (0..own.len()).max_by(|&a, &b| own[a].total_cmp(&own[b]))?;

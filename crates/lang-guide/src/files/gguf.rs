@@ -1,15 +1,16 @@
 //! A GGUF file, read as the files that transformers would have saved.
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use candle_core::quantized::gguf_file::{Content, Value};
 use candle_core::quantized::tokenizer::TokenizerFromGguf;
-use candle_core::{Device, Result, bail};
-use serde_json::json;
-use tokenizers::Tokenizer;
+use candle_core::{Device, Error, Result, bail};
+use serde_json::{from_value, json};
 use tokenizers::pre_tokenizers::{byte_level::ByteLevel, digits::Digits, sequence::Sequence};
+use tokenizers::{DecoderWrapper, NormalizerWrapper, Tokenizer};
 
 use super::weights::Stored;
 
@@ -32,6 +33,29 @@ const NAMES: [(&str, &str); 15] = [
     ("ffn_down", "mlp.down_proj"),
 ];
 const PRE_TOKENIZER: &str = "tokenizer.ggml.pre";
+/// The most bytes before the weights. A large vocabulary takes a sixth of it.
+const MOST_HEADER_BYTES: u64 = 64 << 20;
+
+/// Reads all but the weights.
+fn content(path: &Path) -> Result<Content> {
+    let mut header = Vec::new();
+    File::open(path)?.take(MOST_HEADER_BYTES).read_to_end(&mut header)?;
+    // candle divides by the alignment as it reads, and would panic at zero. The key is followed by a type and a value.
+    let alignments = header.windows(28).filter_map(|entry| entry.strip_prefix(b"\0\0\0general.alignment"));
+    for entry in alignments {
+        if !matches!(*entry, [4, 0, 0, 0, a, b, c, d] if u32::from_le_bytes([a, b, c, d]).is_power_of_two()) {
+            bail!("its general.alignment is no power of two");
+        }
+    }
+    Content::read(&mut Cursor::new(header)).map_err(|error| match error.to_string().split_once("dtype for tensor ") {
+        Some((_, kind)) => Error::msg(format!(
+            "it has weights of ggml type {}, and the IQ, TQ and FP4 types are not supported: use a file such as Q4_K_M \
+             or Q8_0, or serve it with llama.cpp",
+            kind.lines().next().unwrap_or(kind)
+        )),
+        None => error,
+    })
+}
 
 pub(super) struct Gguf {
     path: PathBuf,
@@ -41,17 +65,13 @@ pub(super) struct Gguf {
 
 impl Gguf {
     pub fn open(path: &Path) -> Result<Self> {
-        let mut content = Content::read(&mut BufReader::new(File::open(path)?))?;
+        let mut content = content(path)?;
         let renamed = |name: &str| {
             let parts = name.split('.').map(|part| NAMES.iter().find(|own| own.0 == part).map_or(part, |own| own.1));
             parts.collect::<Vec<_>>().join(".")
         };
         content.tensor_infos = content.tensor_infos.into_iter().map(|(name, info)| (renamed(&name), info)).collect();
-        let mut gguf = Self { path: path.into(), content };
-        if matches!(gguf.text(PRE_TOKENIZER), Some("llama-bpe" | "smaug-bpe")) {
-            gguf.content.metadata.insert(PRE_TOKENIZER.into(), Value::String("llama3".into()));
-        }
-        Ok(gguf)
+        Ok(Self { path: path.into(), content })
     }
 
     fn text(&self, key: &str) -> Option<&str> {
@@ -62,9 +82,13 @@ impl Gguf {
         self.content.metadata.get(key)?.to_u64().ok()
     }
 
+    fn list(&self, key: &str) -> &[Value] {
+        self.content.metadata.get(key).and_then(|value| value.to_vec().ok()).map_or(&[], Vec::as_slice)
+    }
+
     fn token(&self, role: &str) -> Option<&String> {
         let id = self.count(&format!("tokenizer.ggml.{role}_token_id"))?;
-        self.content.metadata.get("tokenizer.ggml.tokens")?.to_vec().ok()?.get(id as usize)?.to_string().ok()
+        self.list("tokenizer.ggml.tokens").get(id as usize)?.to_string().ok()
     }
 
     /// What a JSON file of this name would hold.
@@ -101,15 +125,67 @@ impl Gguf {
     }
 
     pub fn tokenizer(&self) -> Result<Tokenizer> {
-        let kind = self.text(PRE_TOKENIZER).unwrap_or("default");
-        if !["llama3", "qwen2", "smollm"].contains(&kind) {
-            bail!("its tokenizer is {kind:?}, not llama-bpe, qwen2 or smollm: serve it with llama.cpp");
+        if self.text("tokenizer.ggml.model") == Some("llama") {
+            return self.sentence_pieces();
         }
-        let mut tokenizer = Tokenizer::from_gguf(&self.content)?;
-        if kind == "smollm" {
-            let steps = vec![Digits::new(true).into(), ByteLevel::new(false, true, true).into()];
-            tokenizer.with_pre_tokenizer(Some(Sequence::new(steps)));
+        match self.text(PRE_TOKENIZER).unwrap_or("default") {
+            "qwen2" => self.byte_pairs([]),
+            // Llama 3 takes a word that is in its vocabulary whole, even if no merges lead to it.
+            kind @ ("llama3" | "llama-v3" | "llama-bpe" | "smaug-bpe") => self.byte_pairs([
+                ("pre", Value::String("llama3".into())),
+                ("ignore_merges", Value::Bool(kind != "smaug-bpe")),
+            ]),
+            "smollm" => {
+                let mut tokenizer = self.byte_pairs([])?;
+                let steps = vec![Digits::new(true).into(), ByteLevel::new(false, true, true).into()];
+                tokenizer.with_pre_tokenizer(Some(Sequence::new(steps)));
+                Ok(tokenizer)
+            }
+            kind => {
+                bail!(
+                    "its tokenizer is {kind:?}, not SentencePiece, llama-bpe, qwen2 or smollm: serve it with llama.cpp"
+                )
+            }
         }
+    }
+
+    /// candle's tokenizer, with these `changes` to the keys under `tokenizer.ggml`.
+    fn byte_pairs<const N: usize>(&self, changes: [(&str, Value); N]) -> Result<Tokenizer> {
+        let mut metadata = self.content.metadata.clone();
+        metadata.extend(changes.map(|(key, value)| (format!("tokenizer.ggml.{key}"), value)));
+        Tokenizer::from_gguf(&Content { metadata, tensor_infos: Default::default(), ..self.content })
+    }
+
+    /// SentencePiece joins the two neighbours that make the piece with the best score, which a list of merges can say.
+    fn sentence_pieces(&self) -> Result<Tokenizer> {
+        let [tokens, scores] = ["tokens", "scores"].map(|key| self.list(&format!("tokenizer.ggml.{key}")));
+        if tokens.len() != scores.len() {
+            bail!("its tokenizer has {} pieces and {} scores", tokens.len(), scores.len());
+        }
+        let scored = |(piece, score): (&'_ Value, &Value)| Ok((piece.to_string()?.clone(), score.to_f32()?));
+        let mut pieces = tokens.iter().zip(scores).map(scored).collect::<Result<Vec<_>>>()?;
+        pieces.retain(|(piece, _)| !piece.contains(' ') && piece.len() <= 256);
+        pieces.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let known: HashSet<&str> = pieces.iter().map(|(piece, _)| piece.as_str()).collect();
+        let halves =
+            pieces.iter().flat_map(|(piece, _)| piece.char_indices().skip(1).map(|(at, _)| piece.split_at(at)));
+        let merges = halves.filter(|(left, right)| known.contains(left) && known.contains(right));
+        let mut tokenizer = self.byte_pairs([
+            ("model", Value::String("gpt2".into())),
+            ("merges", Value::Array(merges.map(|(left, right)| Value::String(format!("{left} {right}"))).collect())),
+            ("byte_fallback", Value::Bool(true)),
+        ])?;
+        let replace = |old: &str, new: &str| json!({"type": "Replace", "pattern": {"String": old}, "content": new});
+        let has_prefix =
+            !matches!(self.content.metadata.get("tokenizer.ggml.add_space_prefix"), Some(Value::Bool(false)));
+        let prefix = json!({"type": "Prepend", "prepend": if has_prefix { "▁" } else { "" }});
+        let normalizer = json!({"type": "Sequence", "normalizers": [prefix, replace(" ", "▁")]});
+        let decoder = json!({"type": "Sequence", "decoders": [replace("▁", " "), {"type": "ByteFallback"}]});
+        tokenizer
+            .with_normalizer(from_value::<Option<NormalizerWrapper>>(normalizer).map_err(Error::msg)?)
+            .map_err(Error::msg)?;
+        tokenizer.with_decoder(from_value::<Option<DecoderWrapper>>(decoder).map_err(Error::msg)?);
+        tokenizer.with_pre_tokenizer(None::<Sequence>);
         Ok(tokenizer)
     }
 
@@ -118,6 +194,7 @@ impl Gguf {
     }
 
     pub fn weight(&self, name: &str) -> Result<Stored> {
-        Ok(Stored::Quantized(self.content.tensor(&mut File::open(&self.path)?, name, &Device::Cpu)?))
+        let weight = self.content.tensor(&mut File::open(&self.path)?, name, &Device::Cpu)?;
+        Ok(Stored { tensor: weight.dequantize(&Device::Cpu)?, in_gguf: Some(weight.dtype()) })
     }
 }

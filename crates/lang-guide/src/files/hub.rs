@@ -1,11 +1,10 @@
 //! Hub names, and the cache that Python's `huggingface_hub` keeps them in.
 
-use std::fs::{self, File, TryLockError};
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::variable;
-use crate::Result;
-use crate::stop::{POLL, Stop};
+use super::weights::Weights;
 
 #[derive(Clone)]
 pub(super) struct Repository {
@@ -28,7 +27,7 @@ impl Repository {
         is_valid.then(|| Self { owner: owner.into(), name: name.into(), revision: revision.into() })
     }
 
-    fn folder_name(&self) -> String {
+    pub fn folder_name(&self) -> String {
         format!("models--{}--{}", self.owner, self.name)
     }
 
@@ -40,16 +39,25 @@ impl Repository {
         Some(folder.join("snapshots").join(commit.trim())).filter(|snapshot| snapshot.is_dir())
     }
 
-    /// Waits until no other process is fetching this model. A cache that cannot be locked is used without a lock.
-    pub fn lock(&self, stop: &Stop) -> Result<Option<File>> {
-        let folder = cache_dir().join(".locks").join(self.folder_name());
-        let Ok(file) = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("lang-guide.lock"))) else {
-            return Ok(None);
-        };
-        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            stop.sleep(POLL)?;
-        }
-        Ok(Some(file))
+    /// The cache's copy of `file`, unless it is cut short.
+    pub fn cached(&self, file: &str) -> Option<PathBuf> {
+        Some(self.snapshot()?.join(file)).filter(|path| is_whole(path, file))
+    }
+
+    /// The empty file by which the cache remembers that this revision has no `file`.
+    pub fn absence(&self, file: &str) -> Option<PathBuf> {
+        let commit = self.snapshot()?.file_name()?.to_owned();
+        Some(cache_dir().join(self.folder_name()).join(".no_exist").join(commit).join(file))
+    }
+}
+
+/// Whether `path` holds all of `file`, as far as its format can tell.
+pub(super) fn is_whole(path: &Path, file: &str) -> bool {
+    let is_cut = |json: &[u8]| serde_json::from_slice::<serde::de::IgnoredAny>(json).is_err_and(|error| error.is_eof());
+    match file.rsplit('.').next() {
+        Some("safetensors") => Weights::default().add(path).is_ok(),
+        Some("json") => fs::read(path).is_ok_and(|json| !is_cut(&json)),
+        _ => path.is_file(),
     }
 }
 
@@ -64,11 +72,23 @@ pub(super) fn expanded(path: &str) -> PathBuf {
     shellexpand::full_with_context_no_errors(path, home, variable).as_ref().into()
 }
 
+fn path_in(name: &str) -> Option<PathBuf> {
+    variable(name).map(|path| expanded(&path))
+}
+
+fn home() -> PathBuf {
+    let caches = path_in("XDG_CACHE_HOME").unwrap_or_else(|| expanded("~/.cache"));
+    path_in("HF_HOME").unwrap_or_else(|| caches.join("huggingface"))
+}
+
 pub(super) fn cache_dir() -> PathBuf {
-    let path = |name| variable(name).map(|path| expanded(&path));
-    let home = || {
-        let caches = path("XDG_CACHE_HOME").unwrap_or_else(|| expanded("~/.cache"));
-        path("HF_HOME").unwrap_or_else(|| caches.join("huggingface"))
-    };
-    path("HF_HUB_CACHE").or_else(|| path("HUGGINGFACE_HUB_CACHE")).unwrap_or_else(|| home().join("hub"))
+    path_in("HF_HUB_CACHE").or_else(|| path_in("HUGGINGFACE_HUB_CACHE")).unwrap_or_else(|| home().join("hub"))
+}
+
+/// The token in the environment, or else the one that `hf auth login` has stored.
+#[cfg(feature = "hub")]
+pub(super) fn token() -> Option<String> {
+    let stored = || fs::read_to_string(path_in("HF_TOKEN_PATH").unwrap_or_else(|| home().join("token"))).ok();
+    let token = variable("HF_TOKEN").or_else(|| variable("HUGGING_FACE_HUB_TOKEN")).or_else(stored)?;
+    Some(token.trim().to_owned()).filter(|token| !token.is_empty())
 }

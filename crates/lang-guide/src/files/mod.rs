@@ -3,18 +3,22 @@
 mod download;
 mod gguf;
 mod hub;
+#[cfg(feature = "hub")]
+mod transfer;
 mod weights;
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use tokenizers::Tokenizer;
 
 use download::Failure;
-pub use download::{Download, on_download};
+pub use download::{Download, on_download, stop_downloads};
 use gguf::Gguf;
 use hub::Repository;
 pub(crate) use weights::{Stored, Weights};
@@ -27,15 +31,15 @@ use crate::{Error, Result};
 const WEIGHTS: &str = "model.safetensors";
 const SHARD_INDEX: &str = "model.safetensors.index.json";
 
-/// Ask for the weights last: a cached model that has them counts as whole, and causes no request.
+/// A file that the cache has, or knows to be absent, causes no request.
 pub(crate) struct ModelFiles {
     model: String,
     /// Nothing for a folder.
     repository: Option<Repository>,
-    /// The folder, or the cache's snapshot if it is whole.
+    /// The folder, or the cache's snapshot if it had the weights from the start.
     folder: Option<PathBuf>,
-    /// Held while a model is fetched, so that two processes do not write one file.
-    _lock: Option<File>,
+    /// The hub could not be asked for an optional file, so it is not asked for others.
+    has_outage: Cell<bool>,
     /// One file that stands for all the others.
     gguf: Option<Gguf>,
     stop: Stop,
@@ -46,7 +50,14 @@ impl ModelFiles {
         if model.trim().is_empty() {
             return Err(Error::Config("no model is named: give a hub name or a folder".into()));
         }
-        let mut files = Self { model: model.to_owned(), repository: None, folder: None, _lock: None, gguf: None, stop };
+        let mut files = Self {
+            model: model.to_owned(),
+            repository: None,
+            folder: None,
+            has_outage: false.into(),
+            gguf: None,
+            stop,
+        };
         let path = hub::expanded(model);
         let is_gguf = |path: &Path| path.to_string_lossy().to_lowercase().ends_with("gguf");
         if path.is_dir() {
@@ -58,6 +69,7 @@ impl ModelFiles {
             return Ok(files);
         }
         if is_gguf(&path) && path.is_file() {
+            files.refuse_pointer(&path)?;
             files.gguf = Some(Gguf::open(&path).map_err(|cause| files.unusable(format!("as a GGUF file: {cause}")))?);
             return Ok(files);
         }
@@ -70,12 +82,7 @@ impl ModelFiles {
         let Some(repository) = Repository::named(model) else {
             return Err(files.missing("it is neither a folder nor a hub name of the form owner/name[@revision]"));
         };
-        let whole = || repository.snapshot().filter(|snapshot| has_weights(snapshot));
-        files.folder = whole();
-        if files.folder.is_none() && !hub::is_offline() {
-            files._lock = repository.lock(&files.stop)?;
-            files.folder = whole();
-        }
+        files.folder = repository.snapshot().filter(|snapshot| has_weights(snapshot));
         files.repository = Some(repository);
         Ok(files)
     }
@@ -99,18 +106,29 @@ impl ModelFiles {
         self.parse(file, &self.text(file)?)
     }
 
-    /// A file that not every model has.
+    /// A file that not every model has. A cached model goes without one that the hub cannot be asked for.
     pub fn optional_text(&self, file: &str) -> Result<Option<String>> {
-        let path = match (self.on_disk(file), &self.repository) {
-            (None, Some(repository)) if self.folder.is_none() && !hub::is_offline() => {
-                match download::fetch(repository, file, &self.stop)? {
-                    Err(Failure::Absent(_)) => None,
-                    fetched => Some(fetched.map_err(|failure| self.not_fetched(file, failure))?),
+        let path = match self.has_outage.get() {
+            true => self.on_disk(file),
+            false => match self.find(file)? {
+                Ok(path) => Some(path),
+                Err(Failure::Absent) => None,
+                Err(Failure::Other(_)) if self.folder.is_some() => {
+                    self.has_outage.set(true);
+                    None
                 }
-            }
-            (path, _) => path,
+                Err(failure) => return Err(self.not_fetched(file, failure)),
+            },
         };
         path.map(|path| self.read(file, &path)).transpose()
+    }
+
+    /// As [`optional_json`](Self::optional_json), but the file must be there or be known to be absent.
+    pub fn decisive_json(&self, file: &str) -> Result<serde_json::Value> {
+        match self.find(file)? {
+            Err(failure @ Failure::Other(_)) => Err(self.not_fetched(file, failure)),
+            _ => self.optional_json(file),
+        }
     }
 
     /// A JSON file that not every model has, or else null.
@@ -118,7 +136,19 @@ impl ModelFiles {
         self.optional_text(file)?.map_or(Ok(serde_json::Value::Null), |text| self.parse(file, &text))
     }
 
+    fn refuse_pointer(&self, path: &Path) -> Result<()> {
+        let mut start = [0; 23];
+        if File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && start == *b"version https://git-lfs"
+        {
+            let name = path.file_name().unwrap_or_default().display();
+            return Err(self.unusable(format!("{name} is a Git LFS pointer: fetch the file with `git lfs pull`")));
+        }
+        Ok(())
+    }
+
     fn read(&self, file: &str, path: &Path) -> Result<String> {
+        self.refuse_pointer(path)?;
         let text = fs::read(path).map_err(Into::into).and_then(|bytes| plan_verify::decode(&bytes));
         text.map_err(|cause| self.unusable(format!("{file}: {cause}")))
     }
@@ -147,15 +177,15 @@ impl ModelFiles {
         let paths = if known_to_be_sharded {
             self.shards()?
         } else {
-            match self.get(WEIGHTS) {
+            match self.find(WEIGHTS)? {
                 Ok(path) => vec![path],
-                Err(Error::Stopped) => return Err(Error::Stopped),
-                Err(_) if self.get(SHARD_INDEX).is_ok() => self.shards()?,
-                Err(error) => return Err(error),
+                Err(Failure::Absent) if self.find(SHARD_INDEX)?.is_ok() => self.shards()?,
+                Err(failure) => return Err(self.not_fetched(WEIGHTS, failure)),
             }
         };
         let mut weights = Weights::default();
         for path in paths {
+            self.refuse_pointer(&path)?;
             weights.add(&path).map_err(|cause| self.unusable(format!("{}: {cause}", path.display())))?;
         }
         Ok(weights)
@@ -174,26 +204,41 @@ impl ModelFiles {
     }
 
     fn get(&self, file: &str) -> Result<PathBuf> {
-        if let Some(path) = self.on_disk(file) {
-            return Ok(path);
-        }
-        let Some(repository) = &self.repository else {
-            return Err(self.missing(format!("the folder has no {file}")));
+        self.find(file)?.map_err(|failure| self.not_fetched(file, failure))
+    }
+
+    /// The file on disk, or else from the hub. The outer error is a stop.
+    fn find(&self, file: &str) -> Result<Result<PathBuf, Failure>> {
+        let path = self.on_disk(file);
+        let absence = || self.repository.as_ref()?.absence(file);
+        let is_unknown = path.is_none() && !absence().is_some_and(|marker| marker.exists());
+        let Some(repository) = self.repository.as_ref().filter(|_| is_unknown) else {
+            return Ok(path.ok_or(Failure::Absent));
         };
         if hub::is_offline() {
-            return Err(self.not_fetched(file, Failure::Other("HF_HUB_OFFLINE is set".into())));
+            return Ok(Err(Failure::Other("HF_HUB_OFFLINE is set".into())));
         }
-        download::fetch(repository, file, &self.stop)?.map_err(|failure| self.not_fetched(file, failure))
+        let fetched = download::fetch(repository, file, &self.stop)?;
+        if let (Err(Failure::Absent), Some(marker)) = (&fetched, absence()) {
+            // A cache that cannot be written only costs the request again.
+            let _ = marker.parent().map(|folder| fs::create_dir_all(folder).and_then(|()| File::create(&marker)));
+        }
+        Ok(fetched)
     }
 
     fn not_fetched(&self, file: &str, failure: Failure) -> Error {
-        let (Failure::Absent(reason) | Failure::Other(reason)) = failure;
-        self.missing(format!("{file} is not in {}, and {reason}", hub::cache_dir().display()))
+        self.missing(match failure {
+            Failure::Absent if self.repository.is_none() => format!("the folder has no {file}"),
+            Failure::Absent => format!("the hub has no {file} under this name"),
+            Failure::Other(reason) => format!("{} has no whole {file}, and {reason}", hub::cache_dir().display()),
+        })
     }
 
     fn on_disk(&self, file: &str) -> Option<PathBuf> {
-        let folder = self.folder.clone().or_else(|| self.repository.as_ref()?.snapshot())?;
-        Some(folder.join(file)).filter(|path| path.is_file())
+        match &self.repository {
+            Some(repository) => repository.cached(file),
+            None => Some(self.folder.as_ref()?.join(file)).filter(|path| path.is_file()),
+        }
     }
 }
 

@@ -5,8 +5,9 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use candle_core::quantized::QTensor;
+use candle_core::quantized::GgmlDType;
 use candle_core::{DType, Device, Result, Tensor, bail};
+use rayon::prelude::*;
 use safetensors::tensor::{Metadata, TensorInfo};
 
 use super::gguf::Gguf;
@@ -14,25 +15,24 @@ use super::gguf::Gguf;
 /// The format's own limit.
 const MOST_HEADER_BYTES: u64 = 100_000_000;
 
-/// A weight as its file has it, on the CPU.
-pub(crate) enum Stored {
-    Float(Tensor),
-    Quantized(QTensor),
+/// A weight on the CPU.
+pub(crate) struct Stored {
+    pub tensor: Tensor,
+    /// The type that it has in a GGUF file.
+    pub in_gguf: Option<GgmlDType>,
 }
 
 impl Stored {
-    pub fn dims(&self) -> &[usize] {
-        match self {
-            Self::Float(tensor) => tensor.dims(),
-            Self::Quantized(tensor) => tensor.shape().dims(),
-        }
+    pub fn into_f32(self, device: &Device) -> Result<Tensor> {
+        self.tensor.to_dtype(DType::F32)?.to_device(device)
     }
 
-    pub fn into_f32(self, device: &Device) -> Result<Tensor> {
-        match self {
-            Self::Float(tensor) => tensor.to_dtype(DType::F32)?.to_device(device),
-            Self::Quantized(tensor) => tensor.dequantize(device),
-        }
+    fn is_finite(&self) -> Result<bool> {
+        let values = self.tensor.flatten_all()?;
+        let pieces = values.chunk(values.elem_count().div_ceil(1 << 16).max(1), 0)?;
+        let is_finite =
+            |piece: &Tensor| Ok(piece.to_dtype(DType::F32)?.to_vec1::<f32>()?.iter().all(|x| x.is_finite()));
+        pieces.par_iter().map(is_finite).try_reduce(|| true, |a, b| Ok(a && b))
     }
 }
 
@@ -77,16 +77,21 @@ impl<'a> Weights<'a> {
     }
 
     pub fn take(&mut self, name: &str) -> Result<Stored> {
-        match self.0.remove(name) {
+        let weight = match self.0.remove(name) {
             None => bail!("its weights lack {name}"),
-            Some(Place::Gguf(gguf)) => gguf.weight(name),
+            Some(Place::Gguf(gguf)) => gguf.weight(name)?,
             Some(Place::Safetensors(path, start, TensorInfo { dtype, shape, data_offsets: (begin, end) })) => {
                 let mut bytes = vec![0; end - begin];
                 let mut file = File::open(path)?;
                 file.seek(SeekFrom::Start(start + begin as u64))?;
                 file.read_exact(&mut bytes)?;
-                Ok(Stored::Float(Tensor::from_raw_buffer(&bytes, dtype.try_into()?, &shape, &Device::Cpu)?))
+                let tensor = Tensor::from_raw_buffer(&bytes, dtype.try_into()?, &shape, &Device::Cpu)?;
+                Stored { tensor, in_gguf: None }
             }
+        };
+        if !weight.is_finite()? {
+            bail!("{name} holds NaN or an infinity");
         }
+        Ok(weight)
     }
 }

@@ -4,7 +4,7 @@ use candle_core::Device;
 
 use super::prompts::Prompter;
 use super::{GuideConfig, GuideError, GuideKind};
-use crate::{Cached, ChatModel, Conversation, Message, TextEncoder, Usage, cosine, parse_goals};
+use crate::{Cached, ChatModel, Conversation, Message, TextEncoder, Usage, cosines, parse_goals};
 
 const INSTRUCTIONS: &str = "In a game, the player states a wish. Name the goal that meets it.";
 const EXAMPLES: [(&str, &str); 4] = [
@@ -97,9 +97,7 @@ impl<'a> FreeFormGoal<'a> {
     /// Each goal's cosine with the request, if there is an encoder.
     pub fn cosines(&self) -> Result<Option<Vec<f32>>, GuideError> {
         let Some(encoder) = self.encoder else { return Ok(None) };
-        let texts: Vec<&str> = [self.text].into_iter().chain(self.goals.iter().map(String::as_str)).collect();
-        let vectors = encoder.encode(&texts)?;
-        Ok(vectors.split_first().map(|(own, goals)| goals.iter().map(|goal| cosine(own, goal)).collect()))
+        Ok(cosines(encoder, &[self.text], self.goals)?.pop())
     }
 
     pub(super) fn read_by(

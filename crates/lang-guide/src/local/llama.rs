@@ -84,8 +84,8 @@ struct Loader<'a> {
 impl Loader<'_> {
     fn take(&mut self, name: &str, dims: &[usize]) -> Result<Stored> {
         match self.weights.take(name)? {
-            weight if weight.dims() != dims => bail!("{name} is {:?}, not {dims:?}", weight.dims()),
-            Stored::Float(tensor) if !matches!(tensor.dtype(), DType::F32 | DType::F16 | DType::BF16) => {
+            Stored { tensor, .. } if tensor.dims() != dims => bail!("{name} is {:?}, not {dims:?}", tensor.dims()),
+            Stored { tensor, .. } if !matches!(tensor.dtype(), DType::F32 | DType::F16 | DType::BF16) => {
                 bail!("{name} is quantised, which only a GGUF file may be")
             }
             weight => Ok(weight),
@@ -105,10 +105,7 @@ impl Loader<'_> {
     fn on_cpu(&mut self, name: &str, dims: [usize; 2]) -> Result<(Tensor, u8)> {
         let weight = self.take(name, &dims)?;
         let bits = bits_of(&weight, self.bits);
-        match weight {
-            Stored::Float(tensor) => Ok((tensor, bits)),
-            Stored::Quantized(tensor) => Ok((tensor.dequantize(&Device::Cpu)?, bits)),
-        }
+        Ok((weight.tensor, bits))
     }
 
     fn layer(&mut self, index: usize, shape: &Architecture) -> Result<Layer> {
@@ -225,7 +222,11 @@ impl Llama {
 
     /// The logits of the next token after each row of `states`.
     pub fn logits(&self, states: &[Tensor]) -> Result<Vec<Vec<f32>>> {
-        self.head.apply(&Tensor::cat(states, 0)?)?.to_vec2()
+        let logits = self.head.apply(&Tensor::cat(states, 0)?)?.to_vec2::<f32>()?;
+        if !logits.iter().flatten().all(|logit| logit.is_finite()) {
+            bail!("its logits hold NaN or an infinity");
+        }
+        Ok(logits)
     }
 
     fn span(&self, start: usize, len: usize, position: usize) -> Result<Span> {

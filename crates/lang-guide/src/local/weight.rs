@@ -34,11 +34,11 @@ impl Block {
 
 /// The bits that `weight` is held in: those of its GGUF file, though at least 8, or else those that are `asked` for.
 pub(super) fn bits_of(weight: &Stored, asked: u8) -> u8 {
-    let Stored::Quantized(tensor) = weight else { return asked };
-    match tensor.dtype() {
-        GgmlDType::F32 => 32,
-        GgmlDType::F16 | GgmlDType::BF16 => 16,
-        _ => 8,
+    match weight.in_gguf {
+        None => asked,
+        Some(GgmlDType::F32) => 32,
+        Some(GgmlDType::F16 | GgmlDType::BF16) => 16,
+        Some(_) => 8,
     }
 }
 

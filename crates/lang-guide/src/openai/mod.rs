@@ -3,7 +3,7 @@
 mod endpoint;
 mod gate;
 mod response;
-mod retry;
+pub(crate) mod retry;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};

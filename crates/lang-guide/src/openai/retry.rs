@@ -8,7 +8,7 @@ use ureq::http::HeaderMap;
 const LONGEST_WAIT_SECONDS: f64 = 300.0;
 
 /// The wait that the server asks for, if it is a sensible one.
-pub(super) fn requested_wait(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+pub(crate) fn requested_wait(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
     let number = |name: &str| header(name)?.parse::<f64>().ok();
     let until_date =
@@ -58,7 +58,7 @@ fn seconds(mut text: &str) -> Option<f64> {
 
 /// The wait after so many attempts: it doubles four times, and up to a quarter is taken off to spread clients out.
 /// Rate limits are mostly by the minute, so a 429 is given longer.
-pub(super) fn backoff(first: Duration, attempts: u32, status: Option<u16>) -> Duration {
+pub(crate) fn backoff(first: Duration, attempts: u32, status: Option<u16>) -> Duration {
     let first = first.min(Duration::from_secs(3600)) * if status == Some(429) { 4 } else { 1 };
     let wait = first * (1 << attempts.saturating_sub(1).min(4));
     wait.mul_f64(1.0 - 0.25 * rand::random::<f64>())

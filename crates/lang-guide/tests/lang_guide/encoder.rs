@@ -2,7 +2,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use candle_core::{Device, Tensor};
-use lang_guide::{Error, MiniLm, TextEncoder, cosine};
+use lang_guide::{Error, MiniLm, TextEncoder, Vocabulary, cosine, cosines};
 use serde_json::json;
 
 use crate::mock::{Mock, Response};
@@ -88,7 +88,7 @@ fn a_missing_model_is_named_with_the_way_out() {
 }
 
 /// A BERT with no layers and the words `a` and `b`, and these files besides.
-fn toy(files: &[(&str, serde_json::Value)]) -> Result<MiniLm, Error> {
+pub fn toy_folder(files: &[(&str, serde_json::Value)]) -> tempfile::TempDir {
     let config = json!({
         "vocab_size": 2, "hidden_size": 4, "num_hidden_layers": 0, "num_attention_heads": 1, "intermediate_size": 4,
         "hidden_act": "gelu", "hidden_dropout_prob": 0, "max_position_embeddings": 8, "type_vocab_size": 1,
@@ -111,7 +111,11 @@ fn toy(files: &[(&str, serde_json::Value)]) -> Result<MiniLm, Error> {
     ];
     let weights = weights.into_iter().map(|(name, tensor)| (format!("embeddings.{name}"), tensor)).collect();
     candle_core::safetensors::save(&weights, folder.path().join("model.safetensors")).unwrap();
-    MiniLm::load(folder.path().to_str().unwrap(), &Device::Cpu)
+    folder
+}
+
+fn toy(files: &[(&str, serde_json::Value)]) -> Result<MiniLm, Error> {
+    MiniLm::load(toy_folder(files).path().to_str().unwrap(), &Device::Cpu)
 }
 
 #[test]
@@ -137,4 +141,36 @@ fn an_encoder_that_would_be_run_wrongly_is_refused_by_name() {
         let error = toy(&[(file, json)]).err().unwrap();
         assert!(matches!(error, Error::BadModel { .. }) && error.to_string().contains(cause), "{error}");
     }
+}
+
+/// MiniLM with one more dimension, which holds four fifths of every vector.
+struct Narrow;
+
+impl TextEncoder for Narrow {
+    fn dim(&self) -> usize {
+        ENCODER.dim() + 1
+    }
+
+    fn encode(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, Error> {
+        let narrow = |vector: Vec<f32>| vector.iter().map(|x| x * 0.2f32.sqrt()).chain([0.8f32.sqrt()]).collect();
+        Ok(ENCODER.encode(texts)?.into_iter().map(narrow).collect())
+    }
+}
+
+#[test]
+fn one_threshold_suits_an_encoder_that_finds_all_texts_alike() {
+    let captions = ["ring the bell", "boil an egg", "no operation"].map(String::from);
+    let mut vocabulary = Vocabulary::new(&captions, &Narrow, true).unwrap();
+    vocabulary = serde_json::from_value(serde_json::to_value(&vocabulary).unwrap()).unwrap();
+    let goal = vocabulary.intern("boil some eggs", &Narrow).unwrap();
+    assert_eq!([0, 1, 2].map(|caption| vocabulary.reward(goal, caption, 0.6) > 0.0), [false, true, false]);
+    let [other, own, _] = cosines(&Narrow, &["boil some eggs"], &captions).unwrap()[0][..] else { panic!() };
+    assert!(other < 0.2 && own > 0.6, "{other}, {own}");
+}
+
+#[test]
+fn minilm_is_not_centred_even_if_its_captions_are_alike() {
+    let captions = ["press button 1", "press button 2"];
+    let vocabulary = Vocabulary::new(&captions.map(String::from), &*ENCODER, false).unwrap();
+    assert_eq!(vocabulary.embeddings(), ENCODER.encode(&captions).unwrap());
 }

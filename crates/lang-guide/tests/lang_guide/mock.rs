@@ -13,6 +13,8 @@ pub struct Request {
     pub is_head: bool,
     pub path: String,
     pub authorization: Option<String>,
+    /// The first byte that is asked for.
+    pub from: usize,
     pub body: Value,
 }
 
@@ -27,11 +29,12 @@ pub struct Response {
     status: u16,
     headers: String,
     body: Vec<u8>,
+    has_length: bool,
 }
 
 impl Response {
     pub fn status(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: String::new(), body: body.into() }
+        Self { status, headers: String::new(), body: body.into(), has_length: true }
     }
 
     pub fn json(status: u16, body: Value) -> Self {
@@ -45,6 +48,10 @@ impl Response {
 
     pub fn hang_up() -> Self {
         Self::status(0, "")
+    }
+
+    pub fn without_length(self) -> Self {
+        Self { has_length: false, ..self }
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -98,15 +105,16 @@ fn serve(mut stream: TcpStream, respond: &dyn Fn(&Request) -> Response, requests
         is_head: head[0].starts_with("HEAD"),
         path: head[0].split(' ').nth(1).unwrap().to_owned(),
         authorization: header("authorization"),
+        from: header("range").map_or(0, |range| range.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap()),
         body: serde_json::from_slice(&body).unwrap_or_default(),
     };
     requests.push(request.clone());
     drop(requests);
 
-    let Response { status, headers, body } = respond(&request);
+    let Response { status, headers, body, has_length } = respond(&request);
     if status != 0 {
-        let head =
-            format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
+        let length = if has_length { format!("content-length: {}\r\n", body.len()) } else { String::new() };
+        let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{length}{headers}\r\n");
         let body = if request.is_head { Vec::new() } else { body };
         // The client may have given up.
         stream.write_all(&[head.as_bytes(), &body].concat()).ok();

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use candle_core::Device;
+use candle_core::{DType, Device};
 use fused_nn::{Backend, NamedTensors, Params};
 use grid_world::{Codebook, Terrain};
 use lang_guide::Vocabulary;
@@ -141,6 +141,15 @@ impl Description {
     }
 }
 
+fn first_not_finite(weights: &NamedTensors) -> candle_core::Result<Option<&String>> {
+    for (name, tensor) in weights {
+        if !tensor.sum_all()?.to_dtype(DType::F32)?.to_scalar::<f32>()?.is_finite() {
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
+}
+
 impl Agent {
     /// Exports the agent to a folder, as `agent.json` and `weights.safetensors`.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
@@ -173,6 +182,9 @@ impl Agent {
         let found: usize = weights.values().map(|tensor| tensor.elem_count()).sum();
         if found != wanted {
             return Err(Error::damaged(&path, format!("it holds {found} parameters, and the agent has {wanted}")));
+        }
+        if let Some(name) = first_not_finite(weights).map_err(|error| Error::damaged(&path, error))? {
+            return Err(Error::damaged(&path, format!("{name} holds NaN or an infinity")));
         }
         let agent = counted.with_params(Params::new(0, backend))?;
         agent.networks.params.load(weights).map_err(|error| match error {
@@ -223,10 +235,8 @@ impl Agent {
     /// The name and content of each file. An agent that has diverged is refused.
     pub(crate) fn files(&self) -> Result<[(&'static str, Vec<u8>); 2]> {
         let weights = self.networks.params.tensors();
-        for (name, tensor) in &weights {
-            if !tensor.sum_all()?.to_scalar::<f32>()?.is_finite() {
-                return Err(Error::Diverged(name.clone()));
-            }
+        if let Some(name) = first_not_finite(&weights)? {
+            return Err(Error::Diverged(name.clone()));
         }
         let description = Description {
             version: VERSION,

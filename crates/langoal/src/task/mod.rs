@@ -159,8 +159,10 @@ impl Task {
             return Ok(Some(encoder.clone()));
         }
         // A goal is embedded once, so the CPU is enough, and gives the same bits on every device.
-        let encoder = MiniLm::load(&config.language.encoder, &Device::Cpu).map_err(|error| {
-            if error.is_input() { Error::Config(format!("language.encoder: {error}")) } else { error.into() }
+        let encoder = MiniLm::load(&config.language.encoder, &Device::Cpu).map_err(|error| match error {
+            lang_guide::Error::Stopped => Error::Stopped,
+            _ if error.is_input() => Error::Config(format!("language.encoder: {error}")),
+            _ => error.into(),
         })?;
         Ok(Some(Arc::new(encoder)))
     }

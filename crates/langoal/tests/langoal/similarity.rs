@@ -28,6 +28,7 @@ fn candidates_are_embedded_once() {
     let similarity = EmbeddingSimilarity::new(encoder.clone());
     let candidates = ["cow".to_owned(), "zombie".to_owned()];
     assert_eq!(similarity.compare("pig", &candidates).unwrap(), [1.0, 0.0]);
+    let so_far = encoder.0.load(Ordering::Relaxed);
     assert_eq!(similarity.compare("creeper", &candidates).unwrap(), [0.0, 1.0]);
-    assert_eq!(encoder.0.load(Ordering::Relaxed), 4);
+    assert_eq!(encoder.0.load(Ordering::Relaxed), so_far + 1);
 }
