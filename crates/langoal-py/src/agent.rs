@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use rayon::ThreadPool;
 
+use crate::caller::Caller;
 use crate::guide::{LateEncoder, PythonGuide};
 use crate::stored::load;
 use crate::task::{Shown, arrays, time_step};
@@ -72,7 +73,8 @@ fn taken(action: Action) -> PyResult<Taken> {
 }
 
 fn guided(player: Player, choice: Option<GuideChoice>, seed: u64) -> Result<Player> {
-    let Some(choice) = choice else { return Ok(player) };
+    let encoder = Arc::new(LateEncoder::new(player.agent().config()));
+    let Some(choice) = choice else { return Ok(player.with_encoder(encoder)) };
     let agent = player.agent();
     let mut config = agent.config().clone();
     if !config.agent.is_guided() {
@@ -93,7 +95,7 @@ fn guided(player: Player, choice: Option<GuideChoice>, seed: u64) -> Result<Play
             return Err(Error::Config("a named guide needs a domain, and this agent has none; pass a function".into()));
         }
     };
-    Ok(player.with_guide(guide, Some(Arc::new(LateEncoder::new(&config)))))
+    Ok(player.with_guide(guide, Some(encoder)))
 }
 
 #[pymethods]
@@ -111,7 +113,7 @@ impl Agent {
             };
             Ok(guided(Player::new(&load(folder.as_deref())?, 1, seed), guide, seed)?.into_actor())
         };
-        let actor = py.detach(|| langoal::fused_nn::thread_pool(0)?.install(open)).map_err(exception)?;
+        let actor = Caller::serve(py, 0, |_| open())?;
         let agent = actor.agent();
         Ok(Self {
             spec: to_json(agent.spec())?,
@@ -138,20 +140,19 @@ impl Agent {
 
     fn follow(&self, py: Python<'_>, goal: &str, row: Option<usize>) -> PyResult<()> {
         let actor = &mut *self.actor()?;
-        let follow = || match row {
+        Caller::serve(py, 0, |_| match row {
             Some(row) => actor.follow_in(row, goal, None),
             None => actor.follow(goal, None),
-        };
-        py.detach(follow).map_err(exception)
+        })
     }
 
     fn read_with(&self, py: Python<'_>, model: String, url: Option<String>, is_stored: bool) -> PyResult<()> {
         let actor = &mut *self.actor()?;
         let kind = if url.is_some() { GuideKind::OpenAi } else { GuideKind::Local };
         let config = GuideConfig { kind, model: Some(model), url, url_is_stored: is_stored, ..Default::default() };
-        let open = || Ok(langoal::fused_nn::thread_pool(0)?.install(|| FreeFormReader::new(&config, &Device::Cpu))?);
+        let reader = Caller::serve(py, 0, |_| Ok(FreeFormReader::new(&config, &Device::Cpu)?))?;
         let encoder = Arc::new(LateEncoder::new(actor.agent().config()));
-        actor.set_reader(py.detach(open).map_err(exception)?, Some(encoder));
+        actor.set_reader(reader, Some(encoder));
         Ok(())
     }
 

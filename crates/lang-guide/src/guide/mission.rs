@@ -4,26 +4,41 @@ use plan_verify::english::{self, Class};
 use plan_verify::{Reason, Verifier};
 
 use super::routes::Routes;
+use super::wording::MAX_MISSION_BYTES;
 use super::{FreeFormGoal, GuideError, Scene};
 
-/// The rest of a longer mission is not read.
-const MOST_CLAUSES: usize = 16;
-
-/// The clauses of a mission in lower case, in the order in which they are to be done. Up to 16 are read.
+/// The clauses of a mission in lower case, in the order in which they are to be done.
 ///
 /// ```
-/// let clauses = lang_guide::guide::clauses("Open the door after you get a key and a lamp, then leave.");
-/// assert_eq!(clauses, ["get a key", "a lamp", "open the door", "leave"]);
+/// let clauses = lang_guide::guide::clauses("Open the door after you get a key and a lamp. Before you rest, leave.");
+/// assert_eq!(clauses, ["get a key", "a lamp", "open the door", "leave", "rest"]);
 /// ```
 pub fn clauses(mission: &str) -> Vec<String> {
-    let mission = mission.to_lowercase();
-    let words: Vec<&str> = mission.split_whitespace().map(|word| word.trim_end_matches([',', '.', ';', '!'])).collect();
-    let is_one_of = |word: &str, class: Class| matches!(&english::tokens(word)[..], [token] if class.has(token));
-    let parts = words.split(|word| is_one_of(word, Class("then")));
-    let parts = parts.flat_map(|part| part.rsplit(|word| is_one_of(word, Class("after"))));
-    let clauses = parts.flat_map(|part| part.split(|word| is_one_of(word, Class("and before"))));
+    let mission = mission.to_lowercase() + " ";
+    let mission = mission.replace(", ", " , ").replace(",\n", " , ");
+    let mission = [". ", ";", "!", "?", ".\n"].iter().fold(mission, |text, end| text.replace(end, " then "));
+    let words: Vec<&str> = mission.split_whitespace().collect();
+    words.split(|word| is_one_of(word, Class("then"))).flat_map(clauses_of_sentence).collect()
+}
+
+fn is_one_of(word: &str, class: Class) -> bool {
+    matches!(&english::tokens(word)[..], [token] if class.has(token))
+}
+
+fn clauses_of_sentence(words: &[&str]) -> Vec<String> {
+    let mut words = words.to_vec();
+    // "Before you X, Y" is "Y before you X".
+    if let (Some(&("before" | "after")), Some(comma)) = (words.first(), words.iter().position(|&word| word == ",")) {
+        words.rotate_left(comma);
+    }
+    // A negation may reach past a comma.
+    if words.iter().any(|word| is_one_of(word, english::NEGATIONS)) {
+        words.retain(|&word| word != ",");
+    }
+    let parts = words.rsplit(|word| is_one_of(word, Class("after")));
+    let clauses = parts.flat_map(|part| part.split(|word| is_one_of(word, Class("and before ,"))));
     let clauses = clauses.map(|clause| clause.strip_prefix(&["you"]).unwrap_or(clause).join(" "));
-    clauses.filter(|clause| !clause.is_empty()).take(MOST_CLAUSES).collect()
+    clauses.filter(|clause| !clause.is_empty()).collect()
 }
 
 /// The goal that `text` asks for, as a phrase: by the word rules or, where they know too few of its words, by `read`.
@@ -53,7 +68,7 @@ pub(super) fn next_step(
     scene: &Scene,
     mut read: impl FnMut(FreeFormGoal) -> Result<Option<usize>, GuideError>,
 ) -> Result<Option<String>, GuideError> {
-    for clause in clauses(&scene.mission) {
+    for clause in clauses(&scene.mission[..scene.mission.floor_char_boundary(MAX_MISSION_BYTES)]) {
         if let Ok(goal) = goal_asked_for(verifier, &clause, &mut read)?
             && !scene.state().has_achieved(&goal)
         {

@@ -8,8 +8,8 @@ use super::Scene;
 
 /// A vital at or under this is called low, if nothing gives it another bound.
 pub(super) const LOW: u32 = 3;
-/// How much of a mission is shown.
-const MAX_MISSION_BYTES: usize = 4096;
+/// How much of a mission is read.
+pub(super) const MAX_MISSION_BYTES: usize = 4096;
 
 /// A scene in phrases, such as `2 wood`. Templates see nothing else of it, so equal views can share an answer.
 #[derive(Clone, Default, PartialEq)]

@@ -73,11 +73,13 @@ pub(crate) type SharedReader = Arc<(Mutex<FreeFormReader>, Option<Arc<dyn TextEn
 pub(crate) struct Reader<'a> {
     pub own: Option<&'a SharedReader>,
     pub guide: Option<&'a SharedGuide>,
+    /// If neither of those has one.
+    pub encoder: Option<&'a dyn TextEncoder>,
 }
 
 impl<'a> Reader<'a> {
     pub fn encoder(self) -> Option<&'a dyn TextEncoder> {
-        self.own.map_or_else(|| self.guide?.encoder.as_deref(), |own| own.1.as_deref())
+        self.own.map_or_else(|| self.guide?.encoder.as_deref(), |own| own.1.as_deref()).or(self.encoder)
     }
 
     /// What the language model makes of `text`, if there is one.

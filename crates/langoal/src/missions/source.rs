@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use fused_nn::Generator;
 use plan_verify::{Trial, english};
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
@@ -11,12 +12,17 @@ use crate::goals::{Experiments, GoalSource, Orders, Reader, Request, Situation};
 use crate::guide::{FreeFormGoal, clauses};
 use crate::prior::GoalDirection;
 use crate::task::{Spec, TimeStep};
-use crate::{Action, Result};
+use crate::{Action, Error, Result};
 
 /// How many interpreted clauses are remembered.
 const MOST_CLAUSES: usize = 4096;
-/// A deed that has never been done is tried so often at each class of thing in an episode.
+/// The most bytes of an order, which a vocabulary must hold whole, and of a scene's mission.
+const LONGEST_ORDER: usize = 256;
+const LONGEST_MISSION: usize = 4096;
+/// A deed that has never been done is tried so often at each class of thing under one hypothesis.
 const MOST_TRIES: u8 = 6;
+/// The steps that a hypothesis is kept for. A long episode would otherwise test only one.
+const HYPOTHESIS_STEPS: u32 = 100;
 
 /// What is left of a [`Subgoal`] to judge the next step by.
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,6 +49,8 @@ pub(crate) struct MissionState {
     #[serde(rename = "hunch")]
     hypothesis: Hand,
     tries: BTreeMap<u8, u8>,
+    #[serde(default)]
+    steps: u32,
     #[serde(rename = "grasp")]
     hand: HandState,
     attempt: Option<Attempt>,
@@ -55,7 +63,8 @@ pub(crate) struct Missions {
     pub directions: Vec<GoalDirection>,
     /// The steps so far, for an agent that learns its rules.
     pub trials: Vec<Trial>,
-    interpreted: BTreeMap<String, Option<Instruction>>,
+    /// By the clause, and whether it was part of an order.
+    interpreted: BTreeMap<(String, bool), Instruction>,
 }
 
 impl Missions {
@@ -89,8 +98,7 @@ impl Missions {
                 let order = orders.in_force(row).zip(now.agent.vocabulary()).map(|(order, own)| own.text(order.id));
                 let mission = order.or(step.scene.as_ref().map(|scene| scene.mission.as_str()));
                 if let Some(mission) = mission.filter(|&mission| mission != self.rows[row].mission) {
-                    self.rows[row].instructions =
-                        self.read(mission, &now.agent.spec, reader)?.into_iter().flatten().collect();
+                    self.rows[row].instructions = self.read(mission, order.is_some(), &now.agent.spec, reader)?;
                     self.rows[row].mission = mission.into();
                     self.rows[row].next = 0;
                 }
@@ -100,25 +108,51 @@ impl Missions {
         }
     }
 
-    /// The instruction of each clause, if it gives one. A clause in other words than the task's means what the language
-    /// model says, or else the phrase with the most similar embedding. One such as "avoid the lava" gives none.
-    pub fn read(&mut self, mission: &str, spec: &Spec, reader: Reader) -> Result<Vec<Option<Instruction>>> {
+    /// The instruction of each clause: by the task's words if they account for all of it, or else by a model. The
+    /// mission is refused if one cannot be read.
+    ///
+    /// No instruction says what not to do. So an order must have no negated clause, while in a scene's mission one such
+    /// as "avoid the lava" is left to the reward.
+    pub fn read(&mut self, mission: &str, is_order: bool, spec: &Spec, reader: Reader) -> Result<Vec<Instruction>> {
+        let (kind, longest) = if is_order { ("order", LONGEST_ORDER) } else { ("mission", LONGEST_MISSION) };
+        let refusal =
+            |reason: String| Error::Config(format!("the {kind} {:?} is refused: {reason}", format!("{mission:.80}")));
+        if mission.len() > longest {
+            return Err(refusal(format!("it is over {longest} bytes")));
+        }
         let phrasebook = Phrasebook::new(spec);
-        let mut read = |clause: String| {
-            if english::tokens(&clause).iter().any(|token| english::NEGATIONS.has(token)) {
-                return Ok(None);
-            }
-            if let Some(known) = phrasebook.read(&clause).map(Some).or_else(|| self.interpreted.get(&clause).cloned()) {
+        let (negated, asked): (Vec<_>, Vec<_>) = clauses(mission).into_iter().partition(|clause| is_negated(clause));
+        if let Some(clause) =
+            negated.iter().find(|clause| is_order || asked.is_empty() && phrasebook.things_in(clause) > 0)
+        {
+            return Err(refusal(format!("{clause:?} is negated")));
+        }
+        if is_order && asked.is_empty() {
+            return Err(refusal("it is empty".into()));
+        }
+        let read = |clause: String| {
+            let key = (clause, is_order);
+            let clause = &key.0;
+            let by_words = phrasebook.read(clause).or_else(|| phrasebook.purpose(clause).filter(|_| !is_order));
+            if let Some(known) = by_words.or_else(|| self.interpreted.get(&key).cloned()) {
                 return Ok(known);
             }
-            let meant = phrasebook.interpret(&clause, |phrases| nearest_meaning(&clause, phrases, reader))?;
+            // An encoder always finds some meaning, so of an order it may choose only the verb.
+            let is_sure = !is_order || phrasebook.lacks_only_the_verb(clause);
+            let meant = match is_sure || phrasebook.things_in(clause) <= 1 {
+                true => phrasebook.interpret(clause, |phrases| nearest_meaning(clause, phrases, is_sure, reader))?,
+                false => None,
+            };
+            let meant = meant.ok_or_else(|| {
+                refusal(format!("{clause:?} is not a verb and a thing in the task's words, and no model has read it"))
+            })?;
             if self.interpreted.len() == MOST_CLAUSES {
                 self.interpreted.clear();
             }
-            self.interpreted.insert(clause, meant.clone());
+            self.interpreted.insert(key, meant.clone());
             Ok(meant)
         };
-        clauses(mission).into_iter().map(&mut read).collect()
+        asked.into_iter().map(read).collect()
     }
 
     /// Makes a trial of the step, and gives r_LLM if it has reached the goal for the first time in the episode.
@@ -129,10 +163,14 @@ impl Missions {
         let hand = HandState { faced: grounding.navigator.faced(map), carried: grounding.navigator.carried(map) };
         let state = &mut self.rows[row];
         let (Some(outcome), &Action::Discrete(action)) = (&step.outcome, action) else {
-            let hypothesis = [Hand::Anything, Hand::Free, Hand::Matching(None)].choose(now.rng).cloned();
-            *state = MissionState { hand, hypothesis: hypothesis.unwrap_or_default(), ..MissionState::default() };
+            *state = MissionState { hand, hypothesis: hypothesis(now.rng), ..MissionState::default() };
             return false;
         };
+        state.steps += 1;
+        if state.steps.is_multiple_of(HYPOTHESIS_STEPS) {
+            state.hypothesis = hypothesis(now.rng);
+            state.tries.clear();
+        }
         let trains = now.protocol.trains;
         let before = std::mem::replace(&mut state.hand, hand);
         if trains && now.agent.config.learns_rules() {
@@ -199,13 +237,23 @@ impl Missions {
     }
 }
 
-/// Which of `phrases` a clause means: by the language model, or else by their embeddings.
-fn nearest_meaning(clause: &str, phrases: &[String], reader: Reader) -> Result<Option<usize>> {
+fn hypothesis(rng: &mut Generator) -> Hand {
+    [Hand::Anything, Hand::Free, Hand::Matching(None)].choose(rng).cloned().unwrap_or_default()
+}
+
+fn is_negated(clause: &str) -> bool {
+    english::tokens(clause).iter().any(|token| english::NEGATIONS.has(token))
+}
+
+/// Which of `phrases` a clause means: by the language model or, if it `is_sure` to mean one, by their embeddings.
+fn nearest_meaning(clause: &str, phrases: &[String], is_sure: bool, reader: Reader) -> Result<Option<usize>> {
     let mut text = FreeFormGoal::new(clause, phrases);
-    text.may_be_refused = false;
-    if let Some(goal) = reader.read(text)? {
-        return Ok(Some(goal));
+    text.may_be_refused = !is_sure;
+    match reader.read(text)? {
+        None if is_sure => {
+            let cosines = text.with_encoder(reader.encoder()).cosines()?.unwrap_or_default();
+            Ok((0..cosines.len()).max_by(|&a, &b| cosines[a].total_cmp(&cosines[b])))
+        }
+        goal => Ok(goal),
     }
-    let cosines = text.with_encoder(reader.encoder()).cosines()?.unwrap_or_default();
-    Ok((0..cosines.len()).max_by(|&a, &b| cosines[a].total_cmp(&cosines[b])))
 }

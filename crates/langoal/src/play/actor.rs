@@ -78,6 +78,7 @@ impl Actor {
             self.player = Player::build(agent, rows, rng, false).with_shared_guide(sources.guide);
             self.player.protocol = protocol;
             self.player.sources.reader = sources.reader;
+            self.player.sources.encoder = sources.encoder;
             self.rows = vec![Row { waiting: self.rows[0].waiting.take(), ..Row::default() }; rows];
         }
         Ok(())

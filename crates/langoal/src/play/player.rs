@@ -5,7 +5,7 @@ use std::sync::Arc;
 use candle_core::Device;
 use fused_nn::{Generator, generator};
 use lang_guide::TextEncoder;
-use plan_verify::{Domain, Trial, Verifier};
+use plan_verify::{Domain, Name, Trial, Verifier};
 use rand::Rng;
 use rssm::{Belief, Transition};
 
@@ -36,6 +36,13 @@ pub struct Player {
     pub(crate) last: LastAct,
     pub(crate) transitions: Vec<Transition>,
     pub(crate) rng: Generator,
+}
+
+/// How much is held of what a deed gives.
+struct Stock {
+    deed: usize,
+    count: u32,
+    is_full: bool,
 }
 
 impl Player {
@@ -75,6 +82,12 @@ impl Player {
     /// Lets `guide` set the goals, from each step's scene. A goal that the agent has never met needs the `encoder`.
     pub fn with_guide(self, guide: Box<dyn Guide>, encoder: Option<Arc<dyn TextEncoder>>) -> Self {
         self.with_shared_guide(Some(SharedGuide::new(guide, encoder)))
+    }
+
+    /// Lets `encoder` read the missions that are in other words than the task's, if no guide's does.
+    pub fn with_encoder(mut self, encoder: Arc<dyn TextEncoder>) -> Self {
+        self.sources.encoder = Some(encoder);
+        self
     }
 
     pub(crate) fn with_shared_guide(mut self, guide: Option<SharedGuide>) -> Self {
@@ -164,13 +177,20 @@ impl Player {
     pub(crate) fn observe_with(&mut self, steps: &[Option<TimeStep>], potentials: &[Option<f32>]) -> Result<()> {
         let actions = self.last.actions.clone();
         self.trials.begin(&self.agent, &self.perception, &actions);
+        let stocks: Vec<_> = (0..self.rows()).map(|row| self.ordered_stock(row)).collect();
         self.perception.observe(&mut self.agent, steps, &actions, &mut self.rng)?;
         self.trials.end(&self.agent, &self.perception, steps);
         self.shaping.observe(steps, potentials, &self.perception.maps);
 
         let belief = self.perception.belief();
         let recall = belief.map(Belief::recall_bits).transpose()?;
-        let perceived = belief.filter(|_| self.protocol.own_deeds).map(Belief::event_bits).transpose()?;
+        let mut perceived = belief.filter(|_| self.protocol.own_deeds).map(Belief::event_bits).transpose()?;
+        // v_inv cannot tell whether a deed that works by chance has worked, but the inventory can.
+        for (row, (deeds, before)) in perceived.iter_mut().flatten().zip(stocks).enumerate() {
+            if let Some((before, after)) = before.filter(|stock| !stock.is_full).zip(self.ordered_stock(row)) {
+                *deeds = *deeds & !(1 << after.deed) | u64::from(after.count > before.count) << after.deed;
+            }
+        }
         let texts = self.read_captions(steps)?;
         // A mission's goal is about one thing, which a caption does not tell.
         let vocabulary = self.agent.vocabulary().filter(|_| !self.agent.follows_missions());
@@ -208,6 +228,21 @@ impl Player {
             .iter()
             .map(|step| step.as_ref().and_then(|step| step.caption.as_deref()).map(&mut read).transpose())
             .collect()
+    }
+
+    /// What the agent reads in `row` of the item that only its order's deed gives, if there is one.
+    fn ordered_stock(&self, row: usize) -> Option<Stock> {
+        let deed = self.order(row)?.deed.filter(|_| self.agent.reads_own_scenes())?;
+        let domain = self.agent.domain()?;
+        let goal = domain.goal(&self.agent.spec.deeds[deed])?;
+        let sources = |item: &String| {
+            domain.goals().iter().filter(|goal| goal.recipes().any(|own| own.gives.contains_key(item))).count()
+        };
+        let scene = self.agent.grounding.as_ref()?.read_scene(&self.perception.maps[row]);
+        let is_vital = |item: &String| scene.vitals.iter().any(|(vital, _)| Name::new(vital).is(item));
+        let item = goal.recipe.gives.keys().find(|item| sources(item) == 1 && !is_vital(item))?;
+        let count = scene.state().count(item);
+        Some(Stock { deed, count, is_full: count >= domain.limit(item) })
     }
 
     /// The sources of goals, and what they see of this player after `steps`.

@@ -1,5 +1,7 @@
 //! A player's sources of goals, and the order in which they have their say.
 
+use std::sync::Arc;
+
 use lang_guide::TextEncoder;
 
 use crate::agent::Agent;
@@ -16,6 +18,8 @@ use crate::{Action, Error, Result};
 pub(crate) struct Sources {
     pub guide: Option<SharedGuide>,
     pub reader: Option<SharedReader>,
+    /// For missions, if neither of those has one.
+    pub encoder: Option<Arc<dyn TextEncoder>>,
     pub orders: Orders,
     pub missions: Missions,
     pub experiments: Experiments,
@@ -28,6 +32,7 @@ impl Sources {
         Self {
             guide: None,
             reader: None,
+            encoder: None,
             orders: Orders::new(rows),
             missions: Missions::new(if agent.follows_missions() { rows } else { 0 }),
             experiments: Experiments::default(),
@@ -38,10 +43,10 @@ impl Sources {
 
     /// Renews the goals that are due after the latest steps, which `actions` led to.
     pub fn renew_goals(&mut self, actions: &[Action], now: &mut Situation) -> Result<()> {
-        let Self { guide, reader, orders, missions, experiments, skills, reset } = self;
+        let Self { guide, reader, encoder, orders, missions, experiments, skills, reset } = self;
         orders.advance(now)?;
         if now.agent.follows_missions() {
-            let reader = Reader { own: reader.as_ref(), guide: guide.as_ref() };
+            let reader = Reader { own: reader.as_ref(), guide: guide.as_ref(), encoder: encoder.as_deref() };
             return missions.source(orders, experiments, reader, actions).set_goals(&mut Vec::new(), now);
         }
         if now.agent.vocabulary().is_none() {
@@ -61,14 +66,9 @@ impl Sources {
     pub fn read_order(&mut self, order: &str, agent: &mut Agent, encoder: Option<&dyn TextEncoder>) -> Result<Goal> {
         let kind = agent.config.agent;
         Error::require(kind.is_guided(), || format!("the {kind} agent follows no goals"))?;
-        let reader = Reader { own: self.reader.as_ref(), guide: self.guide.as_ref() };
+        let reader = Reader { own: self.reader.as_ref(), guide: self.guide.as_ref(), encoder };
         if agent.follows_missions() {
-            let instructions = self.missions.read(order, &agent.spec, reader)?;
-            Error::require(!instructions.is_empty() && instructions.iter().all(Option::is_some), || {
-                format!(
-                    "the order {order:.80?} is refused: a clause is negated, or names no verb and thing of the task"
-                )
-            })?;
+            self.missions.read(order, true, &agent.spec, reader)?;
             return agent.knowledge.mission(order);
         }
         let granted = match agent.knowledge.reader_of(order).filter(|rules| rules.recognise(order).is_err()) {
