@@ -59,11 +59,11 @@ impl Stored {
             let evaluation = if alone { checkpoint.evaluate_alone() } else { checkpoint.evaluate() };
             evaluation.inspect(|evaluation| caller.warn(evaluation.warning().as_slice()))
         };
-        to_json(&self.play(py, setup, evaluate)?)
+        to_json(&self.play(py, setup, false, evaluate)?)
     }
 
     fn diagnose(&self, py: Python<'_>, setup: Setup) -> PyResult<BTreeMap<String, f64>> {
-        self.play(py, setup, |checkpoint, _| checkpoint.diagnose())
+        self.play(py, setup, true, |checkpoint, _| checkpoint.diagnose())
     }
 
     /// `sizes` are the seed, the steps, the scale and the steps a second.
@@ -79,7 +79,7 @@ impl Stored {
         langoal::fused_nn::Error::within("steps", steps, 1, MOST_STEPS).map_err(value_error)?;
         let gif = Gif::new(out, scale, fps).map_err(exception)?;
         let orders: Vec<&str> = orders.iter().map(String::as_str).collect();
-        let written = self.play(py, setup, |checkpoint, _| {
+        let written = self.play(py, setup, false, |checkpoint, _| {
             // The first moment is the reset, which is no step.
             let moments = checkpoint.watch(seed, steps + 1, &orders)?;
             Ok(gif.write(checkpoint, &moments))
@@ -89,10 +89,12 @@ impl Stored {
 }
 
 impl Stored {
+    /// Work that `is_wide` plays more environments side by side than training did.
     fn play<T: Send>(
         &self,
         py: Python<'_>,
         (settings, env, guide): Setup,
+        is_wide: bool,
         work: impl FnOnce(&mut Checkpoint, &Caller) -> Result<T> + Send,
     ) -> PyResult<T> {
         let settings = settings_of(&settings);
@@ -110,7 +112,8 @@ impl Stored {
             return Err(value_error("no function guided this run: leave guide out, or give it to an Agent"));
         }
         Caller::serve(py, config.threads, |caller| {
-            let task = task(caller, &config, env, self.agent.domain().cloned(), guide)?;
+            let task =
+                task(caller, &config, env, config.train.envs == 1 && !is_wide, self.agent.domain().cloned(), guide)?;
             let task = task.with_encoder(LateEncoder::new(&config));
             let mut checkpoint = match &self.run {
                 Some(run) => Checkpoint::open(run, &task, &config)?,

@@ -54,6 +54,8 @@ pub fn arrays<'py>(py: Python<'py>, observation: &Observation) -> PyResult<Vec<B
 struct Shared {
     spec: Spec,
     make: Py<PyAny>,
+    /// Whether only one environment is played at a time.
+    is_single: bool,
     caller: Arc<Caller>,
 }
 
@@ -78,7 +80,7 @@ impl PythonEnv {
         let outcome = self.shared.caller.call(move |py| {
             let adapter = match adapter.get() {
                 Some(adapter) => adapter,
-                None => shared.make.call0(py).map(|made| adapter.get_or_init(|| made))?,
+                None => shared.make.call1(py, (shared.is_single,)).map(|made| adapter.get_or_init(|| made))?,
             };
             call(adapter.bind(py), &shared.spec)
         });
@@ -155,13 +157,14 @@ pub fn task(
     caller: &Arc<Caller>,
     config: &Config,
     env: Option<EnvParts>,
+    is_single: bool,
     domain: Option<Domain>,
     guide: Option<Py<PyAny>>,
 ) -> Result<Task> {
     let (mut task, domain) = match env {
         Some((name, spec, make)) => {
             let spec = serde_json::from_str(&spec).map_err(|error| Error::Config(format!("its spaces: {error}")))?;
-            let shared = Arc::new(Shared { spec, make, caller: caller.clone() });
+            let shared = Arc::new(Shared { spec, make, is_single, caller: caller.clone() });
             let blank = TimeStep::new(Observation::new(), None);
             let env = move || Ok(PythonEnv { shared: shared.clone(), adapter: Arc::default(), shown: blank.clone() });
             let caller = caller.clone();

@@ -48,7 +48,8 @@ pub fn train(
     let report = Arc::new(report.unbind());
     let evaluation = Caller::serve(py, config.threads, |caller| {
         let is_crafter = env.is_none();
-        let task = with_functions(task(caller, &config, env, domain, guide)?, functions, caller, is_crafter)?;
+        let task = task(caller, &config, env, config.train.envs == 1, domain, guide)?;
+        let task = with_functions(task, functions, caller, is_crafter)?;
         let mut run = Run::open_as(&out, &task, &config, &Identity::new(label, arguments))?;
         caller.stop_on(run.trainer().stop_flag());
         caller.warn(run.warnings());

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from PIL import Image
 
 import langoal
-from toys import DOMAIN, Corridor, Quiz, train
+from toys import DOMAIN, Corridor, Fixed, Quiz, train
 
 
 def mission(scene):
@@ -166,3 +166,13 @@ def test_an_agent_whose_goals_depend_on_the_mission_asks_for_a_guide_or_an_order
     with pytest.raises(ValueError, match="depend on each episode's mission"):
         langoal.Agent(tmp_path).act(*Corridor().reset(seed=0))
     assert langoal.Agent(tmp_path, guide="rules").act(*Corridor().reset(seed=0)) in (0, 1)
+
+
+def test_an_agent_whose_weights_are_not_numbers_is_refused(tmp_path):
+    train(Fixed, tmp_path / "run")
+    checkpoint = max((tmp_path / "run" / "checkpoints").glob("0*"))
+    weights = (checkpoint / "weights.safetensors").read_bytes()
+    (tmp_path / "agent.json").write_bytes((checkpoint / "agent.json").read_bytes())
+    (tmp_path / "weights.safetensors").write_bytes(weights[:-4] + np.float32("nan").tobytes())
+    with pytest.raises(ValueError, match="holds NaN"):
+        langoal.Agent(tmp_path)

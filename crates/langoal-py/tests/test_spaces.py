@@ -85,11 +85,12 @@ def test_untidy_observations_are_learned(tmp_path, space, show):
     assert train(lambda: Quiz(space, show), tmp_path, 5000, {"eval.episodes": 20}).plain.reward >= 9
 
 
-def test_a_code_beyond_the_estimate_is_warned_of():
-    reading = interface(Fixed(pixels(5, 5), show=lambda: np.ones((5, 5), np.uint8))).reading
-    with pytest.warns(UserWarning, match="share one class"):
-        [ids] = reading.pack(reading.split(np.full((5, 5), 200, np.uint8)))
-    assert set(ids) == {15}
+def test_a_code_that_no_sample_showed_is_kept_apart_or_refused():
+    [part] = interface(Fixed(pixels(8, 8), show=lambda: np.ones((8, 8), np.uint8))).reading.parts
+    codes = np.arange(64, dtype=np.uint8).reshape(8, 8)
+    assert (part.unpack(part.pack(codes)) == codes).all()
+    with pytest.raises(ValueError, match=r"holds 64.*train anew"):
+        part.pack(codes + 1)
 
 
 @pytest.mark.filterwarnings("ignore:the actions of")

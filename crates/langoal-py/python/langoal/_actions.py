@@ -80,6 +80,20 @@ def _flat(mask: Any) -> NDArray[Any]:
     return np.ravel(parts)
 
 
+def _flags(tree: Tree, mask: Any) -> NDArray[Any]:
+    """A flag for each option, from a mask that is flat or has the shape of the space."""
+    parts = tree.get("dict") or tree.get("tuple")
+    if parts and (isinstance(mask, Mapping) or (isinstance(mask, tuple | list) and len(mask) == len(parts))):
+        return np.concatenate([_flags(part, mask[key]) for key, part in parts])
+    if mask is None:
+        return np.ones(sum(Actions(tree).options))
+    flags = _flat(mask)
+    if tree.get("dtype") == "int8" and Actions(tree).options == [2] * flags.size:
+        # Gymnasium's mask of a `MultiBinary` has each value that is fixed, and 2 for one that is free.
+        return np.stack([flags != 1, flags != 0], 1).ravel()
+    return flags
+
+
 class Actions:
     """An action space as the trainer has it.
 
@@ -95,10 +109,10 @@ class Actions:
             for array in _arrays(tree)
             for low, high in zip(array["low"], array["high"], strict=True)
         ]
-        self._options = [options for _, _, options in self._values if options]
-        self._combinations = math.prod(self._options)
-        are_choices = len(self._options) == len(self._values)
-        self.is_discrete = are_choices and (self._combinations <= MOST_ACTIONS or len(self._options) == 1)
+        self.options = [options for _, _, options in self._values if options]
+        self._combinations = math.prod(self.options)
+        are_choices = len(self.options) == len(self._values)
+        self.is_discrete = are_choices and (self._combinations <= MOST_ACTIONS or len(self.options) == 1)
 
     @classmethod
     def of_spec(cls, spec: dict[str, Any]) -> "Actions":
@@ -110,9 +124,9 @@ class Actions:
 
     def __str__(self) -> str:
         if self.is_discrete:
-            return f"one of {self._combinations}" + (" combinations" if len(self._options) > 1 else "")
-        numbers = len(self._values) - len(self._options)
-        choices = f" and a score for each option of {len(self._options)} choice(s)" if self._options else ""
+            return f"one of {self._combinations}" + (" combinations" if len(self.options) > 1 else "")
+        numbers = len(self._values) - len(self.options)
+        choices = f" and a score for each option of {len(self.options)} choice(s)" if self.options else ""
         return f"{numbers} bounded number(s){choices}"
 
     def spec(self) -> dict[str, Any]:
@@ -127,18 +141,21 @@ class Actions:
 
     def mask(self, given: Any) -> Mask | None:
         """A flag for each option of each choice in turn, as both Gymnasium and MaskablePPO have it."""
-        if given is None or not self._options:
+        if given is None or not self.options:
             return None
-        flags = _flat(given)
-        if flags.dtype.kind not in "biuf" or flags.size != sum(self._options):
-            raise ValueError(f"the action mask must hold {sum(self._options)} flags, not {reprlib.repr(given)}")
+        try:
+            flags = _flags(self.tree, given)
+        except KeyError as missing:
+            raise ValueError(f"the action mask lacks {missing}, which the action space has") from None
+        if flags.dtype.kind not in "biuf" or flags.size != sum(self.options):
+            raise ValueError(f"the action mask must hold {sum(self.options)} flags, not {reprlib.repr(given)}")
         return flags > 0
 
     def allowed(self, mask: Mask | None) -> list[bool] | None:
         """Which of the trainer's discrete actions `mask` allows."""
         if mask is None or not self.is_discrete:
             return None
-        choices = np.split(mask, np.cumsum(self._options[:-1])) if len(self._options) > 1 else [mask]
+        choices = np.split(mask, np.cumsum(self.options[:-1])) if len(self.options) > 1 else [mask]
         flags: list[bool] = functools.reduce(np.logical_and.outer, choices).ravel().tolist()
         return flags
 

@@ -16,7 +16,7 @@ from ._actions import Actions, tree_of
 from ._functions import Step, snapshot
 from ._identity import Env, make_with_arguments, task_name
 from ._interface import Interface
-from ._scene import Narrator
+from ._scene import SUCCESS, Narrator
 from ._spaces import WHOLE
 
 Shown = tuple[list[NDArray[Any]], str | None, list[int], list[bool] | None]
@@ -42,6 +42,8 @@ class Checked:
     def __init__(self, env: Env, actions: Actions, reads_masks: bool = True) -> None:
         self.env = env
         self.mask: NDArray[np.bool_] | None = None
+        self.user: object = None
+        """The adapter whose episode it is in."""
         self._actions = actions
         self._reads_masks = reads_masks
         self._masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else None
@@ -103,6 +105,17 @@ def _sampler(env: Checked, actions: Actions) -> _choose.Samples:
     return samples
 
 
+def _reports_success(env: Checked, actions: Actions) -> bool:
+    """Whether the start of an episode has `info["is_success"]`, and no deeds."""
+    rng = np.random.default_rng(0)
+    _, _, terminated, truncated, info = env.reset(SAMPLED_EPISODES)
+    for _ in range(SAMPLED_STEPS):
+        if "is_success" in info or terminated or truncated:
+            break
+        _, _, terminated, truncated, info = env.step(actions.sample(rng, env.mask))
+    return "is_success" in info and "deeds" not in info
+
+
 class Adapters:
     """Makes the adapters of one run, and closes their environments."""
 
@@ -110,7 +123,9 @@ class Adapters:
     steps: dict[int, Step] | None = None
     """If it is set, this holds the latest step of each episode under way, by its seed."""
 
-    def __init__(self, env: str | Callable[[], Env], deeds: Sequence[str], renders: bool = False) -> None:
+    def __init__(
+        self, env: str | Callable[[], Env], deeds: Sequence[str], renders: bool = False, is_guided: bool = False
+    ) -> None:
         if not isinstance(env, str) and not callable(env):
             raise TypeError(f'env must be "crafter", an id or a function that makes one, not {reprlib.repr(env)}')
         self._id = env.rpartition(":")[2] if isinstance(env, str) else None
@@ -120,10 +135,26 @@ class Adapters:
             self._make = functools.partial(minigrid.make, env)
         self._renders = renders
         self._envs: list[Env] = []
+        self._latest: Checked | None = None
         self._deeds = deeds
         self._first, self.arguments = make_with_arguments(self._env)
-        self.parts = list(getattr(self._first.observation_space, "spaces", {}))
-        self.has_cells = bool(_attribute(self._first, "grid_cells"))
+        if is_guided and not deeds:
+            self._name_cells()
+
+    def _name_cells(self) -> None:
+        """Puts the adapter around a MiniGrid level that has none."""
+        if minigrid.is_level(self._first) and not self.has_cells:
+            make = self._make
+            self._make = lambda: minigrid.MiniGrid(make())
+            self._first = self._envs[0] = minigrid.MiniGrid(self._first)
+
+    @property
+    def parts(self) -> list[str]:
+        return list(getattr(self._first.observation_space, "spaces", {}))
+
+    @property
+    def has_cells(self) -> bool:
+        return bool(_attribute(self._first, "grid_cells"))
 
     @property
     def deeds(self) -> list[str]:
@@ -135,13 +166,15 @@ class Adapters:
         env = self._make()
         if not isinstance(env, gymnasium.Env):
             raise TypeError(f"env must make a gymnasium.Env, not {reprlib.repr(env)}")
-        if any(env is other for other in self._envs):
-            raise ValueError("env must make a new environment each time, since several are played side by side")
+        if any(env.unwrapped is other.unwrapped for other in self._envs):
+            raise ValueError("env must make a new environment each time, unless the setting train.envs is 1")
         self._envs.append(env)
         return env
 
     def describe(self, stored: dict[str, Any] | None, read: str | Mapping[str, str] | None = None) -> tuple[str, str]:
         """The task's name, and its spec as JSON. The `stored` spec of a run that has begun says how it is read."""
+        if stored and stored.get("cells"):
+            self._name_cells()
         env = self._first
         stated = {WHOLE: read} if isinstance(read, str) else dict(read or {})
         actions = Actions(tree_of(env.action_space, env))
@@ -149,7 +182,11 @@ class Adapters:
             reading = _choose.choose(env.observation_space, stated, _sampler(Checked(env, actions), actions))
             self.interface = Interface(reading, actions, stated, self._id)
             spec = self.interface.spec()
+            if not self.deeds and _reports_success(Checked(env, actions), actions):
+                self._deeds = [SUCCESS]
         else:
+            if not self.deeds and stored["deeds"] == [SUCCESS]:
+                self._deeds = [SUCCESS]
             self.interface = Interface.of_spec(stored)
             if read is not None and stated != self.interface.stated:
                 raise ValueError(f"a run that has begun cannot change read: it {self.interface}")
@@ -168,13 +205,20 @@ class Adapters:
         spec |= {"deeds": self.deeds, "action_names": [str(name) for name in names], "movement": False}
         return task_name(env), json.dumps(spec)
 
-    def __call__(self) -> "Adapter":
-        env = self._env()
+    def __call__(self, is_single: bool) -> "Adapter":
+        """An environment may exist only once. So if one is played at a time, all adapters share the first."""
+        if self._latest is None or not is_single:
+            env = self._first if is_single else self._env()
+            self._prepare_rendering(env)
+            self._latest = Checked(env, self.interface.actions, reads_masks=self.interface.version > 0)
+        close = (lambda: None) if is_single else functools.partial(self._close, self._latest.env)
+        return Adapter(self._latest, self.interface, self.deeds, self.steps, close)
+
+    def _prepare_rendering(self, env: Env) -> None:
         if self._renders and env.render_mode is None and "rgb_array" in env.metadata.get("render_modes", ()):
             env.unwrapped.render_mode = "rgb_array"
         if self._renders and env.render_mode != "rgb_array":
             warnings.warn('the environment has no render_mode "rgb_array", so its observations are drawn', stacklevel=1)
-        return Adapter(env, self.interface, self.deeds, self.steps, functools.partial(self._close, env))
 
     def _close(self, env: Env) -> None:
         self._envs = [other for other in self._envs if other is not env]
@@ -189,24 +233,42 @@ class Adapter:
     """One environment, with the deeds of its episode."""
 
     def __init__(
-        self, env: Env, interface: Interface, deeds: list[str], steps: dict[int, Step] | None, close: Callable[[], None]
+        self,
+        env: Checked,
+        interface: Interface,
+        deeds: list[str],
+        steps: dict[int, Step] | None,
+        close: Callable[[], None],
     ) -> None:
+        self._env = env
         self._steps = steps
         self.close = close
-        self._seed = -1
         self._shown: tuple[Any, Mapping[str, Any]] = None, {}
-        self._env = Checked(env, interface.actions, reads_masks=interface.version > 0)
         self._interface = interface
         self._narrator = Narrator(deeds)
+        self._seed = -1
+        self._actions: list[int | list[float]] = []
 
     def reset(self, seed: int) -> tuple[Shown, float, bool, bool]:
+        self._env.user = self
         result = self._env.reset(self._interface.seed(seed))
         if self._steps is not None:
             self._steps.pop(self._seed, None)
-            self._seed, self._shown = seed, snapshot((result[0], result[4]))
+            self._shown = snapshot((result[0], result[4]))
+        self._seed = seed
+        self._actions = []
         return self._show(result, is_first=True)
 
     def step(self, action: int | list[float]) -> tuple[Shown, float, bool, bool]:
+        if self._env.user is not self:
+            # An evaluation has had the environment meanwhile, so the episode is played again up to here.
+            actions = self._actions
+            self.reset(self._seed)
+            for earlier in actions:
+                shown, _, terminated, truncated = self.step(earlier)
+                if terminated or truncated:
+                    return shown, 0.0, False, True
+        self._actions.append(action)
         taken = self._interface.actions.take(action, self._env.mask)
         result = self._env.step(taken)
         if self._steps is not None:
@@ -218,7 +280,7 @@ class Adapter:
     def _show(self, result: Result, is_first: bool) -> tuple[Shown, float, bool, bool]:
         observation, reward, terminated, truncated, info = result
         reading = self._interface.reading
-        scene, deeds = self._narrator.tell(info, is_first)
+        scene, deeds = self._narrator.tell(info, is_first, terminated or truncated)
         shown = reading.pack(reading.split(observation)), scene, deeds, self._interface.actions.allowed(self._env.mask)
         return shown, reward, terminated, truncated
 

@@ -52,8 +52,14 @@ def _info_rows(infos: Sequence[Info] | Info | None, rows: int) -> list[Info]:
     if infos is not None and not isinstance(infos, Mapping):
         return list(infos)
     given = infos or {}
-    keys = [key for key in ["scene", "deeds", "action_mask"] if key in given]
-    return [{key: given[key][row] for key in keys if given.get(f"_{key}", [True] * rows)[row]} for row in range(rows)]
+    used = {key: given[key] for name in ["scene", "deeds", "action_mask"] for key in [name, f"_{name}"] if key in given}
+    return [_info_row(used, row) for row in range(rows)]
+
+
+def _info_row(infos: Info, row: int) -> Info:
+    """A vector environment turns each dictionary inside an info, such as a scene, into arrays too."""
+    keys = [key for key in infos if not key.startswith("_") and (f"_{key}" not in infos or infos[f"_{key}"][row])]
+    return {key: _info_row(infos[key], row) if isinstance(infos[key], Mapping) else infos[key][row] for key in keys}
 
 
 def _stack(actions: list[Any]) -> Any:
@@ -113,6 +119,7 @@ class Agent:
         spec = json.loads(self._native.spec)
         self._interface = Interface.of_spec(spec)
         self._deeds: list[str] = spec["deeds"]
+        self._is_minigrid = [(cell["kind"], cell["attribute"]) for cell in spec.get("cells", ())] == minigrid.CELLS
 
     def __repr__(self) -> str:
         return f"<langoal.Agent: {self._native.setting}>"
@@ -213,7 +220,7 @@ class Agent:
         return _stack(actions)
 
     def _act(self, observations: list[Any], infos: list[Info], first: list[bool], greedy: bool) -> list[Any]:
-        if (self._interface.env_id or "").startswith(minigrid.PREFIX) and "image" in observations[0]:
+        if self._is_minigrid and isinstance(observations[0], Mapping) and "image" in observations[0]:
             observations, infos = map(list, zip(*map(minigrid.read, observations), strict=True))
         reading = self._interface.reading
         actions = self._interface.actions

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from ._spaces import MOST_CLASSES, Part, Reading, leaves
+from ._spaces import MOST_CLASSES, TEXTS, Part, Reading, leaves, words_of
 
 KINDS = ["numbers", "raw", "image", "channels-first", "channels-last", "classes", "grid", "ignore"]
 MOST_IDS = 1 << 14
@@ -18,6 +18,9 @@ MOST_ONE_HOT = 1 << 14
 SMALL_CODES = 64
 """Integers that stay below this are codes, and no levels of brightness."""
 LARGEST_EXACT = 1e5
+LEAST_WORDS = 16
+MOST_WORDS = 128
+"""A text has room for twice the words of its longest sample, within these."""
 PIXEL_RANGES = [(0, 1), (0, 255), (-1, 1), (-0.5, 0.5)]
 
 Samples = Callable[[str, bool], list[Any]]
@@ -104,7 +107,7 @@ class Leaf:
         if self.size < 16 or self.low.min() != 0 or any(self.seen(play).max() >= SMALL_CODES for play in (False, True)):
             return None
         # There is room for codes that the samples did not show.
-        classes = max(16, 2 * (int(self.seen(True).max()) + 1))
+        classes = max(16, min(SMALL_CODES, MOST_FEATURES // self.size), 2 * (int(self.seen(True).max()) + 1))
         return Part(self.name, "classes", self.shape, classes, is_guess=True)
 
     def ids(self, kind: str) -> Part:
@@ -168,7 +171,8 @@ def choose(space: spaces.Space[Any], stated: Mapping[str, str], samples: Samples
             leaf = Leaf(name, space, limits, samples)
             return leaf.stated(stated[name]) if name in stated else leaf.guess()
         if name not in stated and all(isinstance(value, str) for value in samples(name, False)):
-            return Part(name, "words", [])
+            longest = max(len(words_of(text, MOST_WORDS)) for text in samples(name, False))
+            return Part(name, "text", [min(max(2 * longest, LEAST_WORDS), MOST_WORDS)])
         raise TypeError(
             f"the {type(space).__name__} space of `{name}` is not supported: use Box, Discrete, MultiDiscrete, "
             f'MultiBinary, Text or a Dict or Tuple of them, or pass read={{"{name}": "ignore"}}'
@@ -184,8 +188,8 @@ def fits(reading: Reading, space: spaces.Space[Any]) -> bool:
     def fits_part(part: Part) -> bool:
         leaf = found[part.name]
         limits = bounds(leaf)
-        if part.kind in ("ignore", "words") or not limits:
-            return part.kind in ("ignore", "words")
+        if part.kind in ("ignore", *TEXTS) or not limits:
+            return part.kind in ("ignore", *TEXTS)
         if isinstance(leaf, spaces.Box) or part.kind == "image":
             return part.size == limits[0].size
         classes = (limits[1] - (part.origin or 0)).max() + 1 if len(part.origin) in (0, 1, part.size) else 0

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 __all__ = ["Agent", "Domain", "Pddl", "Stored", "name", "report", "stored_spec", "train", "url_without_secrets"]
 
 _Path: TypeAlias = str | PathLike[str]
-_Env: TypeAlias = tuple[str, str, Callable[[], object]]
+_Env: TypeAlias = tuple[str, str, Callable[[bool], object]]
 _Guide: TypeAlias = Callable[[str], list[list[str]]]
 _Setup: TypeAlias = tuple[list[tuple[str, str]], _Env | None, _Guide | None]
 _Shown: TypeAlias = tuple[list[NDArray[Any]], str | None, list[int], list[bool] | None]

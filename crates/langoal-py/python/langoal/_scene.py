@@ -4,7 +4,7 @@ import json
 import operator
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from . import _native
@@ -13,6 +13,8 @@ from . import _native
 @dataclass
 class Scene:
     """The agent's situation. An environment gives it as `info["scene"]`, and a guide decides from it alone.
+
+    A dictionary with some of these keys does as well.
 
     Attributes:
         inventory: The count of each item held.
@@ -32,6 +34,9 @@ class Scene:
 
 
 Guide = Callable[[Scene], str | Sequence[str] | None]
+KEYS = [key.name for key in fields(Scene)]
+SUCCESS = "success"
+"""The deed of an episode that ends with `info["is_success"]`."""
 COUNTED = ["inventory", "nearby", "vitals"]
 
 
@@ -60,15 +65,20 @@ class Narrator:
         self._deeds = [_native.name(deed) for deed in deeds]
         self._done: set[int] = set()
 
-    def tell(self, info: Mapping[str, Any], is_first: bool) -> tuple[str | None, list[int]]:
+    def tell(self, info: Mapping[str, Any], is_first: bool, is_last: bool = False) -> tuple[str | None, list[int]]:
         """The scene as JSON, and the indices of the step's deeds. A task without deeds has neither."""
         if not self._deeds:
             return None, []
         deeds = [] if is_first else self._indices(info.get("deeds", ()))
+        if is_last and info.get("is_success") and SUCCESS in self._deeds and self._deeds.index(SUCCESS) not in deeds:
+            deeds.append(self._deeds.index(SUCCESS))
         self._done = set() if is_first else self._done.union(deeds)
         scene = info.get("scene", Scene())
+        if isinstance(scene, Mapping) and set(scene) <= set(KEYS):
+            scene = Scene(**scene)
         if not isinstance(scene, Scene):
-            raise TypeError(f'info["scene"] must be a langoal.Scene, not {reprlib.repr(scene)}')
+            found = reprlib.repr(scene)
+            raise TypeError(f'info["scene"] must be a langoal.Scene or a dict with keys among {KEYS}, not {found}')
         phrases = [deed.replace("_", " ") for deed in self._deeds]
         achieved = [phrases[deed] for deed in sorted(self._done)]
         return to_json(scene, achieved, [phrase for phrase in phrases if phrase not in achieved]), deeds

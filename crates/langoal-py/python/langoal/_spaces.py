@@ -1,8 +1,8 @@
 """From an environment's observations to the trainer's fields, and back."""
 
 import math
+import re
 import reprlib
-import warnings
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,8 +18,12 @@ WHOLE = "observation"
 """The name of the one part of an observation that is no `Dict` or `Tuple`."""
 MOST_CLASSES = 256
 WORDS = 16
-"""A text is read as the checksums of its first words."""
+"""Runs whose part is of the kind `words` read the first so many, each as one of `WORD_CLASSES`."""
 WORD_CLASSES = 128
+WORD_DIGITS = 4
+"""A word of a `text` is so many digits of its checksum, each of `WORD_DIGIT_BITS`."""
+WORD_DIGIT_BITS = 5
+TEXTS = ("text", "words")
 DIGIT_BITS = 4
 
 
@@ -28,13 +32,13 @@ class Part:
     """How one array of an observation is read. Runs store these, so the meaning of a key never changes.
 
     Attributes:
-        kind: `numbers`, `image`, `classes`, `grid`, `one-hot`, `digits`, `words` or `ignore`.
-        shape: The array's own.
+        kind: `numbers`, `image`, `classes`, `grid`, `one-hot`, `digits`, `text`, `words` or `ignore`.
+        shape: The array's own, or the number of a text's words.
         classes: The number of classes of each id.
         origin: What is subtracted first: nothing, one value for all, or one for each.
         unit: What the rest is divided by, likewise.
         axis: An image's axis of rows. The next holds the columns, and all others are channels.
-        is_guess: The number of classes was estimated, so higher ids share the last class.
+        is_guess: The number of classes was estimated, and not given by the space.
     """
 
     name: str
@@ -58,8 +62,10 @@ class Part:
         if self.kind == "numbers":
             changed = np.count_nonzero((self._origin != 0) | (self._unit != 1))
             return f"{self.size} number(s)" + (f", {changed} of them rescaled" if changed else "")
-        if self.kind in ("ignore", "words"):
-            return "nothing" if self.kind == "ignore" else f"a text's first {WORDS} words"
+        if self.kind in TEXTS:
+            return f"a text of {self.size} words" if self.kind == "text" else f"a text's first {WORDS} words"
+        if self.kind == "ignore":
+            return "nothing"
         ids = "a {}×{} grid of ids".format(*self.shape) if self.kind == "grid" else f"{self.size} id(s)"
         return f"{ids} of {self.classes} classes" + (" (estimated)" if self.is_guess else "")
 
@@ -77,13 +83,14 @@ class Part:
         slots, classes = {
             "classes": (self.size, self.classes),
             "digits": (self.size * len(self._shifts), 1 << DIGIT_BITS),
+            "text": (self.size * WORD_DIGITS, 1 << WORD_DIGIT_BITS),
             "words": (WORDS, WORD_CLASSES),
         }[self.kind]
         return {"Categorical": {"slots": slots, "classes": classes}}
 
     def pack(self, value: Any) -> NDArray[Any]:
         """`value` as the trainer takes it: float32 for a vector, and bytes for the rest."""
-        if self.kind == "words":
+        if self.kind in TEXTS:
             return self._words(value)
         # Most steps of a `Discrete` end here, in a fraction of the time.
         if self.kind == "classes" and self.size == 1 and isinstance(value, int | np.integer):
@@ -114,6 +121,14 @@ class Part:
     def _words(self, text: Any) -> NDArray[np.uint8]:
         if not isinstance(text, str):
             raise TypeError(f"`{self.name}` must be a text, not {reprlib.repr(text)}")
+        if self.kind == "text":
+            # The checksum of nothing is zero.
+            words = words_of(text, self.size)
+            sums = np.array(
+                [zlib.crc32(word.encode(errors="replace")) for word in words + [""] * (self.size - len(words))]
+            )
+            digits = sums[:, None] >> WORD_DIGIT_BITS * np.arange(WORD_DIGITS) & (1 << WORD_DIGIT_BITS) - 1
+            return np.asarray(digits, np.uint8).ravel()
         words = text.lower().split(maxsplit=WORDS)[:WORDS]
         ids = [1 + zlib.crc32(word.encode(errors="replace")) % (WORD_CLASSES - 1) for word in words]
         return np.array(ids + [0] * (WORDS - len(ids)), np.uint8)
@@ -145,18 +160,12 @@ class Part:
         found = array.flat[at]
         least = found - ids[at]
         problem = f"`{self.name}` holds {found}, but its values must be from {least} to {least + self.classes - 1}"
-        if not self.is_guess or ids[at] < 0:
-            raise ValueError(problem)
-        warnings.warn(
-            f"`{self.name}` holds codes above the {self.classes} that were estimated, and they share one class; "
-            f'train anew with read={{"{self.name}": "classes"}} or another reading',
-            stacklevel=1,
-        )
-        return ids.clip(0, self.classes - 1)
+        advice = f', as estimated from samples; train anew with read={{"{self.name}": "classes"}} or another reading'
+        raise ValueError(problem + (advice if self.is_guess else ""))
 
     def unpack(self, values: NDArray[Any]) -> NDArray[Any]:
         """The inverse of `pack`. A text stays the checksums of its words."""
-        if self.kind == "words":
+        if self.kind in TEXTS:
             return values
         if self.kind == "image":
             channels = self.shape[: self.axis] + self.shape[self.axis + 2 :]
@@ -167,6 +176,11 @@ class Part:
             values = (values.reshape(self.size, -1).astype(np.int64) << self._shifts).sum(1)
         values = values.ravel() * self._unit if self.unit else values.ravel()
         return (values + self._origin if self.origin else values).reshape(self.shape)
+
+
+def words_of(text: str, most: int) -> list[str]:
+    """The words and punctuation of `text`. The last of `most` holds all the rest, so that longer texts stay apart."""
+    return re.sub("[,.;:!?]", r" \g<0> ", text.lower()).strip().split(maxsplit=most - 1)
 
 
 def leaves(tree: Any, tuples: Collection[str], name: str = "") -> Iterator[tuple[str, Any]]:

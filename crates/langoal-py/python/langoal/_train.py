@@ -20,6 +20,7 @@ from ._results import Evaluation, evaluation_of
 from ._verify import Domain
 
 EXTRA = "guide.extra."
+UNGUIDED = ("dreamer", "director", "ppo", "random")
 PATH_KEYS = {"domain", "recordings", "guide.cache", "guide.model", "language.encoder"}
 Read = str | Mapping[str, str] | None
 
@@ -74,7 +75,7 @@ def _for_missions(given: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 def _read_for_missions(given: Mapping[str, str], read: Read, parts: list[str]) -> Read:
     """A guided agent gets the mission through its goals, and any other as words in its observation."""
-    is_guided = given["agent"].strip().lower() not in ("dreamer", "director", "ppo", "random")
+    is_guided = given["agent"].strip().lower() not in UNGUIDED
     return {"mission": "ignore"} if read is None and is_guided and "mission" in parts else read
 
 
@@ -163,7 +164,8 @@ def train(
             if names or read:
                 raise ValueError("Crafter has its own domain and deeds, and the setting `obs` in place of read")
         else:
-            adapters = stack.enter_context(contextlib.closing(Adapters(env, names)))
+            is_guided = guide is not None or dict(given).get("agent", "ppo").strip().lower() not in UNGUIDED
+            adapters = stack.enter_context(contextlib.closing(Adapters(env, names, is_guided=is_guided)))
             adapters.steps = latest if intrinsic or captions else None
             if guide is not None and not adapters.deeds:
                 raise ValueError("a guide needs a domain or deeds, which say what its goals can be")

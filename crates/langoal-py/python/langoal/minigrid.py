@@ -39,7 +39,9 @@ DEEDS = [
     "success",
 ]
 
-_CLASSES = np.zeros((11, len(COLOURS), 3), np.uint8)
+_AGENT = 10
+_NOT_ITS_VIEW = "the MiniGrid adapter reads the agent's own view as symbols: leave out the wrappers that change it"
+_CLASSES = np.zeros((_AGENT, len(COLOURS), 3), np.uint8)
 for (code, state), kind in KINDS.items():
     _CLASSES[code, :, state] = [CELLS.index((kind, "" if kind in SCENERY else colour)) for colour in COLOURS]
 
@@ -47,6 +49,8 @@ for (code, state), kind in KINDS.items():
 def read(observation: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """MiniGrid's own observation as the agent takes it, and an `info` with the mission."""
     image = observation["image"]
+    if image[..., 0].max() >= _AGENT:
+        raise ValueError(_NOT_ITS_VIEW)
     view = _CLASSES[image[..., 0], image[..., 1], image[..., 2]].T
     # MiniGrid draws what is carried in the agent's own cell.
     carried = view[-1, len(view) // 2]
@@ -54,8 +58,27 @@ def read(observation: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]
     return shown, {"scene": Scene(mission=observation["mission"])}
 
 
+def is_level(env: gymnasium.Env[Any, Any]) -> bool:
+    """Whether `env` is a MiniGrid or BabyAI level, in any wrappers."""
+    return any(base.__name__ == "MiniGridEnv" for base in type(env.unwrapped).__mro__)
+
+
+class _Outcome(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Keeps the level's own verdict, before any wrapper adds a bonus or a cost to its reward."""
+
+    has_won: bool | None = None
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        result = self.env.step(action)
+        self.has_won = float(result[1]) > 0 if result[2] else None
+        return result
+
+
 class MiniGrid(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """A MiniGrid level with named cells and deeds. An episode that ends with a reward has the deed `success`."""
+    """A MiniGrid level with named cells and deeds.
+
+    An episode has the deed `success` if the level itself ends it with a reward, or as `info["is_success"]` says.
+    """
 
     action_names = ("turn left", "turn right", "move forward", "pick up", "drop", "toggle", "done")
     grid_cells = CELLS
@@ -64,6 +87,13 @@ class MiniGrid(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         super().__init__(env)
         side = env.get_wrapper_attr("agent_view_size")
+        parts = getattr(env.observation_space, "spaces", {})
+        if "image" not in parts or "mission" not in parts or parts["image"].shape != (side, side, 3):
+            raise ValueError(_NOT_ITS_VIEW)
+        innermost: gymnasium.Wrapper[Any, Any, Any, Any] = self
+        while isinstance(innermost.env, gymnasium.Wrapper):
+            innermost = innermost.env
+        innermost.env = self._outcome = _Outcome(innermost.env)
         self.grid_eye = side // 2, side - 1
         self.action_names = self.action_names[: getattr(env.action_space, "n", 0)]  # type: ignore[assignment]
         spaces = {
@@ -87,13 +117,15 @@ class MiniGrid(gymnasium.Wrapper[Any, Any, Any, Any]):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         faced = self._faced
         carried = self._carried
-        observation, reward, terminated, truncated, _ = self.env.step(action)
+        observation, reward, terminated, truncated, given = self.env.step(action)
+        # A wrapper may end the episode by rules of its own.
+        has_won = float(reward) > 0 if self._outcome.has_won is None else self._outcome.has_won
         shown, info = self._show(observation)
         happened = {
             f"pick up {self._carried}": not carried,
             f"drop {carried}": not self._carried,
             f"open {faced}": self.action_names[action] == "toggle" and self._faced != faced,
-            "success": terminated and float(reward) > 0,
+            "success": (terminated or truncated) and given.get("is_success", terminated and has_won),
         }
         info["deeds"] = [deed for deed, holds in happened.items() if holds and deed in DEEDS]
         return shown, reward, terminated, truncated, info
