@@ -58,14 +58,12 @@ impl Navigator {
         self.terrain.readouts.is_some()
     }
 
-    /// The vitals in `map`'s latest view, and the items that are held.
+    /// The vitals in `map`'s latest view, and the other items. A count whose display it has never met is left out.
     pub fn counts(&self, map: &EpisodeMap) -> [Vec<(String, u32)>; 2] {
         let Some(readouts) = self.terrain.readouts.as_ref().filter(|_| !map.codes.is_empty()) else {
             return Default::default();
         };
         let ids = self.beside_grid(&map.codes);
-        let mut inventory = readouts.read(&ids, false);
-        inventory.retain(|(_, count)| *count > 0);
-        [readouts.read(&ids, true), inventory]
+        [readouts.read(&ids, true), readouts.read(&ids, false)]
     }
 }

@@ -89,10 +89,10 @@ impl Default for ActionCriticConfig {
     fn default() -> Self {
         Self {
             members: 0,
-            hidden: 96,
+            hidden: 128,
             layers: 2,
             lambda: 0.7,
-            entropy: 0.01,
+            entropy: 0.1,
             follow: 0.03,
             optimizer: OptimizerConfig::default(),
         }

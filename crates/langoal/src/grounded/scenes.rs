@@ -12,6 +12,7 @@ impl Grounding {
     pub fn read_scene(&self, map: &EpisodeMap) -> Scene {
         let mut scene = Scene::default();
         [scene.vitals, scene.inventory] = self.navigator.counts(map);
+        scene.inventory.retain(|(_, count)| *count > 0);
         scene.nearby = self.navigator.nearby(map);
         scene
     }

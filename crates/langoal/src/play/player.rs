@@ -238,10 +238,10 @@ impl Player {
         let sources = |item: &String| {
             domain.goals().iter().filter(|goal| goal.recipes().any(|own| own.gives.contains_key(item))).count()
         };
-        let scene = self.agent.grounding.as_ref()?.read_scene(&self.perception.maps[row]);
-        let is_vital = |item: &String| scene.vitals.iter().any(|(vital, _)| Name::new(vital).is(item));
-        let item = goal.recipe.gives.keys().find(|item| sources(item) == 1 && !is_vital(item))?;
-        let count = scene.state().count(item);
+        let [_, held] = self.agent.grounding.as_ref()?.navigator.counts(&self.perception.maps[row]);
+        let read = |item| Some((item, held.iter().find(|(name, _)| Name::new(name).is(item))?.1));
+        let (item, count) =
+            goal.recipe.gives.keys().filter(|item| sources(item) == 1).find_map(|item| read(item.as_str()))?;
         Some(Stock { deed, count, is_full: count >= domain.limit(item) })
     }
 
