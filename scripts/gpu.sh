@@ -4,6 +4,11 @@
 #   scripts/gpu.sh [cuda|metal] [OPTION...]
 #
 # Further options go to `langoal train`, such as `--set language.encoder=FOLDER` on a machine without a network.
+#
+# The build needs `nvcc`, and `CUDA_COMPUTE_CAP` (90 for an H100) on a machine with no GPU. conda-forge's CUDA 13.0
+# serves: install `cuda-nvcc`, `cuda-cudart-dev`, `cuda-driver-dev`, `cuda-nvrtc-dev`, `libcublas-dev` and
+# `libcurand-dev`. Set `CUDA_ROOT` to the environment's `targets/x86_64-linux`, and put its `lib` and `lib/stubs` in
+# `LIBRARY_PATH`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 device=${1:-cuda}

@@ -19,6 +19,7 @@
 //!
 //! The equations themselves are in `rssm` (1 to 3) and `hier-policy` (4 to 11). Nothing here knows where goals come
 //! from, or what advises the worker's action.
+#![doc = include_str!("alignment.md")]
 
 mod act;
 mod heads;
