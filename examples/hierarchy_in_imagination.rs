@@ -50,7 +50,8 @@ fn main() -> Result<()> {
     let mut replay = Replay::of_trajectories(&model, &logs, 16, 8)?;
 
     let mut shape = PolicyShape::new(2);
-    (shape.state, shape.observation.dense) = (sizes.deter, sizes.stoch());
+    shape.state = sizes.deter;
+    shape.observation.dense = sizes.stoch();
     let policy = Policy::new(&params.scope("policy"), &PolicyConfig::default(), &shape)?;
     let mut policy_trainer = PolicyTrainer::new(&policy)?;
 
@@ -64,7 +65,8 @@ fn main() -> Result<()> {
         let states = model.imagine(starts, HORIZON, &noise, &mut act)?;
         act(&states)?; // The values to bootstrap from.
         let outcomes = model.outcomes(&State::stack(&states[1..])?, None)?;
-        (rollout.rewards, rollout.continues) = (outcomes.rewards, outcomes.continues);
+        rollout.rewards = outcomes.rewards;
+        rollout.continues = outcomes.continues;
         policy_trainer.update(&policy, &rollout, &Schedule::default(), rng)?;
     }
 
