@@ -101,8 +101,8 @@ fn imagination(criterion: &mut Criterion) {
 fn update(criterion: &mut Criterion) {
     let dreamer = Config::new(Preset::Dreamer, AgentKind::Dreamer);
     // As with discrete actions.
-    let mut imagining = dreamer.clone();
-    imagining.policy.action_critic.members = 0;
+    let imagining = Settings::new().with("agent", "dreamer").with("policy.action_critic.members", 0);
+    let imagining = imagining.for_own_task(false).config().expect("the config is sound");
     let dreamers = [("update_dreamer", dreamer), ("update_dreamer_imagining", imagining)];
     for (name, config) in [("update", cpu()), ("update_large", large())].into_iter().chain(dreamers) {
         compare(criterion, name, &config, config.train.batch * config.train.length, Workload::update);

@@ -36,6 +36,13 @@ def test_the_defaults_solve_classic_control(tmp_path, env_id, steps, solved):
     assert mean_return(env_id, tmp_path) >= solved
 
 
+@pytest.mark.parametrize(("env_id", "critics", "ratio"), [("CartPole-v1", 0, 160), ("Pendulum-v1", 2, 256)])
+def test_dreamer_is_sized_by_the_kind_of_actions(tmp_path, env_id, critics, ratio):
+    langoal.train(env_id, tmp_path, agent="dreamer", steps=64, settings={"eval.episodes": 1}, progress=False)
+    lines = (tmp_path / "config.toml").read_text().splitlines()
+    assert {f"members = {critics}", f"ratio = {ratio}.0"} <= set(lines)
+
+
 def test_a_function_guides_and_the_loaded_agent_takes_orders(tmp_path):
     result = train(Corridor, tmp_path, 4000, agent="llmv-age", domain=DOMAIN, guide=lambda scene: scene.mission)
     assert "guide the task's own" in result.setting

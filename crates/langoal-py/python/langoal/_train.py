@@ -176,6 +176,8 @@ def train(
             if not stored and "raw" in ([read] if isinstance(read, str) else dict(read or {}).values()):
                 given = [("model.standardize", "false"), *given]
             name, spec = adapters.describe(json.loads(stored) if stored else None, read)
+            if not stored and adapters.interface.actions.is_discrete:
+                given = [("policy.action_critic.members", "0"), *given]
             is_shifted = any(part.kind == "numbers" and part.origin for part in adapters.interface.reading.parts)
             if is_shifted and not stored and dict(given).get("recordings"):
                 raise ValueError(
