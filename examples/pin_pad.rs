@@ -23,7 +23,7 @@ const MOVES: [[i32; 2]; 5] = [[-1, 0], [1, 0], [0, -1], [0, 1], [0, 0]];
 const PADS: [(&str, [i32; 2]); 6] =
     [("red", [0, 0]), ("green", [7, 7]), ("blue", [7, 0]), ("yellow", [0, 7]), ("purple", [7, 4]), ("white", [0, 3])];
 /// The flat agent gets the hierarchy's model, replay and exploration, so that it differs only in having no manager.
-const FLAT: [(&str, &str); 15] = [
+const FLAT: [(&str, &str); 14] = [
     ("train.ratio", "16"),
     ("train.ratio_fade", "0"),
     ("train.decay_steps", "0"),
@@ -35,7 +35,6 @@ const FLAT: [(&str, &str); 15] = [
     ("model.free_nats", "0.2"),
     ("model.dynamics_free_nats", "0.2"),
     ("policy.discount", "0.96"),
-    ("policy.worker.hidden", "64"),
     ("policy.worker.scale_by_deviation", "true"),
     ("policy.worker.standardize", "true"),
     ("policy.worker.entropy", "0.05"),

@@ -71,7 +71,7 @@ impl Default for LevelConfig {
 pub struct ActionCriticConfig {
     /// The critics in the ensemble; zero for none.
     pub members: usize,
-    /// Width of each one's hidden layers.
+    /// Width of each one's hidden layers, and of the actor's.
     pub hidden: usize,
     /// Number of hidden layers.
     pub layers: usize,

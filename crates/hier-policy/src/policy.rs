@@ -100,7 +100,8 @@ fn resolved(config: &PolicyConfig, shape: &PolicyShape) -> Result<PolicyConfig> 
             "an action critic needs continuous actions, and no manager, guide, other streams or priors".into()
         })?;
         let optimizer = config.action_critic.optimizer.clone();
-        config.worker = LevelConfig { shared: true, slow_critic: 0.0, optimizer, ..config.worker };
+        let hidden = config.action_critic.hidden;
+        config.worker = LevelConfig { hidden, shared: true, slow_critic: 0.0, optimizer, ..config.worker };
         config.state_scale *= OFF_POLICY_STATE_GAIN;
     }
     Ok(config)
