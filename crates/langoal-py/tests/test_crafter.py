@@ -3,7 +3,6 @@
 import pathlib
 
 import crafter
-import crafter_env
 import numpy as np
 import pytest
 
@@ -54,20 +53,3 @@ def test_frames_with_other_textures_are_refused():
     frame = crafter.Env(seed=0).reset()
     with pytest.raises(ValueError, match='other textures .* `textures="built-in"`'):
         langoal.Agent().act(frame)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_an_order_for_what_comes_by_chance_is_counted_exactly(seed):
-    env = crafter_env.Env(seed=seed, textures="built-in")
-    frame = env.reset()
-    agent = langoal.Agent()
-    agent.follow("collect 3 saplings")
-    held = 0
-    for _ in range(150):
-        action = agent.act(frame)
-        assert agent.remaining == 3 - held
-        if held == 3:
-            break
-        frame, _, _, info = env.step(action)
-        held = info["achievements"]["collect_sapling"]
-    assert held == 3

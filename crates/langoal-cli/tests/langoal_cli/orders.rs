@@ -39,6 +39,28 @@ fn an_order_in_other_words_is_followed() {
 }
 
 #[test]
+fn an_order_for_what_comes_by_chance_is_counted_exactly() {
+    let agent = langoal_cli::trained_agent().unwrap();
+    let mut env = crafter::task(agent.config()).unwrap().env().unwrap();
+    let sapling = agent.spec().deeds.iter().position(|deed| deed == "collect_sapling").unwrap();
+    for seed in 0..3 {
+        env.reset(seed).unwrap();
+        let mut actor = agent.actor(seed);
+        actor.follow("collect 3 saplings", None).unwrap();
+        let mut collected = 0;
+        let is_reached = (0..150).any(|_| {
+            let action = actor.act(&env.observe().unwrap()).unwrap();
+            if actor.order().unwrap().is_reached() {
+                return true;
+            }
+            collected += usize::from(env.step(action).unwrap().deeds.contains(&sapling));
+            false
+        });
+        assert_eq!((is_reached, collected), (true, 3), "in world {seed}");
+    }
+}
+
+#[test]
 fn an_actor_refuses_other_textures_and_none_of_its_own_frames_by_day_or_night() {
     let agent = langoal_cli::trained_agent().unwrap();
     let mut env = crafter::task(agent.config()).unwrap().env().unwrap();
