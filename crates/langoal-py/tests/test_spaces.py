@@ -82,7 +82,9 @@ def spot(answer, rng):
     ],
 )
 def test_untidy_observations_are_learned(tmp_path, space, show):
-    assert train(lambda: Quiz(space, show), tmp_path, 5000, {"eval.episodes": 20}).plain.reward >= 9
+    settings = {"eval.episodes": 20}
+    result = langoal.train(lambda: Quiz(space, show), tmp_path, steps=12_000, settings=settings, progress=False)
+    assert result.plain.reward >= 9
 
 
 def test_a_code_that_no_sample_showed_is_kept_apart_or_refused():
