@@ -33,7 +33,7 @@ struct Args {
     #[arg(long, default_value = MiniLm::DEFAULT)]
     encoder: String,
     /// The budget of environment steps
-    #[arg(long, default_value_t = 600_000)]
+    #[arg(long, default_value_t = 500_000)]
     steps: u64,
     /// The source of all randomness
     #[arg(long, default_value_t = 0)]
